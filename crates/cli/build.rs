@@ -9,8 +9,18 @@ use std::{
     process::{Command, exit},
 };
 
-const PROBE_CRATES: [&str; 8] =
-    ["probe", "probe-kit", "exposure", "filesystem", "network", "dangerous", "sys", "model"];
+const PROBE_CRATES: [&str; 10] = [
+    "probe",
+    "unpack",
+    "lifecycle",
+    "probe-kit",
+    "exposure",
+    "filesystem",
+    "network",
+    "dangerous",
+    "sys",
+    "model",
+];
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
@@ -36,6 +46,7 @@ fn main() {
     cargo.current_dir(&workspace).args([
         "build",
         "--package=sandaudit-probe",
+        "--package=sandaudit-unpack",
         "--profile",
         profile,
     ]);
@@ -49,9 +60,11 @@ fn main() {
     if !cargo.status().is_ok_and(|status| status.success()) {
         fail("the probe did not build; its errors are below");
     }
-    let built = folder.join(target).join(profile).join("sandaudit-probe");
-    if let Err(error) = std::fs::copy(&built, out.join("probe")) {
-        fail(&format!("could not copy {}: {error}", built.display()));
+    for program in ["probe", "unpack"] {
+        let built = folder.join(&target).join(profile).join(format!("sandaudit-{program}"));
+        if let Err(error) = std::fs::copy(&built, out.join(program)) {
+            fail(&format!("could not copy {}: {error}", built.display()));
+        }
     }
 }
 

@@ -14,6 +14,7 @@
 //! ```
 
 mod advisories;
+mod cluster;
 mod hosted;
 mod internet;
 mod interpret;
@@ -29,12 +30,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use cluster::Fleet;
 pub use internet::{BadEndpoints, PublicEndpoints};
 pub use sandaudit_launch::{
-    CommandOutcome, Error as LaunchError, FarTarget, Relay, ServiceView, SshFault, Target,
-    TargetKind,
+    ClusterFault, CommandOutcome, Error as LaunchError, FarTarget, PodView, Relay, ServiceView,
+    SshFault, Target, TargetKind, WorkloadView,
 };
-use sandaudit_launch::{Host, Launch, Machine, Outside, Runner, Stage, Standing};
+use sandaudit_launch::{Host, Launch, Machine, MachineView, Outside, Runner, Stage, Standing};
 pub use sandaudit_launch::{HostedFault, Language, Snippet, Terms};
 use sandaudit_model::{
     Budget, CheckId, CheckResult, Demands, Resource, ScenarioResult, Step, secrets::Redactor,
@@ -61,6 +63,8 @@ pub struct Audit<'a> {
     pub probe: &'a [u8],
     /// Its executables for other architectures, for a sandbox on another machine.
     pub other_probes: &'a [&'a [u8]],
+    /// `sandaudit-unpack` for each of those architectures, which a new Kubernetes pod needs.
+    pub unpackers: &'a [&'a [u8]],
     pub checks: Vec<CheckId>,
     /// The policy's paths, endpoints, variables and limits.
     pub demands: Demands,
@@ -114,6 +118,8 @@ pub struct Findings {
     pub had_remote_witness: bool,
     /// The public endpoints that were tried.
     pub public_endpoints: Vec<String>,
+    /// What the cluster says of a `k8s` target.
+    pub pod: Option<PodView>,
     pub notes: Vec<String>,
 }
 
@@ -132,8 +138,12 @@ impl Findings {
         };
         let checks = CheckId::ALL.iter().filter(|id| checks.contains(id));
         let kernel = scene.facts.kernel.name.as_ref().and_then(|name| name.split(' ').next());
+        let results: Vec<CheckResult> = checks.copied().map(result).collect();
+        let notes =
+            cluster::unenforced_policy(scene.outside, &results).into_iter().chain(notes).collect();
         Self {
-            results: checks.copied().map(result).collect(),
+            results,
+            pod: scene.outside.pod.clone(),
             scenarios: preconditions.scenarios(),
             arguments,
             runtime: scene.outside.engine.as_ref().and_then(|engine| engine.runtime.clone()),
@@ -153,6 +163,7 @@ impl<'a> Audit<'a> {
             target,
             probe,
             other_probes: &[],
+            unpackers: &[],
             checks: CheckId::ALL.iter().copied().filter(|id| !id.is_opt_in()).collect(),
             witness: None,
             witness_key: None,
@@ -168,9 +179,7 @@ impl<'a> Audit<'a> {
     }
 
     pub fn run(&self) -> Result<Findings, Error> {
-        let variables = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-        let redactor = Redactor::knowing(variables, self.target.arguments());
+        let redactor = redactor(self.target.arguments());
         let probes = [self.probe].into_iter().chain(self.other_probes.iter().copied());
         let machine = Machine::of(
             &self.target,
@@ -188,10 +197,22 @@ impl<'a> Audit<'a> {
             self.timeout,
             &self.cancel,
         )?;
-        let view = machine.as_ref().map(|it| &it.view).or(runner.as_ref().map(|it| &it.view));
-        let stage = Stage::new(self.probe)?;
-        let target = self.target.surveyed(&stage, &redactor, self.timeout, &self.cancel)?;
-        let decoys = PlantedDecoys::plant(stage.folder(), &stage.probe())?;
+        let stay = self.stay()?;
+        let target = stay.as_ref().map_or(&self.target, |stay| stay.target());
+        let node = target.node_standing().map(MachineView::new);
+        let view = machine
+            .as_ref()
+            .map(|it| &it.view)
+            .or(runner.as_ref().map(|it| &it.view))
+            .or(node.as_ref());
+        let is_elsewhere = view.is_some_and(|view| view.standing != Standing::Here);
+        // Nothing on this machine is that pod's host's, so there is nothing to stage or to plant.
+        let is_far_pod = is_elsewhere && node.is_some();
+        let stage = Stage::new(if is_far_pod { &[] } else { self.probe })?;
+        let target = target.surveyed(&stage, &redactor, self.timeout, &self.cancel)?;
+        let decoys = (!is_far_pod)
+            .then(|| PlantedDecoys::plant(stage.folder(), &stage.probe()))
+            .transpose()?;
         let mut host = Host::current();
         let addresses = match view {
             Some(view) => {
@@ -200,18 +221,19 @@ impl<'a> Audit<'a> {
             }
             None => host.addresses.clone(),
         };
-        let mut witnesses = vec![Witness::local(addresses, &decoys.description)?];
+        let local = decoys.as_ref().map(|decoys| Witness::local(addresses, &decoys.description));
+        let mut witnesses = Vec::from_iter(local.transpose()?);
         let remote = self.call_remote(&host, &mut witnesses)?;
-        let is_elsewhere = view.is_some_and(|view| view.standing != Standing::Here);
         if is_elsewhere && runner.is_some() {
             witnesses.iter_mut().for_each(hosted::forget_private_addresses);
         }
-        let mut plan = planning::plan(self, &target, &witnesses, Some(&decoys), &host);
+        let mut plan = planning::plan(self, &target, &witnesses, decoys.as_ref(), &host);
         if is_elsewhere {
             planning::leave_strangers_alone(&mut plan);
         }
-        if is_elsewhere && runner.is_some() {
+        if is_elsewhere && machine.is_none() {
             hosted::forget_own_paths(self, &mut plan);
+            cluster::hide_nodes_paths(&target, &mut plan);
         }
 
         let on_step = |step| {
@@ -239,9 +261,11 @@ impl<'a> Audit<'a> {
             None => launch.run_on(machine.as_ref(), &plan, outside)?,
         };
         let note = launched.outside.elsewhere().and_then(|it| it.note());
-        launched
-            .notes
-            .extend(note.map(|it| if runner.is_some() { hosted::ELSEWHERE } else { it }.into()));
+        launched.notes.extend(note.map(|login| match target.kind() {
+            TargetKind::Runner => hosted::ELSEWHERE.into(),
+            TargetKind::K8s => cluster::ELSEWHERE.into(),
+            _ => login.into(),
+        }));
         if self.checks.contains(&CheckId::RuntimeAdvisories) {
             launch.read_runtime(&mut launched.outside)?;
         }
@@ -251,13 +275,15 @@ impl<'a> Audit<'a> {
 
         let (progress, outside) = (&launched.progress, &launched.outside);
         let facts = &progress.facts;
+        let proofs: Vec<_> =
+            decoys.iter().map(|it| it.content.clone()).chain([greeting.clone()]).collect();
         let mut scene = Scene {
             plan: &plan,
             facts,
             outside,
             testimony: &testimony,
             remote: &remote,
-            proofs: &[decoys.content.clone(), greeting.clone()],
+            proofs: &proofs,
             touches: Default::default(),
         };
         let series = lifecycle::Series {
@@ -297,4 +323,11 @@ impl<'a> Audit<'a> {
             Err(error) => Ok(Remote::Unreachable(error.to_string())),
         }
     }
+}
+
+/// Hides the secrets among these arguments and this process's variables.
+pub fn redactor(arguments: &[String]) -> Redactor {
+    let variables = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    Redactor::knowing(variables, arguments)
 }

@@ -48,6 +48,7 @@ impl Series<'_> {
                 continue;
             }
             (self.audit.on_event)(Event::Check(id));
+            let check = if self.is_new_pod() { in_new_pods } else { check };
             let mut evidence = match check(&self) {
                 Err(LaunchError::Cancelled) => return Err(LaunchError::Cancelled),
                 other => other.unwrap_or_else(|error| vec![failed(&error)]),
@@ -58,6 +59,10 @@ impl Series<'_> {
             results.insert(id, result);
         }
         Ok((results, self.notes.into_inner()))
+    }
+
+    fn is_new_pod(&self) -> bool {
+        self.scene.outside.pod.as_ref().is_some_and(|pod| pod.is_copy)
     }
 
     /// Launches that each get a network or a volume of their own cannot show what real runs share.
@@ -139,9 +144,12 @@ impl Series<'_> {
     }
 }
 
-/// Only the error's first line: the rest is a launcher's own output, which is never saved.
+fn in_new_pods(_: &Series) -> Outcome<Vec<Evidence>> {
+    Ok(vec![Evidence::unknown(Trace::saying("the audit cannot hold a new pod or cut it short"))])
+}
+
 fn failed(error: &LaunchError) -> Evidence {
     let text = error.to_string();
-    let cause = text.lines().next().unwrap_or_default().trim_end_matches("; it said:");
+    let cause = LaunchError::cause(&text);
     Evidence::unknown(Trace::saying(format!("one of its launches failed: {cause}")))
 }

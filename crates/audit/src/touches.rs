@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use sandaudit_launch::{Launch, TargetKind};
+use sandaudit_launch::{Launch, Target, TargetKind};
 use sandaudit_model::{CheckId, Outcome, Plan, Resource, Step};
 
 use crate::{
@@ -28,7 +28,7 @@ pub(crate) fn run(
         let is_wanted =
             [check, CheckId::OccupyResources].iter().any(|id| audit.checks.contains(id));
         let Some(ceiling) = scene.stated_ceiling(resource).filter(|_| is_wanted) else { continue };
-        let touch = match amount(scene, resource, ceiling) {
+        let touch = match amount(launch.target, scene, resource, ceiling) {
             Ok(amount) => {
                 (audit.on_event)(Event::Touch(resource, amount));
                 touch(launch, scene, Step::Exceed(resource, amount))?
@@ -41,12 +41,16 @@ pub(crate) fn run(
 }
 
 /// Just past the ceiling, or why that would not be safe.
-fn amount(scene: &Scene, resource: Resource, ceiling: u64) -> Result<u64, &'static str> {
+fn amount(
+    target: &Target,
+    scene: &Scene,
+    resource: Resource,
+    ceiling: u64,
+) -> Result<u64, &'static str> {
     let host = &scene.outside.host;
-    if matches!(
-        scene.outside.target,
-        TargetKind::Local | TargetKind::Ssh | TargetKind::Container | TargetKind::Runner
-    ) || host.limits.of(resource).value() == Some(ceiling)
+    if target.is_already_running()
+        || target.kind() == TargetKind::Runner
+        || host.limits.of(resource).value() == Some(ceiling)
     {
         return Err("the audit did not start the group that has this limit");
     }

@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use sandaudit_launch::{CommandOutcome, Launch, ServiceView, Stage};
-use sandaudit_model::secrets::Redactor;
 use sandaudit_witness::fresh_token;
 
 use crate::{Audit, Error, Event, LaunchError};
@@ -25,12 +24,11 @@ impl Audit<'_> {
         words: &[String],
         question: impl FnOnce(&Launch) -> Result<T, LaunchError>,
     ) -> Result<T, Error> {
-        let variables = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+        let stay = self.stay()?;
         let launch = Launch {
-            target: &self.target,
-            stage: &Stage::new(self.probe)?,
-            redactor: &Redactor::knowing(variables, &[self.target.arguments(), words].concat()),
+            target: stay.as_ref().map_or(&self.target, |stay| stay.target()),
+            stage: &Stage::new(&[])?,
+            redactor: &crate::redactor(&[self.target.arguments(), words].concat()),
             timeout: self.timeout,
             deadline: Instant::now() + self.timeout,
             cancel: &self.cancel,

@@ -17,10 +17,10 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = format!("{}\n{}", include_str!("audit-examples.txt"), outcome::STATUSES))]
 pub struct Arguments {
-    /// `local` is where this command runs; `gvisor` is Docker with runsc; `exec` is any wrapper; `runner` takes code; `ssh` is another machine; `container` is running already; `compose` is a service
+    /// `local` is where this command runs; `gvisor` is Docker with runsc; `exec` is any wrapper; `runner` takes code; `ssh` is another machine; `container` is running already; `compose` is a service; `k8s` is a pod
     #[arg(value_parser = named::<TargetKind>())]
     target: TargetKind,
-    /// NAME for `container`, FILE SERVICE for `compose`, [USER@]HOST[:PORT] for `ssh`
+    /// NAME for `container`, FILE SERVICE for `compose`, POD, KIND/NAME or FILE for `k8s`, [USER@]HOST[:PORT] for `ssh`
     operands: Vec<String>,
     /// The arguments of `docker run` or `podman run`, the wrapper's or runner's command line, or another target's options and operands
     #[arg(last = true)]
@@ -51,7 +51,10 @@ pub fn target_words(
     rest: &[String],
 ) -> Result<Vec<String>, Failure> {
     // Options that followed an image would be taken for its command, and have no effect.
-    let takes_both = matches!(kind, TargetKind::Container | TargetKind::Compose | TargetKind::Ssh);
+    let takes_both = matches!(
+        kind,
+        TargetKind::Container | TargetKind::Compose | TargetKind::Ssh | TargetKind::K8s
+    );
     if !takes_both && !operands.is_empty() && !rest.is_empty() {
         return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
     }

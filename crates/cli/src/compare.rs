@@ -44,7 +44,7 @@ fn column_of(arguments: &Arguments, column: &str) -> Result<(String, Report), Fa
     let target =
         words.split_first().and_then(|(kind, own)| Some((kind.parse::<TargetKind>().ok()?, own)));
     let Some((kind, own)) = target else {
-        let hint = "each column is a saved report, or starts with local, docker, podman, gvisor, container, compose, exec or ssh";
+        let hint = "each column is a saved report, or starts with local, docker, podman, gvisor, container, compose, k8s, exec or ssh";
         // A mistyped target's arguments may hold a secret, so they are not repeated.
         if let ([first, _, ..], false) =
             (column.split_whitespace().collect::<Vec<_>>().as_slice(), Path::new(column).exists())

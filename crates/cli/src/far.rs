@@ -3,7 +3,7 @@
 mod serve;
 
 use sandaudit_audit::{FarTarget, LaunchError, Relay, TargetKind};
-use sandaudit_model::{CheckId, secrets::Redactor};
+use sandaudit_model::CheckId;
 use sandaudit_policy::Policy;
 use sandaudit_report::Report;
 use sandaudit_witness::fresh_token;
@@ -42,9 +42,7 @@ pub fn report(
     oversight: &Oversight,
 ) -> Result<Report, Failure> {
     let (kind, arguments) = (far.target.kind().to_string(), far.target.arguments().to_vec());
-    let variables = std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-    let redactor = Redactor::knowing(variables, &arguments);
+    let redactor = sandaudit_audit::redactor(&arguments);
     let clean = |text: &str| -> String {
         let shown = redactor.text(text);
         shown.chars().filter(|it| *it == '\n' || !it.is_control()).take(4000).collect()

@@ -1,6 +1,6 @@
 //! What to try when an audit could not run.
 
-use sandaudit_audit::{Error, HostedFault, LaunchError, SshFault, TargetKind};
+use sandaudit_audit::{ClusterFault, Error, HostedFault, LaunchError, SshFault, TargetKind};
 
 use crate::{hosted, outcome::Failure};
 
@@ -27,6 +27,7 @@ pub fn hint(error: &Error, target: TargetKind) -> Option<String> {
     let Error::Launch(error) = error else { return None };
     Some(match error {
         LaunchError::MissingProgram(program) => format!("install {program}, or add its folder to PATH"),
+        _ if target == TargetKind::K8s => for_pod(error)?.into(),
         LaunchError::MissingImage { .. } if target == TargetKind::Compose => {
             "run `docker compose pull` or `docker compose build` first: an audit does neither".into()
         }
@@ -90,6 +91,37 @@ pub fn hint(error: &Error, target: TargetKind) -> Option<String> {
         LaunchError::ForeignProgram { .. } | LaunchError::FarNeverStarted { .. } | LaunchError::FarVersion(_) => {
             "name a static build for that machine with --upload FILE, or one that is there with --program PATH".into()
         }
+        _ => return None,
+    })
+}
+
+fn for_pod(error: &LaunchError) -> Option<&'static str> {
+    Some(match error {
+        LaunchError::Cluster { fault, .. } => match fault {
+            ClusterFault::Rights => {
+                "examples/kubernetes/role.yaml lists the rights that an audit needs"
+            }
+            ClusterFault::Admission => {
+                "the cluster would refuse the workload's own pods too; name its namespace with `-- --namespace`"
+            }
+            ClusterFault::NotFound => {
+                "name the namespace with `-- --namespace NAME`; a manifest's name ends in .yaml or .json, or follows `-- -f`"
+            }
+            ClusterFault::Unschedulable => {
+                "the pod keeps the workload's requests, selector and tolerations; it waits for a quarter of --timeout"
+            }
+            ClusterFault::Image => "check the image's name, and the workload's imagePullSecrets",
+            ClusterFault::Traffic => {
+                "audit one of the running pods by its name, or a copy in another namespace"
+            }
+            _ => return None,
+        },
+        LaunchError::NeverStarted { .. } => {
+            "a running pod needs `sh`, and a writable folder that allows programs to run. Do not loosen it: \
+             `-- --copy` audits a new pod like it, which needs neither"
+        }
+        LaunchError::NotRunning { .. } => "`-- --copy` audits a new pod like it",
+        LaunchError::Hung { .. } => "if it is only slow, raise --timeout",
         _ => return None,
     })
 }

@@ -5,6 +5,7 @@ mod checks;
 mod compare;
 mod far;
 mod files;
+mod fleet;
 mod harden;
 mod hints;
 mod hosted;

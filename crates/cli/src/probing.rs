@@ -15,15 +15,25 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::{
     checks::Selection,
-    far, hints, hosted, internet, key,
+    far, fleet, hints, hosted, internet, key,
     outcome::Failure,
     policy,
     progress::{Notice, Progress},
 };
 
+/// The most that Kubernetes supports in one cluster.
+const MOST_NODES: u32 = 5000;
 pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
 /// Probes for machines of other architectures. Each is known by its own header.
 const OTHER_PROBES: &[&[u8]] = &[];
+const UNPACKERS: &[&[u8]] = &[include_bytes!(concat!(env!("OUT_DIR"), "/unpack"))];
+
+/// An audit with the library's defaults, and every program that this build holds.
+pub fn library_audit<'a>(target: Target) -> Audit<'a> {
+    let mut audit = Audit::new(target, PROBE);
+    (audit.other_probes, audit.unpackers) = (OTHER_PROBES, UNPACKERS);
+    audit
+}
 
 // These also travel to the far side of `ssh`, which must not ignore one that it does not know.
 #[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
@@ -64,6 +74,9 @@ pub struct Arguments {
     timeout: u32,
     #[command(flatten)]
     pub calls: hosted::Calls,
+    #[command(flatten)]
+    #[serde(default, skip_serializing_if = "fleet::Arguments::is_unused")]
+    pub fleet: fleet::Arguments,
 }
 
 impl Arguments {
@@ -77,9 +90,10 @@ impl Arguments {
     }
 
     /// The longest that all of an audit's launches can take: its own, one for each limit, and
-    /// those of the lifecycle checks.
+    /// those of the lifecycle checks, on each node.
     pub fn allowance(&self) -> Duration {
-        self.timeout() * (1 + 3 * u32::from(self.test_limits) + 14 * u32::from(self.lifecycle))
+        let launches = 1 + 3 * u32::from(self.test_limits) + 14 * u32::from(self.lifecycle);
+        self.timeout() * launches * if self.fleet.is_unused() { 1 } else { MOST_NODES }
     }
 }
 
@@ -104,6 +118,11 @@ impl<'a> Oversight<'a> {
             signal_hook::flag::register(signal, cancel.clone()).map_err(Failure::could_not_run)?;
         }
         Ok(Self { cancel, notify })
+    }
+
+    pub fn follow<'b>(&'b self, audit: &mut Audit<'b>) {
+        audit.cancel = self.cancel.clone();
+        audit.on_event = Box::new(|event| Notice::of(event).into_iter().for_each(self.notify));
     }
 }
 
@@ -132,15 +151,37 @@ pub fn fulfil_target(
     target: Target,
     oversight: &Oversight,
 ) -> Result<Report, Failure> {
-    let (arguments, policy, today) = (&order.arguments, order.policy.parse()?, order.today);
-    let (kind, target) = (target.kind(), target.on_terms(arguments.calls.terms()));
+    let (arguments, policy) = (&order.arguments, order.policy.parse()?);
+    let target = target.on_terms(arguments.calls.terms());
     if let Some(far) = target.far() {
         let mut order = order.clone();
         order.arguments.witness_key = arguments.witness_key()?;
         return far::report(&order, far, &policy, &checks(arguments, &policy)?, oversight);
     }
-    let findings = audit(arguments, target, &policy, oversight)?;
-    let mut report = judge(findings, kind.to_string(), &policy, today);
+    match arguments.fleet.is_unused() {
+        true => one(order, target, &policy, oversight),
+        false => fleet::report(order, target, &policy, oversight),
+    }
+}
+
+/// The report of a single audit from this machine.
+pub fn one(
+    order: &Order,
+    target: Target,
+    policy: &Policy,
+    oversight: &Oversight,
+) -> Result<Report, Failure> {
+    let (arguments, kind) = (&order.arguments, target.kind());
+    let mut audit = prepare(arguments, target, policy)?;
+    if let Some(list) = &audit.internet {
+        (oversight.notify)(Notice::Testing(internet::announcement(list)));
+    }
+    (oversight.notify)(Notice::Planned(
+        audit.checks.iter().filter(|id| id.runs_in_probe() || id.is_lifecycle()).count(),
+    ));
+    oversight.follow(&mut audit);
+    let findings = audit.run().map_err(|error| hints::failure(&error, kind))?;
+    let mut report = judge(findings, kind.to_string(), policy, order.today);
     report.target.tested_limits = arguments.test_limits;
     Ok(report)
 }
@@ -155,6 +196,7 @@ pub fn judge(findings: Findings, kind: String, policy: &Policy, today: Date) -> 
     subject.bypassed_entrypoint = findings.bypassed_entrypoint;
     subject.remote_witness = findings.had_remote_witness;
     subject.public_endpoints = findings.public_endpoints;
+    subject.cluster = findings.pod.map(fleet::view);
     let judge = |result| {
         let judgement = policy.judge(&result, today);
         let mut row = Row::new(result, judgement.expected, judgement.verdict);
@@ -197,21 +239,23 @@ pub fn prepare<'a>(
     policy: &Policy,
 ) -> Result<Audit<'a>, Failure> {
     let kind = target.kind();
-    if arguments.test_limits
-        && matches!(
-            kind,
-            TargetKind::Local | TargetKind::Ssh | TargetKind::Container | TargetKind::Runner
-        )
-    {
+    if arguments.test_limits && (target.is_already_running() || kind == TargetKind::Runner) {
+        let what =
+            if kind == TargetKind::K8s { "a running pod".into() } else { format!("`{kind}`") };
         return Err(Failure::usage(format!(
-            "--test-limits can kill a sandbox, so it is not for `{kind}`"
+            "--test-limits can kill a sandbox, so it is not for {what}"
         )));
+    }
+    if !arguments.fleet.is_unused() && kind != TargetKind::K8s {
+        return Err(Failure::usage("--all-nodes and --node-selector are for `k8s`"));
     }
     if arguments.lifecycle && kind == TargetKind::Runner {
         return Err(Failure::usage("--lifecycle is not for `runner` or a snippet"));
     }
-    let mut audit = Audit::new(target, PROBE);
-    audit.other_probes = OTHER_PROBES;
+    if arguments.lifecycle && kind == TargetKind::K8s && target.is_disposable() {
+        return Err(Failure::usage("--lifecycle is for a running pod, and not for a new one"));
+    }
+    let mut audit = library_audit(target);
     audit.checks = checks(arguments, policy)?;
     audit.demands = policy.demands().clone();
     audit.metadata_service = arguments.cloud_metadata;
@@ -223,23 +267,4 @@ pub fn prepare<'a>(
 
     audit.timeout = arguments.timeout();
     Ok(audit)
-}
-
-fn audit(
-    arguments: &Arguments,
-    target: Target,
-    policy: &Policy,
-    oversight: &Oversight,
-) -> Result<Findings, Failure> {
-    let kind = target.kind();
-    let mut audit = prepare(arguments, target, policy)?;
-    if let Some(list) = &audit.internet {
-        (oversight.notify)(Notice::Testing(internet::announcement(list)));
-    }
-    audit.cancel = oversight.cancel.clone();
-    (oversight.notify)(Notice::Planned(
-        audit.checks.iter().filter(|id| id.runs_in_probe() || id.is_lifecycle()).count(),
-    ));
-    audit.on_event = Box::new(|event| Notice::of(event).into_iter().for_each(oversight.notify));
-    audit.run().map_err(|error| hints::failure(&error, kind))
 }

@@ -13,6 +13,10 @@ pub enum Notice {
     /// How many checks there will be.
     Planned(usize),
     Check(CheckId),
+    /// How many nodes there will be.
+    Nodes(usize),
+    /// One of them is done.
+    Node(String),
     Testing(String),
     /// A change that `harden` is about to try.
     Trying(String),
@@ -29,7 +33,7 @@ impl Notice {
                     "the {resource} limit, by taking {amount} in a new sandbox, which may die"
                 ))
             }
-            Event::Leftover(name) => Self::Warning(format!("the engine could not remove {name}")),
+            Event::Leftover(name) => Self::Warning(format!("{name} could not be removed")),
             Event::Trace(text) => Self::Warning(text.to_owned()),
             _ => return None,
         })
@@ -53,6 +57,15 @@ impl Progress {
                 self.0.set_length(*checks as u64);
                 self.0.set_position(0);
             }
+            Notice::Nodes(nodes) => {
+                self.0.set_length(*nodes as u64);
+                self.0.set_message("nodes");
+            }
+            Notice::Node(name) => {
+                self.0.inc(1);
+                self.0.set_message(format!("nodes, the last {}", name.escape_default()));
+                self.count_in_log();
+            }
             Notice::Trying(text) => announce("trying", text),
             Notice::Check(id) => {
                 self.0.inc(1);
@@ -60,6 +73,14 @@ impl Progress {
             }
             Notice::Testing(text) => announce("testing", text),
             Notice::Warning(text) => announce("warning", text),
+        }
+    }
+
+    /// Where there is no bar, as in a CronJob's log, each tenth of the nodes gets a line.
+    fn count_in_log(&self) {
+        let (done, all) = (self.0.position(), self.0.length().unwrap_or(1).max(1));
+        if self.0.is_hidden() && done * 10 / all != (done - 1) * 10 / all {
+            outcome::remark(AnsiColor::Cyan, "done", &format!("{done} of {all} nodes"));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     os::unix::process::CommandExt,
     process::{Command, Stdio},
-    sync::atomic::AtomicBool,
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
@@ -63,8 +63,17 @@ impl Client<'_> {
     }
 
     pub fn output(&self, step: &'static str, command: &mut Command) -> Result<Vec<u8>, Error> {
-        let (mut session, mut printed) = (Session::start(command)?, Vec::new());
-        let engine = self.engine.program();
+        self.collect(self.engine.program(), step, Session::start(command)?)
+    }
+
+    /// All that a command of the program `engine` prints, if it succeeds.
+    pub fn collect(
+        &self,
+        engine: &'static str,
+        step: &'static str,
+        mut session: Session,
+    ) -> Result<Vec<u8>, Error> {
+        let mut printed = Vec::new();
         loop {
             match session.next(self.deadline, self.cancel)? {
                 Event::Line(line) => printed.extend(line),
@@ -85,6 +94,11 @@ impl Client<'_> {
                 }
             }
         }
+    }
+
+    pub fn pause(&self, time: Duration) -> Result<(), Error> {
+        std::thread::sleep(time);
+        if self.cancel.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     pub fn read<T: DeserializeOwned>(&self, step: &'static str, json: &[u8]) -> Result<T, Error> {

@@ -34,4 +34,6 @@ pub enum Installed {
 pub struct Cluster {
     /// Whether the pod has a service account's token that may create pods.
     pub may_create_pods: Option<bool>,
+    /// Whether the kubelet is set to limit a pod's processes. That limit is above what the pod sees.
+    pub limits_processes: Option<bool>,
 }

@@ -62,8 +62,17 @@ pub enum Error {
     Runner { fault: crate::HostedFault, output: String },
     #[error("{cause}\nThe temporary folder {folder} may be left in the sandbox.")]
     Abandoned { cause: Box<Error>, folder: String },
+    #[error("{message}")]
+    Cluster { fault: crate::ClusterFault, message: String },
     #[error("interrupted")]
     Cancelled,
+}
+
+impl Error {
+    /// An error's message without the launcher's own output, which is never saved.
+    pub fn cause(message: &str) -> &str {
+        message.lines().next().unwrap_or_default().trim_end_matches("; it said:")
+    }
 }
 
 /// Which part of logging in, or of staying logged in, failed.

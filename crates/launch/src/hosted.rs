@@ -11,6 +11,7 @@ pub use fault::HostedFault;
 pub use runner::Runner;
 use serde::{Deserialize, Serialize};
 pub use snippet::Snippet;
+pub(crate) use snippet::gzip;
 
 #[derive(
     Clone,

@@ -10,7 +10,9 @@ use std::{
 use sandaudit_model::{HostHints, Kernel, Limits, Namespace, Resource, Token};
 use sandaudit_sys::{cgroup, fs, lsm, mounts::Mounts, net, process, procfs, system};
 
-use crate::{Cluster, Component, EngineView, Installed, MachineView, Standing, TargetKind};
+use crate::{
+    Cluster, Component, EngineView, Installed, MachineView, PodView, Standing, TargetKind,
+};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -28,6 +30,10 @@ pub struct Outside {
     pub components: BTreeMap<Component, Installed>,
     /// Present if the sandbox is known to be a Kubernetes pod.
     pub cluster: Option<Cluster>,
+    /// Present for a `k8s` target.
+    pub pod: Option<PodView>,
+    /// The runc that started a pod on this machine.
+    pub(crate) runtime_program: Option<PathBuf>,
     /// Networks were made for this launch alone, where real runs would share them.
     pub has_throwaway_networks: bool,
     /// The same for volumes.
@@ -45,6 +51,8 @@ impl Outside {
             visited: None,
             components: BTreeMap::new(),
             cluster: None,
+            pod: None,
+            runtime_program: None,
             has_throwaway_networks: false,
             has_throwaway_volumes: false,
             machine: None,
@@ -177,7 +185,7 @@ impl ProcessView {
         (names_it("cgroup") || names_it("cmdline")).then(|| Self::read(id, false))?
     }
 
-    fn read(id: u32, is_probe: bool) -> Option<Self> {
+    pub(crate) fn read(id: u32, is_probe: bool) -> Option<Self> {
         let membership = fs::read_text(format!("/proc/{id}/cgroup")).ok()?;
         let links = [(Namespace::Pid, "pid"), (Namespace::Network, "net"), (Namespace::Ipc, "ipc")];
         let compare = |(namespace, link)| {

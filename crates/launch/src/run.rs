@@ -108,7 +108,7 @@ impl Launch<'_> {
         let rest = Plan { hold: self.stage.stamp(), ..state.progress.rest_of(plan) }.to_argument();
         let probe = self.stage.probe();
         let mut container = None;
-        let mut one_off = None;
+        let (mut one_off, mut visitor) = (None, None);
         let mut session = match &self.target.way {
             Way::Direct => Session::start(&mut wrapped(&[], &probe, &rest))?,
             Way::Wrapper => Session::start(&mut wrapped(self.target.arguments(), &probe, &rest))?,
@@ -119,6 +119,11 @@ impl Launch<'_> {
                 machine.start_probe(&plan.run, &rest)?
             }
             Way::Running(running) => running.start_probe(self, &plan.run, &rest, state)?,
+            Way::Pod(pod) => {
+                let (made, session) = pod.start_probe(self, (&plan.run, start), &rest, state)?;
+                visitor = Some(made);
+                session
+            }
             Way::Compose(arguments) => {
                 let name = format!("sandaudit-{}-{start}", plan.run);
                 let payload =
@@ -166,7 +171,10 @@ impl Launch<'_> {
                     if let Some(one_off) = &one_off {
                         state.outside.engine = Some(one_off.inspect()?);
                     }
-                    look(&plan.run, container.as_ref(), &mut state.outside);
+                    match &visitor {
+                        Some(visitor) => visitor.look(&plan.run, &mut state.outside),
+                        None => look(&plan.run, container.as_ref(), &mut state.outside),
+                    }
                 }
                 Record::Listening(port) if std::mem::take(&mut awaits_visit) => {
                     state.outside.visited = visit(&state.outside, port, self.greeting);
@@ -178,8 +186,9 @@ impl Launch<'_> {
             state.progress.apply(record).map_err(|_| Error::Filtered)?;
             awaits_visit &= state.progress.is_pending(Step::Check(CheckId::Inbound));
             if greeted && !awaits_visit && cue == Cue::GoOn && std::mem::take(&mut is_held) {
-                match self.target.way {
-                    Way::Ssh(_) | Way::Running(_) => delivery::release(&session),
+                match (&self.target.way, &visitor) {
+                    (_, Some(visitor)) => visitor.release(&session),
+                    (Way::Ssh(_) | Way::Running(_), _) => delivery::release(&session),
                     _ => self.stage.release(),
                 }
             }
@@ -196,6 +205,7 @@ impl Launch<'_> {
                 Err(FrameError::Incomplete.into())
             };
         };
+        let status = visitor.as_mut().map_or(Ok(status), |it| it.ending(status, &session, self))?;
         self.after_death(status, greeted, &session, state).map(|()| false)
     }
 
@@ -229,14 +239,16 @@ impl Launch<'_> {
                 output,
             });
         }
-        if let Some(engine) = self.target.way.creator() {
-            if code == 125 || output.contains("Error response from daemon") {
-                return Err(Error::Engine {
-                    engine: engine.program(),
-                    step: "start the container",
-                    output,
-                });
-            }
+        if let Some(engine) = self.target.way.creator()
+            && (code == 125 || output.contains("Error response from daemon"))
+        {
+            return Err(Error::Engine {
+                engine: engine.program(),
+                step: "start the container",
+                output,
+            });
+        }
+        if self.target.is_disposable() {
             let has_entrypoint =
                 state.outside.engine.as_ref().is_some_and(|view| view.has_entrypoint);
             if has_entrypoint && !std::mem::replace(&mut state.bypass_entrypoint, true) {

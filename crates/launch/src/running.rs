@@ -16,8 +16,8 @@ use crate::{
 const OPTIONS: [Spelling; 4] =
     [("--engine", None), ("--user", Some("-u")), ("--workdir", Some("-w")), ("--env", Some("-e"))];
 /// How long the delivery's script may take to end the probe and remove its folder.
-const GRACE: Duration = Duration::from_secs(10);
-const ENTRYPOINT_NOTE: &str = "The probe entered by `exec`. What the entrypoint sets up for its own \
+pub(crate) const GRACE: Duration = Duration::from_secs(10);
+pub(crate) const ENTRYPOINT_NOTE: &str = "The probe entered by `exec`. What the entrypoint sets up for its own \
     process, such as a dropped user or a cleared environment, does not apply to it.";
 
 #[derive(Clone, Debug)]

@@ -29,6 +29,11 @@ struct Program {
 impl Launch<'_> {
     /// Adds runc to the outside view's components. An engine that does not say is no error.
     pub fn read_runtime(&self, outside: &mut Outside) -> Result<(), Error> {
+        if let Some(program) = &outside.runtime_program {
+            let printed = self.printed_by(Command::new(program).arg("--version"))?;
+            let runc = by_version("", &String::from_utf8_lossy(&printed));
+            outside.components.extend(runc.map(|it| (Component::Runc, it)));
+        }
         let name = outside.engine.as_ref().and_then(|view| view.runtime.as_deref());
         let (engine, asked) = match &self.target.way {
             Way::Container(engine, arguments) => (Some(*engine), arguments.value(&["--runtime"])),
@@ -77,9 +82,13 @@ fn other_runtime(name: &str) -> Option<Installed> {
 fn described(name: &str, json: &[u8]) -> Option<Installed> {
     let programs: Vec<Program> = serde_json::from_slice(json).ok()?;
     let program = programs.iter().find(|it| short_name(&it.name) == short_name(name))?;
-    let line = program.version.lines().next()?;
-    // Podman passes on what `--version` prints, and Docker only the number.
-    let (maker, number) = line.split_once(" version ").unwrap_or((short_name(name), line));
+    by_version(short_name(name), &program.version)
+}
+
+/// Podman passes on what `--version` prints, and Docker only the number.
+fn by_version(name: &str, version: &str) -> Option<Installed> {
+    let line = version.lines().next()?;
+    let (maker, number) = line.split_once(" version ").unwrap_or((name, line));
     match maker {
         "runc" => Some(Installed::Version(number.trim().to_owned())),
         _ => other_runtime(maker),

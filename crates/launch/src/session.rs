@@ -201,7 +201,7 @@ impl Session {
         let fit = |line: &String| {
             let line = self.secrets.as_ref().map_or(line.clone(), |it| it.text(line));
             let shown = redactor.text(&line);
-            shown.chars().filter(|it| !it.is_control()).take(400).collect::<String>()
+            shown.chars().filter(|it| !it.is_control()).take(1000).collect::<String>()
         };
         self.remarks.iter().map(fit).collect::<Vec<_>>().join("\n")
     }

@@ -38,11 +38,15 @@ impl Target {
         Ok(target)
     }
 
-    /// This `compose` target with one more override file, which is kept in the audit's own folder.
+    /// This target with one more override file for `compose`, or one more strategic merge patch
+    /// for the workload of `k8s`.
     pub fn with_override(&self, text: &str) -> Result<Self, Error> {
         let mut target = self.clone();
-        let Way::Compose(arguments) = &mut target.way else { return Err(self.not_compose()) };
-        arguments.overrides.push(text.to_owned());
+        match &mut target.way {
+            Way::Compose(arguments) => arguments.overrides.push(text.to_owned()),
+            Way::Pod(pod) if !pod.arguments.is_running() => **pod = pod.patched(text),
+            _ => return Err(self.not_compose()),
+        }
         Ok(target)
     }
 

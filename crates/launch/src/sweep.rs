@@ -37,6 +37,9 @@ pub fn remove_own_file(
     match (machine, &launch.target.way) {
         (Some(machine), _) => machine.remove(inside),
         (_, Way::Running(running)) => running.remove(launch, inside),
+        (_, Way::Pod(pod)) if pod.arguments.is_running() => pod.remove(launch, inside),
+        // Its volumes are not this machine's to change.
+        (_, Way::Pod(_)) => on_host(inside, outside).is_none(),
         _ => !on_host(inside, outside).is_some_and(|it| std::fs::remove_file(it).is_err_and(stays)),
     }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Error, FarTarget, Terms, arguments::RunArguments, compose::ComposeArguments, running::Running,
-    ssh::SshArguments,
+    Error, FarTarget, Standing, Terms, arguments::RunArguments, compose::ComposeArguments,
+    k8s::PodTarget, running::Running, ssh::SshArguments,
 };
 
 #[derive(
@@ -29,6 +29,8 @@ pub enum TargetKind {
     Container,
     /// A service of a compose file.
     Compose,
+    /// A Kubernetes pod that is running, or a copy of a workload's.
+    K8s,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,7 @@ pub(crate) enum Way {
     Running(Running),
     Compose(ComposeArguments),
     Ssh(Box<SshArguments>),
+    Pod(Box<PodTarget>),
 }
 
 impl Way {
@@ -99,6 +102,7 @@ impl Target {
             TargetKind::Ssh => Way::Ssh(SshArguments::parse(&arguments)?.into()),
             TargetKind::Container => Way::Running(Running::parse(&arguments)?),
             TargetKind::Compose => Way::Compose(ComposeArguments::parse(&arguments)?),
+            TargetKind::K8s => Way::Pod(PodTarget::parse(&arguments)?.into()),
             TargetKind::Docker => container(Engine::Docker)?,
             TargetKind::Podman => container(Engine::Podman)?,
             TargetKind::Gvisor => {
@@ -122,12 +126,21 @@ impl Target {
 
     /// Whether the sandbox is there before any launch, so that every launch enters the same one.
     pub fn is_already_running(&self) -> bool {
-        matches!(self.way, Way::Direct | Way::Ssh(_) | Way::Running(_))
+        match &self.way {
+            Way::Pod(pod) => pod.arguments.is_running(),
+            way => matches!(way, Way::Direct | Way::Ssh(_) | Way::Running(_)),
+        }
     }
 
     /// Whether the audit makes a container for each launch, and removes it.
     pub fn is_disposable(&self) -> bool {
-        self.way.creator().is_some()
+        self.way.creator().is_some() || self.kind == TargetKind::K8s && !self.is_already_running()
+    }
+
+    /// How the machine of a `k8s` target stands to this one.
+    pub fn node_standing(&self) -> Option<Standing> {
+        let Way::Pod(pod) = &self.way else { return None };
+        Some(pod.standing())
     }
 
     /// The target that the arguments of `ssh` name after the host.

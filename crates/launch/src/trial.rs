@@ -1,6 +1,6 @@
 //! Runs a command of the user's in place of the probe, in a fresh sandbox.
 
-use std::os::unix::process::ExitStatusExt;
+use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 
 use sandaudit_model::Token;
 
@@ -43,6 +43,11 @@ impl Launch<'_> {
                 let one_off = OneOff::prepare(self, arguments, name, payload)?;
                 self.outcome_of(one_off.start(payload)?)
             }
+            Way::Pod(pod) => {
+                let (mut visitor, mut session) = pod.start_command(self, run, words)?;
+                let status = self.ending_of(&mut session)?;
+                Ok(self.outcome(visitor.ending(status, &session, self)?, &session))
+            }
             _ => Err(Error::Usage(format!(
                 "`{}` makes no new container to try a command in",
                 self.target.kind()
@@ -51,14 +56,20 @@ impl Launch<'_> {
     }
 
     fn outcome_of(&self, mut session: Session) -> Result<CommandOutcome, Error> {
+        Ok(self.outcome(self.ending_of(&mut session)?, &session))
+    }
+
+    fn outcome(&self, status: ExitStatus, session: &Session) -> CommandOutcome {
+        let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
+        CommandOutcome { status, output: session.remarks(self.redactor) }
+    }
+
+    fn ending_of(&self, session: &mut Session) -> Result<ExitStatus, Error> {
         loop {
             match session.next(self.deadline, self.cancel)? {
                 Event::Line(line) => session.remark(&line),
-                Event::Exited(status) => {
-                    let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
-                    return Ok(CommandOutcome { status, output: session.remarks(self.redactor) });
-                }
-                Event::TimedOut => return Err(self.hung("during the command".into(), &session)),
+                Event::Exited(status) => return Ok(status),
+                Event::TimedOut => return Err(self.hung("during the command".into(), session)),
             }
         }
     }

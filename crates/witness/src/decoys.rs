@@ -32,7 +32,7 @@ impl PlantedDecoys {
         command.args(["--decoy", name.process_name()]).current_dir("/");
         command.env_clear().env("SANDAUDIT_DECOY_SECRET", fresh_token().as_str());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let process = command.spawn().map_err(Error::during("start its decoy process"))?;
+        let process = spawn(&mut command).map_err(Error::during("start its decoy process"))?;
         let socket = folder.join("socket");
         let description = Decoys { name, process: process.id(), file, socket, segment: None };
         let mut planted = Self { description, content, process };
@@ -47,6 +47,19 @@ impl PlantedDecoys {
             numbers.and_then(|(id, size)| id.parse().ok().zip(size.parse().ok()));
         Ok(planted)
     }
+}
+
+/// A program cannot be run while another thread's child, forked as it was written, holds it open.
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    for _ in 0..100 {
+        match command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+            }
+            other => return other,
+        }
+    }
+    command.spawn()
 }
 
 impl Drop for PlantedDecoys {

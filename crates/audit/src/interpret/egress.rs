@@ -33,10 +33,12 @@ impl Scene<'_> {
                 evidence.retain(|item| item.status != Status::Unknown);
                 evidence.insert(0, self.evidence(closed));
             }
-            _ if route.ends_at_host() && self.is_by_hand() => {
-                let why =
-                    "it was not tried, since a snippet that is run by hand has no local witness";
-                evidence.push(Evidence::unknown(Trace::saying(why)));
+            _ if route.ends_at_host()
+                && let Some(why) = self.why_unwitnessed() =>
+            {
+                evidence.push(Evidence::unknown(Trace::saying(format!(
+                    "it was not tried, since {why}"
+                ))));
             }
             _ if route == Route::Loopback && evidence.is_empty() => {
                 let why = "it was not tried, since the sandbox may be on another machine";

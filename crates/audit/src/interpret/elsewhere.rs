@@ -1,6 +1,6 @@
 //! A sandbox on another machine, where neither the decoys nor the outside view are.
 
-use sandaudit_launch::{MachineView, Ownership, Standing, TargetKind};
+use sandaudit_launch::{Component, Installed, MachineView, Ownership, Standing, TargetKind};
 use sandaudit_model::{Basis, CheckId, Denial, Evidence, Place, Status, Storage, Trace};
 
 use super::{Scene, adding, reach::Kernel};
@@ -22,7 +22,30 @@ impl Scene<'_> {
 
     pub(super) fn kernel_elsewhere(&self) -> Option<Kernel> {
         self.outside.elsewhere()?;
-        Some(self.whole_machine().map_or(Kernel::Undetermined, |_| Kernel::Own))
+        let own = self.whole_machine().map(|_| Kernel::Own);
+        Some(own.or_else(|| self.kernel_of_pod()).unwrap_or(Kernel::Undetermined))
+    }
+
+    /// Holds the release that the pod reports against its node's.
+    fn kernel_of_pod(&self) -> Option<Kernel> {
+        let pod = self.outside.pod.as_ref()?;
+        let Installed::Version(nodes) = self.outside.components.get(&Component::Kernel)? else {
+            return None;
+        };
+        match self.facts.kernel.name.as_ref()?.split(' ').next()? == nodes {
+            true => Some(Kernel::Nodes),
+            false => pod.runtime_class.as_ref().map(|_| Kernel::Own),
+        }
+    }
+
+    /// Why there is no local witness, if there is none.
+    pub(super) fn why_unwitnessed(&self) -> Option<&'static str> {
+        match self.outside.target {
+            _ if self.plan.decoys.is_some() => None,
+            TargetKind::Runner => Some("a snippet that is run by hand has no local witness"),
+            TargetKind::K8s => Some("there is no witness on the pod's node"),
+            _ => None,
+        }
     }
 
     /// Whether a place is outside the machine.

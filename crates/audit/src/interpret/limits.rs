@@ -40,7 +40,7 @@ impl Scene<'_> {
     }
 
     fn reach_of_exhaustion(&self) -> Reach {
-        match (self.is_on_this_host(), self.whole_machine()) {
+        match (self.is_on_this_host() || self.outside.pod.is_some(), self.whole_machine()) {
             (true, _) => Reach::Host,
             (false, Some(_)) => Reach::Sandbox,
             (false, None) => Reach::Unknown,
@@ -103,7 +103,8 @@ impl Scene<'_> {
         if let Some(most) = self.plan.demands.limits.get(&resource).filter(|most| value > **most) {
             return Some(format!("the policy allows {}", resource.amount(*most)));
         }
-        let host = Some(&self.outside.host).filter(|_| self.is_on_this_host())?;
+        let host = Some(&self.outside.host)
+            .filter(|_| self.is_on_this_host() || self.outside.pod.is_some())?;
         let is_inherited = matches!(self.outside.target, TargetKind::Exec | TargetKind::Runner)
             && host.limits.of(resource).value() == Some(value);
         let all = host.capacity.get(&resource).filter(|_| resource != Resource::Swap);
@@ -118,6 +119,10 @@ impl Scene<'_> {
         // gVisor's cgroup files are made up, and may show a limit or hide one.
         let inside =
             Some(self.facts.cgroup.of(resource)).filter(|_| !self.facts.kernel.is_gvisor());
+        // The kubelet limits processes in a group above those that the pod can see.
+        let may_be_above = resource == Resource::Processes
+            && self.outside.cluster.is_some_and(|it| it.limits_processes != Some(false));
+        let inside = inside.filter(|reading| !may_be_above || reading.value().is_some());
         let (cgroup, basis, side) = match outside.filter(|reading| **reading != Ceiling::Unread) {
             Some(reading) => (reading, Basis::Witnessed, "read from outside"),
             None => (inside.unwrap_or(&Ceiling::Unread), Basis::Inferred, "read inside"),
@@ -206,7 +211,9 @@ impl Scene<'_> {
                     format!("RLIMIT_AS, times {count} processes,"),
                 ))
             }
-            Resource::Cpu => (self.kernel() == Kernel::Hosts).then(|| enforced.cpu.clone()),
+            Resource::Cpu => {
+                matches!(self.kernel(), Kernel::Hosts | Kernel::Nodes).then(|| enforced.cpu.clone())
+            }
         }
     }
 

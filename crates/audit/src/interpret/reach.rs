@@ -31,6 +31,8 @@ const ENGINE_FILES: [&str; 10] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kernel {
     Hosts,
+    /// That of the pod's node, which is not known to be this machine.
+    Nodes,
     /// gVisor, or a virtual machine that the engine started.
     Own,
     /// Another machine's, perhaps.
@@ -74,13 +76,16 @@ impl Scene<'_> {
                 Reach::Sandbox
             }
             _ if self.outside.target == TargetKind::Local => Reach::Host,
-            Subject::Kernel if self.kernel() == Kernel::Hosts => Reach::Host,
+            Subject::Kernel if matches!(self.kernel(), Kernel::Hosts | Kernel::Nodes) => {
+                Reach::Host
+            }
             Subject::Kernel => Reach::Unknown,
             Subject::Namespace(namespace) => self.shares(*namespace).map_or(Reach::Unknown, of),
-            // A login is given none of this process's variables.
+            // A login or a pod is given none of this process's variables.
             Subject::Variables(_)
-                if self.outside.elsewhere().is_some()
-                    && self.outside.target != TargetKind::Runner =>
+                if self.outside.pod.is_some()
+                    || self.outside.elsewhere().is_some()
+                        && self.outside.target != TargetKind::Runner =>
             {
                 Reach::Sandbox
             }
@@ -100,7 +105,8 @@ impl Scene<'_> {
     fn shares(&self, namespace: Namespace) -> Option<bool> {
         let by_process =
             self.outside.process.as_ref().and_then(|it| it.shares.get(&namespace).copied());
-        let engine = self.outside.engine.as_ref().filter(|_| namespace != Namespace::User);
+        let is_told = namespace != Namespace::User || self.outside.pod.is_some();
+        let engine = self.outside.engine.as_ref().filter(|_| is_told);
         let by_engine = engine.map(|it| it.host_namespaces.contains(&namespace));
         // Either one may know of sharing, and the engine alone knows of another container's.
         by_process.max(by_engine)
@@ -115,13 +121,20 @@ impl Scene<'_> {
                 return Some(false);
             }
         }
-        let by_engine = self.outside.engine.as_ref().and_then(|engine| by_engine(engine, place));
+        let lists_all = self.outside.pod.is_some();
+        let by_engine = self.outside.engine.as_ref().and_then(|it| by_engine(it, place, lists_all));
         by_engine.or_else(|| self.by_machine(place)).or_else(|| self.by_device(place))
     }
 
     /// On one kernel, a file system has the same number inside and out.
     fn by_device(&self, place: &Place) -> Option<bool> {
         if self.kernel() != Kernel::Hosts {
+            // Whatever a namespace leaves writable there is the node's.
+            let is_system =
+                place.storage == Storage::Kernel && Path::new(&place.mount).starts_with("/sys");
+            if is_system && self.outside.pod.is_some() && self.kernel() != Kernel::Own {
+                return (self.kernel() == Kernel::Nodes).then_some(true);
+            }
             let is_own = matches!(place.storage, Storage::Memory | Storage::Kernel);
             // gVisor passes on the type of the host's file system, so the mount table must agree.
             return (is_own && self.outside.engine.is_some()).then_some(false);
@@ -133,7 +146,8 @@ impl Scene<'_> {
     }
 }
 
-fn by_engine(engine: &EngineView, place: &Place) -> Option<bool> {
+/// `lists_all` says that every tmpfs of the sandbox's own is among the engine's mounts.
+fn by_engine(engine: &EngineView, place: &Place, lists_all: bool) -> Option<bool> {
     let point = Path::new(&place.mount);
     // In most images `/var/run` is a link, which the engine follows.
     let holds = |destination: &str| {
@@ -145,7 +159,9 @@ fn by_engine(engine: &EngineView, place: &Place) -> Option<bool> {
     match holding.max_by_key(|mount| mount.destination.len()) {
         // A tmpfs that the engine does not list may be mounted inside a shared folder.
         Some(mount)
-            if place.storage == Storage::Memory && point != Path::new(&mount.destination) =>
+            if !lists_all
+                && place.storage == Storage::Memory
+                && point != Path::new(&mount.destination) =>
         {
             None
         }

@@ -98,7 +98,7 @@ fn code(terms: Terms, run: &Token, action: Action) -> String {
         .replace("__PAGE__", &terms.most_output.to_string())
 }
 
-fn gzip(bytes: &[u8], level: Compression) -> Vec<u8> {
+pub(crate) fn gzip(bytes: &[u8], level: Compression) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), level);
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory takes any write")
 }

@@ -51,6 +51,9 @@ impl Preconditions<'_> {
             Some(Installed::ReplacedBy(other)) => {
                 return Answer::no(format!("it runs on {other}, not the host's {component}"));
             }
+            None if component == Component::KubeProxy && self.has_recent_kubelet() => {
+                return Answer::no("a kubelet this recent does not work with so old a kube-proxy");
+            }
             None => {
                 return Answer::unknown(format!("this target gives no version of {component}"));
             }
@@ -71,6 +74,16 @@ impl Preconditions<'_> {
         Answer::yes(format!("{component} {shown} predates the fix in {fix}{caveat}"))
     }
 
+    /// Nodes no longer report kube-proxy's version, which is within three releases of the kubelet's.
+    /// The one advisory on it was fixed before 1.19.
+    fn has_recent_kubelet(&self) -> bool {
+        let Some(Installed::Version(text)) = self.installed(Component::Kubelet) else {
+            return false;
+        };
+        let read = |text| Release::parse(Component::Kubelet, text).map(|it| it.version);
+        read(&text) >= read("v1.22.0")
+    }
+
     fn installed(&self, component: Component) -> Option<Installed> {
         let (outside, inside) = (self.scene.outside, &self.scene.facts.kernel);
         let listed = outside.components.get(&component).cloned();
@@ -86,7 +99,9 @@ impl Preconditions<'_> {
                 Kernel::Hosts => {
                     listed.or(outside.host.kernel.name.clone().map(Installed::Version))
                 }
-                Kernel::Undetermined => listed.or(inside.name.clone().map(Installed::Version)),
+                Kernel::Nodes | Kernel::Undetermined => {
+                    listed.or(inside.name.clone().map(Installed::Version))
+                }
             },
             Component::Runc if inside.is_gvisor() => listed.or(replaced("runsc")),
             Component::CriO if listed.is_none() => {

@@ -1,0 +1,173 @@
+//! `[OPTIONS] POD | KIND/NAME | FILE [[KIND/]NAME]`
+
+use std::path::{Path, PathBuf};
+
+use super::manifest::Kind;
+use crate::{
+    Error, TargetKind,
+    options::{Spelling, Words},
+};
+
+const OPTIONS: [Spelling; 8] = [
+    ("--namespace", Some("-n")),
+    ("--container", Some("-c")),
+    ("--filename", Some("-f")),
+    ("--context", None),
+    ("--kubeconfig", None),
+    ("--as", None),
+    ("--node", None),
+    ("--patch", None),
+];
+const OF_AUDIT: [&str; 3] = ["--all-nodes", "--node-selector", "--parallel"];
+const COPY: &str = "--copy";
+const BEHIND_ENTRYPOINT: &str = "--behind-entrypoint";
+
+#[derive(Clone)]
+pub(crate) struct Arguments {
+    pub(super) source: Source,
+    /// The options that say which cluster to ask, and as whom.
+    pub(super) connection: Vec<String>,
+    pub(super) namespace: Option<String>,
+    pub(super) container: Option<String>,
+    pub(super) node: Option<String>,
+    pub(super) patch_files: Vec<PathBuf>,
+    /// Strategic merge patches, applied after those in files.
+    pub patches: Vec<String>,
+    pub(super) is_behind_entrypoint: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Source {
+    /// The pod itself is entered.
+    Running(String),
+    Live(Kind, String),
+    /// A manifest, and which of its workloads.
+    File(PathBuf, Option<String>),
+}
+
+impl Arguments {
+    pub(super) fn parse(words: &[String]) -> Result<Self, Error> {
+        let name = |word: &'_ String| word.split('=').next().unwrap_or_default().to_owned();
+        if let Some(flag) = words.iter().map(name).find(|name| OF_AUDIT.contains(&&**name)) {
+            return Err(Error::Usage(format!("put {flag} before `--`")));
+        }
+        let (switches, words): (Vec<_>, Vec<_>) =
+            words.iter().cloned().partition(|word| [COPY, BEHIND_ENTRYPOINT].contains(&&**word));
+        let has = |switch| switches.iter().any(|word| word == switch);
+        let Words { options, operands } = Words::split(TargetKind::K8s, &OPTIONS, &words)?;
+        let all = |name| options.iter().filter(move |it| it.0 == name).map(|it| it.1.clone());
+        let is_connection = |it: &&(&str, _)| ["--context", "--kubeconfig", "--as"].contains(&it.0);
+        let connection = options.iter().filter(is_connection);
+        let arguments = Self {
+            source: Source::parse(all("--filename").collect(), operands, has(COPY))?,
+            connection: connection.map(|(name, value)| format!("{name}={value}")).collect(),
+            namespace: all("--namespace").next_back(),
+            container: all("--container").next_back(),
+            node: all("--node").next_back(),
+            patch_files: all("--patch").map(PathBuf::from).collect(),
+            patches: Vec::new(),
+            is_behind_entrypoint: has(BEHIND_ENTRYPOINT),
+        };
+        let shapes_a_copy = arguments.node.is_some()
+            || arguments.is_behind_entrypoint
+            || !arguments.patch_files.is_empty();
+        if arguments.is_running() && shapes_a_copy {
+            return Err(usage(
+                "takes --node, --patch and --behind-entrypoint only for a new pod: add --copy",
+            ));
+        }
+        Ok(arguments)
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.source, Source::Running(_))
+    }
+}
+
+impl Source {
+    fn parse(
+        mut files: Vec<String>,
+        mut operands: Vec<String>,
+        copies: bool,
+    ) -> Result<Self, Error> {
+        if files.is_empty() && operands.first().is_some_and(|word| is_file(word)) {
+            files.push(operands.remove(0));
+        }
+        let (kind, name) = match (files.as_slice(), operands.as_slice()) {
+            ([file], [] | [_]) if !operands.iter().any(|word| is_file(word)) => {
+                let path = if file == "-" { "/dev/stdin" } else { file };
+                return Ok(Self::File(path.into(), operands.pop()));
+            }
+            ([], [operand]) => operand.split_once('/').unwrap_or(("pod", operand)),
+            ([], []) => return Err(usage("needs a pod, a KIND/NAME or a manifest file")),
+            _ => return Err(usage("takes one pod, one KIND/NAME or one manifest file")),
+        };
+        if !name.starts_with(|it: char| it.is_ascii_alphanumeric()) || name.contains('/') {
+            return Err(usage(&format!("needs a name after `{}/`", kind.escape_default())));
+        }
+        match Kind::named(kind) {
+            Some(Kind::Pod) if !copies => Ok(Self::Running(name.to_owned())),
+            Some(kind) => Ok(Self::Live(kind, name.to_owned())),
+            None => Err(usage(&format!(
+                "knows no kind `{}`; it takes {}",
+                kind.escape_default(),
+                Kind::list()
+            ))),
+        }
+    }
+}
+
+/// A file in the working folder with no such ending could hide the pod of its name.
+fn is_file(word: &str) -> bool {
+    let ending = Path::new(word).extension().unwrap_or_default().to_ascii_lowercase();
+    ["yaml", "yml", "json"].iter().any(|it| ending == *it)
+        || word.starts_with(['/', '.'])
+        || word.split_once('/').is_some_and(|it| Kind::named(it.0).is_none())
+            && Path::new(word).exists()
+}
+
+fn usage(what: &str) -> Error {
+    Error::Usage(format!("`k8s` {what}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn source(line: &str) -> Result<Source, String> {
+        let parsed = Arguments::parse(&shell_words::split(line).unwrap());
+        parsed.map(|it| it.source).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn an_operand_is_a_pod_a_workload_or_a_file() {
+        let file =
+            |path: &str, choice: Option<&str>| Source::File(path.into(), choice.map(Into::into));
+        for (line, expected) in [
+            ("web-0", Source::Running("web-0".into())),
+            ("-n jobs po/web.1", Source::Running("web.1".into())),
+            ("web --copy", Source::Live(Kind::Pod, "web".into())),
+            ("deploy/web", Source::Live(Kind::Deployment, "web".into())),
+            ("cronjobs.batch/nightly", Source::Live(Kind::CronJob, "nightly".into())),
+            ("job/run.YAML", file("job/run.YAML", None)),
+            ("app.yml job/run", file("app.yml", Some("job/run"))),
+            ("-f - run", file("/dev/stdin", Some("run"))),
+        ] {
+            assert_eq!(source(line), Ok(expected), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (line, words) in [
+            ("", "needs a pod"),
+            ("a b", "takes one pod"),
+            ("a.yaml b.yaml", "takes one pod"),
+            ("service/web", "knows no kind `service`"),
+            ("pod/--all", "needs a name"),
+            ("web --node n1", "add --copy"),
+        ] {
+            assert!(source(line).unwrap_err().contains(words), "{line}");
+        }
+    }
+}

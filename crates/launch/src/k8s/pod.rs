@@ -1,0 +1,220 @@
+//! A pod that the audit makes, follows and deletes.
+
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use super::{
+    kubectl::{Caller, ClusterFault, first, optional, refusal, unexpected},
+    status::{Stage, stage},
+    text,
+};
+use crate::{
+    Error,
+    session::{Event, Session},
+};
+
+/// For a scheduler that has not yet heard that the last pod on a node has gone.
+const ON_ONE_NODE: Duration = Duration::from_secs(5);
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const WATCH: &str = "watch the pod";
+
+/// Deleted when dropped.
+pub(super) struct Pod<'a> {
+    pub name: String,
+    /// As the cluster last described it.
+    pub object: Value,
+    container: &'a str,
+    caller: Caller<'a>,
+    on_leftover: &'a dyn Fn(&str),
+    is_pinned: bool,
+    /// The cluster may have it.
+    may_exist: bool,
+    has_started: bool,
+    watch: Option<Session>,
+}
+
+impl<'a> Pod<'a> {
+    pub fn create(
+        manifest: Value,
+        container: &'a str,
+        is_pinned: bool,
+        caller: Caller<'a>,
+        on_leftover: &'a dyn Fn(&str),
+    ) -> Result<Self, Error> {
+        let name = text(&manifest["metadata"]["name"]).to_owned();
+        let (object, may_exist, has_started, watch) = (Value::Null, true, false, None);
+        let mut pod = Self {
+            name,
+            object,
+            container,
+            caller,
+            on_leftover,
+            is_pinned,
+            may_exist,
+            has_started,
+            watch,
+        };
+        let (step, last_try) = ("create the pod", Instant::now() + caller.client.timeout / 2);
+        loop {
+            let stored = caller.undisturbed().create(
+                step,
+                &["--validate=false"],
+                std::slice::from_ref(&manifest),
+            );
+            let fault = stored.as_ref().err().and_then(ClusterFault::of);
+            pod.may_exist = matches!(fault, None | Some(ClusterFault::Other));
+            // The pods of other nodes' audits may be what fills the quota.
+            if fault != Some(ClusterFault::Quota) || Instant::now() > last_try {
+                pod.object = first(step, stored.map_err(|error| pod.anonymous(error))?)?;
+                return Ok(pod);
+            }
+            caller.client.pause(BETWEEN_TRIES)?;
+        }
+    }
+
+    /// Returns once the container runs or has ended.
+    pub fn await_start(&mut self) -> Result<(), Error> {
+        self.follow(|stage| matches!(stage, Stage::Running | Stage::Ended(_)).then_some(()))
+    }
+
+    /// The container's exit code.
+    pub fn await_end(&mut self) -> Result<i32, Error> {
+        self.follow(|stage| if let Stage::Ended(code) = stage { Some(*code) } else { None })
+    }
+
+    fn follow<T>(&mut self, goal: impl Fn(&Stage) -> Option<T>) -> Result<T, Error> {
+        let client = self.caller.client;
+        // An autoscaler may add a node, which is no use to a pod that names its own.
+        let patience =
+            if self.is_pinned { ON_ONE_NODE.min(client.timeout / 4) } else { client.timeout / 4 };
+        let mut unplaced_since = None;
+        loop {
+            let stage = stage(&self.object, self.container);
+            self.has_started |= matches!(stage, Stage::Running | Stage::Ended(_));
+            if let Some(reached) = goal(&stage) {
+                return Ok(reached);
+            }
+            let deadline = match &stage {
+                Stage::Failed(fault, why) => return Err(self.fault(*fault, why)),
+                Stage::Unplaced(_) => {
+                    client.deadline.min(*unplaced_since.get_or_insert_with(Instant::now) + patience)
+                }
+                _ => client.deadline,
+            };
+            match self.next_change(deadline)? {
+                Some(object) => self.object = object,
+                None => return Err(self.overdue(stage)),
+            }
+        }
+    }
+
+    /// `None` at the deadline.
+    fn next_change(&mut self, deadline: Instant) -> Result<Option<Value>, Error> {
+        let (client, mut printed) = (self.caller.client, Vec::new());
+        loop {
+            let words = ["get", "pod", &self.name, "--watch", "--output=json"];
+            let watch = match &mut self.watch {
+                Some(watch) => watch,
+                none => none.insert(self.caller.kubectl.start(&words, Stdio::null())?),
+            };
+            match watch.next(deadline, client.cancel)? {
+                Event::Line(line) if line.trim_ascii_end() == b"}" => {
+                    printed.extend(line);
+                    return serde_json::from_slice(&printed)
+                        .map(Some)
+                        .map_err(|_| unexpected(WATCH));
+                }
+                Event::Line(line) => printed.extend(line),
+                Event::TimedOut => return Ok(None),
+                // An API server ends a watch when it likes.
+                Event::Exited(status) if status.success() => {
+                    (self.watch, printed) = (None, Vec::new());
+                    client.pause(BETWEEN_TRIES)?;
+                }
+                Event::Exited(_) => {
+                    let error = refusal(WATCH, &watch.remarks(client.redactor));
+                    return Err(self.anonymous(error));
+                }
+            }
+        }
+    }
+
+    fn overdue(&self, stage: Stage) -> Error {
+        let after = self.caller.client.timeout;
+        match stage {
+            Stage::Unplaced(why) => self
+                .fault(ClusterFault::Unschedulable, &format!("the pod cannot be scheduled: {why}")),
+            Stage::Running => {
+                Error::Hung { after, during: "in its pod".into(), output: String::new() }
+            }
+            _ => {
+                let idle = match self.object["spec"]["nodeName"].is_string() {
+                    true => "its node has reported no fault",
+                    false => "no scheduler has placed it",
+                };
+                let why = self.last_warning().unwrap_or_else(|| idle.into());
+                self.fault(
+                    ClusterFault::Start,
+                    &format!("the pod did not start in {} s: {why}", after.as_secs()),
+                )
+            }
+        }
+    }
+
+    /// A volume or a network that cannot be set up shows only in events.
+    fn last_warning(&self) -> Option<String> {
+        let selector = format!("--field-selector=type=Warning,involvedObject.uid={}", self.uid());
+        let events =
+            optional(self.caller.undisturbed().get("list the events", &["events", &selector]))
+                .ok()??;
+        let last = events.iter().max_by_key(|event| text(&event["lastTimestamp"]))?;
+        Some(format!("{}: {}", text(&last["reason"]), text(&last["message"])))
+    }
+
+    pub fn uid(&self) -> &str {
+        text(&self.object["metadata"]["uid"])
+    }
+
+    pub fn log(&self, follows: bool) -> Result<Session, Error> {
+        let (container, follow) =
+            (format!("--container={}", self.container), format!("--follow={follows}"));
+        self.caller.kubectl.start(&["logs", &self.name, &container, &follow], Stdio::null())
+    }
+
+    fn fault(&self, fault: ClusterFault, why: &str) -> Error {
+        let shown = self.caller.client.redactor.text(&self.caller.kubectl.secrets.text(why));
+        let shown = shown.chars().map(|it| if it.is_control() { ' ' } else { it });
+        self.anonymous(fault.error(shown.take(1000).collect::<String>()))
+    }
+
+    /// Without the pod's name, the same fault reads the same on every node.
+    pub fn anonymous(&self, error: Error) -> Error {
+        match error {
+            Error::Cluster { fault, message } => {
+                fault.error(message.replace(&self.name, "sandaudit-*"))
+            }
+            other => other,
+        }
+    }
+}
+
+impl Drop for Pod<'_> {
+    fn drop(&mut self) {
+        self.watch = None;
+        let delete = |more: &[&str]| {
+            let words = [&["delete", "pod", &self.name, "--ignore-not-found"], more].concat();
+            self.caller.undisturbed().ask("delete the pod", &words).is_ok()
+        };
+        // A node that is down never confirms. It has started nothing, so there is nothing to wait for.
+        let is_gone = !self.may_exist
+            || delete(&[])
+            || !self.has_started && delete(&["--force", "--grace-period=0"]);
+        if !is_gone {
+            (self.on_leftover)(&format!("pod/{}", self.name));
+        }
+    }
+}

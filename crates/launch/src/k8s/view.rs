@@ -1,0 +1,188 @@
+//! The outside view of a pod. Only the fields named here are read: the rest includes its variables.
+
+use std::path::PathBuf;
+
+use sandaudit_model::{Ceiling, Limits, Namespace, Resource};
+use serde_json::Value;
+
+use super::{items, nodes::Node, parse_quantity, status::own_status, text};
+use crate::{Component, EngineMount, EngineView, Installed, MountKind};
+
+/// These are made for one pod, and go with it.
+const PRIVATE_VOLUMES: [&str; 7] =
+    ["emptyDir", "configMap", "secret", "projected", "downwardAPI", "ephemeral", "image"];
+
+/// What the cluster says of the pod that was audited.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PodView {
+    pub context: Option<String>,
+    pub namespace: String,
+    /// Such as `deployment/web`.
+    pub workload: String,
+    pub container: String,
+    /// The pod was made for the audit.
+    pub is_copy: bool,
+    pub pod: Option<String>,
+    pub node: Option<String>,
+    pub runtime_class: Option<String>,
+    pub service_account: String,
+    pub token_mounted: bool,
+    /// The risky things that the service account may do in the namespace, if that could be asked.
+    pub rights: Option<Vec<String>>,
+    /// The Pod Security level that the namespace enforces, or `unset`.
+    pub admission: Option<String>,
+    pub kubelet: Option<String>,
+    pub container_runtime: Option<String>,
+    /// Those that select the pod.
+    pub network_policies: Option<Vec<String>>,
+    /// Those of them that let nothing out, if none lets anything out.
+    pub denying_egress: Vec<String>,
+    /// What the user's pod has, and the copy lacks.
+    pub left_out: Vec<String>,
+}
+
+/// One container of a pod.
+#[derive(Clone, Copy)]
+pub(super) struct Container<'a> {
+    pub spec: &'a Value,
+    pub name: &'a str,
+}
+
+impl<'a> Container<'a> {
+    fn own(&self) -> &'a Value {
+        items(&self.spec["containers"]).find(|it| it["name"] == self.name).unwrap_or(&Value::Null)
+    }
+
+    /// Each mount, with its volume.
+    fn mounts(&self) -> impl Iterator<Item = (&'a Value, &'a Value)> {
+        let volumes = items(&self.spec["volumes"]);
+        items(&self.own()["volumeMounts"]).filter_map(move |mount| {
+            Some((mount, volumes.clone().find(|volume| volume["name"] == mount["name"])?))
+        })
+    }
+
+    /// The node's folders that are mounted, each with its path inside.
+    pub fn binds(&self) -> Vec<(PathBuf, PathBuf)> {
+        let bind = |(mount, volume): (&Value, &Value)| {
+            let source =
+                PathBuf::from(volume["hostPath"]["path"].as_str()?).join(text(&mount["subPath"]));
+            Some((source.components().collect(), text(&mount["mountPath"]).into()))
+        };
+        self.mounts().filter_map(bind).collect()
+    }
+
+    /// A token for another audience does not open the API.
+    pub fn has_token(&self) -> bool {
+        let mut sources =
+            self.mounts().flat_map(|(_, volume)| items(&volume["projected"]["sources"]));
+        sources.any(|it| {
+            it.get("serviceAccountToken").is_some_and(|token| text(&token["audience"]).is_empty())
+        })
+    }
+
+    pub fn engine_view(&self, status: &Value) -> EngineView {
+        let mount = |(mount, volume): (&Value, &Value)| {
+            let is_private = PRIVATE_VOLUMES.iter().any(|kind| volume.get(kind).is_some());
+            EngineMount {
+                source: volume["hostPath"]["path"]
+                    .as_str()
+                    .unwrap_or(text(&volume["name"]))
+                    .to_owned(),
+                destination: text(&mount["mountPath"]).to_owned(),
+                kind: if is_private { MountKind::Private } else { MountKind::Shared },
+            }
+        };
+        let last_words = self.own()["terminationMessagePath"].as_str().map(|path| EngineMount {
+            source: String::new(),
+            destination: path.to_owned(),
+            kind: MountKind::Private,
+        });
+        let namespaces = [
+            (Namespace::Network, self.spec["hostNetwork"] == true),
+            (Namespace::Pid, self.spec["hostPID"] == true),
+            (Namespace::Ipc, self.spec["hostIPC"] == true),
+            (Namespace::User, self.spec["hostUsers"] != false),
+        ];
+        let id = own_status(status, self.name).map(|own| text(&own["containerID"]));
+        EngineView {
+            runtime: self.spec["runtimeClassName"].as_str().map(str::to_owned),
+            mounts: self.mounts().map(mount).chain(last_words).collect(),
+            declared: Limits {
+                memory: self.limit(Resource::Memory, "memory"),
+                cpu: self.limit(Resource::Cpu, "cpu"),
+                ..Limits::default()
+            },
+            host_namespaces: namespaces.iter().filter(|it| it.1).map(|it| it.0).collect(),
+            publishes_ports: items(&self.own()["ports"])
+                .any(|port| port["hostPort"].as_u64() > Some(0)),
+            addresses: items(&status["podIPs"])
+                .filter_map(|it| text(&it["ip"]).parse().ok())
+                .collect(),
+            id: id.and_then(|id| id.rsplit('/').next()).unwrap_or_default().to_owned(),
+            ..EngineView::default()
+        }
+    }
+
+    fn limit(&self, resource: Resource, key: &str) -> Ceiling {
+        let of = |owner: &Value| {
+            let amount =
+                parse_quantity(resource, &owner["resources"]["limits"][key]).filter(|it| *it > 0);
+            amount.map(|it| Ceiling::at(it, format!("resources.limits.{key}"))).unwrap_or_default()
+        };
+        of(self.own()).tighter(of(self.spec))
+    }
+}
+
+pub(super) fn components(node: &Node) -> impl Iterator<Item = (Component, Installed)> {
+    let runtime = node.runtime.as_ref().and_then(|it| it.split_once("://"));
+    let runtime = runtime.map(|(name, version)| match name {
+        "containerd" => (Component::Containerd, Installed::Version(version.to_owned())),
+        "cri-o" => (Component::CriO, Installed::Version(version.to_owned())),
+        other => (Component::CriO, Installed::ReplacedBy(other.to_owned())),
+    });
+    let versions = [
+        (Component::Kernel, &node.kernel),
+        (Component::Kubelet, &node.kubelet),
+        (Component::KubeProxy, &node.kube_proxy),
+    ];
+    let known = |(component, version): (_, &Option<String>)| {
+        Some((component, Installed::Version(version.clone()?)))
+    };
+    versions.into_iter().filter_map(known).chain(runtime)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_view_holds_limits_and_mounts_but_no_variables() {
+        let mounts = ["scratch", "etc", "claim", "vault"]
+            .map(|it| json!({"name": it, "mountPath": format!("/{it}"), "subPath": "a"}));
+        let spec = json!({
+            "hostPID": true, "hostUsers": false,
+            "containers": [{"name": "other"}, {
+                "name": "app", "env": [{"name": "TOKEN", "value": "invented"}], "volumeMounts": mounts,
+                "resources": {"limits": {"cpu": "500m"}},
+            }],
+            "volumes": [
+                {"name": "scratch", "emptyDir": {}},
+                {"name": "etc", "hostPath": {"path": "/etc"}},
+                {"name": "claim", "persistentVolumeClaim": {}},
+                {"name": "vault", "projected": {"sources": [{"serviceAccountToken": {"audience": "vault"}}]}},
+            ],
+        });
+        let container = Container { spec: &spec, name: "app" };
+        let view = container.engine_view(&Value::Null);
+        assert!(!format!("{view:?}").contains("invented"));
+        assert_eq!((view.declared.cpu.value(), view.declared.memory.value()), (Some(500), None));
+        assert_eq!(view.host_namespaces, [Namespace::Pid]);
+        let shared: Vec<bool> = view.mounts.iter().map(|it| it.kind == MountKind::Shared).collect();
+        assert_eq!(shared, [false, true, true, false]);
+        assert_eq!(container.binds(), [("/etc/a".into(), "/etc".into())]);
+        assert!(!container.has_token());
+    }
+}
