@@ -93,12 +93,16 @@ pub fn report(
     subject.testbed = None;
     let mut report = Report::new(subject, policy.name(), theirs.notes, theirs.results);
     report.scenarios = theirs.scenarios;
-    Ok(report)
+    Ok(report.with_fleet(theirs.fleet))
 }
 
 /// A report that leaves out a check, or expects less of one, could pass where it should fail.
 fn checked(json: &str, policy: &Policy, checks: &[CheckId]) -> Result<Report, Failure> {
     let report = Report::from_json(json).map_err(Failure::could_not_run)?;
+    // Such a fleet has no results, and cannot pass.
+    if report.audited_no_node() && report.results.is_empty() {
+        return Ok(report);
+    }
     let is_answered = |id: &CheckId| {
         report.row(id.as_str()).is_some_and(|row| row.expected == policy.expectation(*id))
     };

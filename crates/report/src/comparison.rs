@@ -6,13 +6,24 @@ use sandaudit_model::{Reach, Status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Report;
+use crate::{Report, fleet::wording};
 
 /// The part of a result that does not vary between runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct State {
     pub status: Status,
     pub reach: Option<Reach>,
+}
+
+impl State {
+    /// For a narrow column: `accessed` is shown by its reach.
+    pub(crate) fn word(self) -> String {
+        match (self.status, self.reach) {
+            (Status::Accessed, None | Some(Reach::Unknown)) => "whose?".to_owned(),
+            (Status::Accessed, Some(reach)) => reach.to_string(),
+            (status, _) => status.to_string(),
+        }
+    }
 }
 
 impl fmt::Display for State {
@@ -67,7 +78,14 @@ impl Comparison {
         let states = |report: &Report| {
             report.results.iter().map(|row| (row.id.clone(), row.state())).collect()
         };
-        let columns = reports.iter().map(|(name, report)| (name.clone(), states(report))).collect();
+        let title = |name: &String, report: &Report| match &report.fleet {
+            Some(fleet) => {
+                let gap = fleet.gap().map(|gap| format!("; {gap}")).unwrap_or_default();
+                format!("{name} (the worst of {}{gap})", wording::count(fleet.audited_count()))
+            }
+            None => name.clone(),
+        };
+        let columns = reports.iter().map(|(name, it)| (title(name, it), states(it))).collect();
         Self::new(columns, reports.iter().all(|(_, report)| report.target.testbed.is_some()))
     }
 

@@ -4,7 +4,7 @@ use sandaudit_model::{CheckId, Status, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Report, Row, State};
+use crate::{Report, State, fleet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -28,41 +28,53 @@ pub struct Change {
     pub new: Option<State>,
     /// From the new report's evidence.
     pub detail: String,
+    /// In a fleet, the nodes that changed in this way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Shift {
+    Worse,
+    Other,
 }
 
 impl Drift {
     pub fn between(old: &Report, new: &Report) -> Self {
         let mut drift = Self::default();
+        let has_fleet = old.fleet.is_some() || new.fleet.is_some();
+        if has_fleet {
+            fleet::drift::compare(old, new, &mut drift);
+        }
+        if old.audited_no_node() || new.audited_no_node() {
+            return drift;
+        }
         for row in &new.results {
-            let (before, now) = (old.row(&row.id).map(|row| row.state()), row.state());
-            // One more path or variable can break a policy and change no status.
-            let had_passed = |it: &Row| it.verdict == Verdict::Pass && it.expected == row.expected;
-            let is_broken = row.verdict == Verdict::Fail
-                && old.policy == new.policy
-                && old.row(&row.id).is_some_and(had_passed);
+            let before = old.row(&row.id);
             let list = match before {
-                _ if is_broken => &mut drift.worse,
                 None => &mut drift.added,
-                Some(before) if before == now => continue,
-                Some(before) if is_worse(&row.id, before, now) => &mut drift.worse,
-                Some(_) => &mut drift.other,
+                Some(_) if has_fleet => continue,
+                Some(before) => {
+                    let same_rule = old.policy == new.policy && before.expected == row.expected;
+                    let [from, to] = [before, row].map(|it| (it.state(), it.verdict));
+                    let Some(shift) = shift(&row.id, from, to, same_rule) else { continue };
+                    drift.list(shift)
+                }
             };
-            list.push(Change {
-                id: row.id.clone(),
-                old: before,
-                new: Some(now),
-                detail: row.explanation(),
-            });
+            let before = before.map(|it| it.state());
+            list.push(Change::new(&row.id, before, Some(row.state()), row.explanation()));
         }
         for row in old.results.iter().filter(|row| new.row(&row.id).is_none()) {
-            drift.dropped.push(Change {
-                id: row.id.clone(),
-                old: Some(row.state()),
-                new: None,
-                detail: String::new(),
-            });
+            drift.dropped.push(Change::new(&row.id, Some(row.state()), None, String::new()));
         }
         drift
+    }
+
+    pub(crate) fn list(&mut self, shift: Shift) -> &mut Vec<Change> {
+        match shift {
+            Shift::Worse => &mut self.worse,
+            Shift::Other => &mut self.other,
+        }
     }
 
     /// Each list that has anything in it, under its title.
@@ -84,11 +96,43 @@ impl Drift {
 }
 
 impl Change {
+    pub(crate) fn new(id: &str, old: Option<State>, new: Option<State>, detail: String) -> Self {
+        Self { id: id.to_owned(), old, new, detail, nodes: Vec::new() }
+    }
+
+    /// Otherwise it is of which nodes could be audited, and has no states.
+    pub(crate) fn is_of_a_check(&self) -> bool {
+        self.id != fleet::COVERAGE
+    }
+
+    /// The transition, with where it happened if that is in a fleet.
+    pub(crate) fn summary(&self) -> String {
+        match self.nodes.as_slice() {
+            _ if !self.is_of_a_check() => self.detail.clone(),
+            [] => self.transition(),
+            nodes => format!("{} on {}", self.transition(), fleet::wording::list(nodes)),
+        }
+    }
+
     /// Such as `denied -> accessed: host`.
     pub fn transition(&self) -> String {
         let states: Vec<String> = self.old.iter().chain(&self.new).map(State::to_string).collect();
         states.join(" -> ")
     }
+}
+
+/// How one check's result moved. `same_rule` says that the same was asked of it both times.
+pub(crate) fn shift(
+    id: &str,
+    (old, old_verdict): (State, Verdict),
+    (new, new_verdict): (State, Verdict),
+    same_rule: bool,
+) -> Option<Shift> {
+    // One more path or variable can break a policy and change no status.
+    if same_rule && old_verdict == Verdict::Pass && new_verdict == Verdict::Fail {
+        return Some(Shift::Worse);
+    }
+    (old != new).then(|| if is_worse(id, old, new) { Shift::Worse } else { Shift::Other })
 }
 
 fn is_worse(id: &str, old: State, new: State) -> bool {

@@ -7,10 +7,11 @@ use sandaudit_catalogue::{Dialect, Group, entry, frameworks};
 use sandaudit_model::{CheckId, Status, Verdict};
 use sha2::{Digest, Sha256};
 
-use crate::{CauseRow, Report, Row, wording::plain};
+use crate::{CauseRow, Report, Row, fleet, wording::plain};
 
 const SCRIPT: &str = include_str!("../templates/report.js");
 const STYLE: &str = include_str!("../templates/report.css");
+const FLEET_COLUMNS: usize = 7;
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]
@@ -95,6 +96,14 @@ impl Page<'_> {
     /// The shared sentences put a name in backticks, which suit a terminal and not a page.
     fn quoting(&self, sentence: impl AsRef<str>, name: &str) -> String {
         plain(&sentence.as_ref().replace(&format!("`{name}`"), &format!("“{name}”")))
+    }
+
+    fn node_list(&self, nodes: &[String]) -> String {
+        plain(&fleet::wording::list(nodes))
+    }
+
+    fn node_count(&self, nodes: &[String]) -> String {
+        fleet::wording::count(nodes.len())
     }
 
     fn text(&self, text: impl AsRef<str>) -> String {

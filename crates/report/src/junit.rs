@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use sandaudit_model::Verdict;
 
-use crate::{Report, Row, wording::plain};
+use crate::{Fleet, Report, Row, wording::plain};
 
 pub fn render(report: &Report) -> String {
     let mut families: BTreeMap<&str, Vec<TestCase>> = BTreeMap::new();
@@ -13,8 +13,7 @@ pub fn render(report: &Report) -> String {
         families.entry(row.family()).or_default().push(case(report, row));
     }
     if let Some(drift) = &report.drift {
-        let changes =
-            drift.worse.iter().map(|it| plain(&format!("{}: {}", it.id, it.transition())));
+        let changes = drift.worse.iter().map(|it| plain(&format!("{}: {}", it.id, it.summary())));
         let mut status = TestCaseStatus::success();
         if !drift.worse.is_empty() {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
@@ -23,6 +22,9 @@ pub fn render(report: &Report) -> String {
         let mut case = TestCase::new("nothing is worse than in the baseline", status);
         case.set_classname("sandaudit.baseline");
         families.entry("baseline").or_default().push(case);
+    }
+    if let Some(fleet) = &report.fleet {
+        families.entry("fleet").or_default().push(coverage(fleet));
     }
     let mut document = quick_junit::Report::new("sandaudit");
     for (family, cases) in families {
@@ -42,7 +44,8 @@ fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
         ("policy", report.policy.clone()),
         ("not-tested", report.untested.join("; ")),
     ];
-    let notes = report.notes.iter().map(|note| ("note", note.clone()));
+    let notes = report.notes.iter().cloned().chain(report.target.omissions());
+    let notes = notes.map(|note| ("note", note));
     report.target.disclaimer().map(|it| ("testbed", it)).into_iter().chain(always).chain(notes)
 }
 
@@ -64,5 +67,18 @@ fn case(report: &Report, row: &Row) -> TestCase {
         .set_description(lines.map(|line| plain(&line)).collect::<Vec<_>>().join("\n"));
     let mut case = TestCase::new(plain(&row.id), status);
     case.set_classname(format!("sandaudit.{}", plain(row.family())));
+    case
+}
+
+fn coverage(fleet: &Fleet) -> TestCase {
+    let mut status = TestCaseStatus::success();
+    if let Some(gap) = fleet.gap() {
+        let causes: Vec<String> = fleet.unaudited.iter().map(|it| plain(&it.sentence())).collect();
+        status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_type(Verdict::Inconclusive.to_string());
+        status.set_message(gap).set_description(causes.join("\n"));
+    }
+    let mut case = TestCase::new("every node was audited", status);
+    case.set_classname("sandaudit.fleet");
     case
 }

@@ -1,9 +1,11 @@
 //! Reports, for people and for programs. Nothing here changes a verdict.
 
 mod causes;
+mod cluster;
 mod comparison;
 mod drift;
 mod finding;
+mod fleet;
 pub mod html;
 pub mod junit;
 pub mod markdown;
@@ -14,8 +16,10 @@ pub mod terminal;
 mod v1;
 mod wording;
 
+pub use cluster::ClusterView;
 pub use comparison::{Comparison, ComparisonRow, State};
 pub use drift::{Change, Drift};
+pub use fleet::{Cell, Fleet, FleetFold, NodeGroup, Unaudited};
 pub use read::ReadError;
 pub use scenarios::ScenarioRow;
 pub use v1::{CauseRow, Conclusion, EvidenceRow, Report, Row, Subject, Summary, WaiverRow};

@@ -1,6 +1,7 @@
 //! GitHub-flavoured Markdown, for a job summary, a pull request or a page of docs.
 
 pub(crate) mod escape;
+mod fleet;
 
 use escape::{cell, code, prose};
 use sandaudit_catalogue::Dialect;
@@ -13,6 +14,12 @@ pub fn render(report: &Report) -> String {
     blocks.extend(report.target.disclaimer().map(|text| format!("> {}", prose(&text))));
     blocks.push(format!("# Audit of {}", code(&report.target.command())));
     blocks.push(format!("**{}**: {}.", report.verdict, prose(&report.headline())));
+    let facts = report.target.cluster_facts();
+    if !facts.is_empty() {
+        let item = |(label, text): &(&str, String)| format!("- **{label}:** {}", prose(text));
+        blocks.push(facts.iter().map(item).collect::<Vec<_>>().join("\n"));
+    }
+    blocks.extend(report.fleet.iter().flat_map(fleet::describe));
     for (cause, number) in report.causes.iter().zip(1..) {
         blocks.extend(describe_cause(report, number, cause));
     }
@@ -115,9 +122,10 @@ fn scenarios<'a>(rows: impl IntoIterator<Item = &'a ScenarioRow>) -> String {
 fn changes(drift: &Drift) -> Vec<String> {
     let mut blocks = Vec::new();
     for (title, changes) in drift.sections() {
-        let lines = changes
-            .iter()
-            .map(|it| vec![cell(&it.id), state(&it.old), state(&it.new), cell(&it.detail)]);
+        let lines = changes.iter().map(|it| {
+            let side = |side| if it.is_of_a_check() { state(side) } else { String::new() };
+            vec![cell(&it.id), side(&it.old), side(&it.new), cell(&it.detail)]
+        });
         blocks.push(format!("## {title} ({})", changes.len()));
         blocks.push(table(&["Check", "Before", "Now", "Evidence"], lines));
     }

@@ -4,18 +4,18 @@ use sandaudit_catalogue::{Severity, cause_of};
 use sandaudit_model::Verdict;
 use serde_json::{Value, json};
 
-use crate::{Report, Row, markdown::escape::prose, wording::plain};
+use crate::{Change, Report, Row, fleet::COVERAGE, markdown::escape::prose, wording::plain};
 
 /// A sandbox has no source line, so every result points at the start of the file `location`.
 pub fn render(report: &Report, location: &str) -> String {
-    let is_worse =
-        |row: &Row| report.drift.iter().flat_map(|it| &it.worse).any(|it| it.id == row.id);
+    let is_worse = |row: &Row| worsenings(report, &row.id).next().is_some();
     let is_reported = |row: &&Row| row.verdict <= Verdict::Waived || is_worse(row);
     let rows: Vec<&Row> = report.results.iter().filter(is_reported).collect();
     let results = rows.iter().enumerate().map(|(index, row)| result(report, row, index, location));
+    let (coverage_rule, coverage) = coverage(report, rows.len(), location).unzip();
     let untested = format!("Not tested: {}", report.untested.join("; "));
-    let notes =
-        report.target.disclaimer().into_iter().chain(report.notes.clone()).chain([untested]);
+    let notes = report.target.disclaimer().into_iter().chain(report.notes.clone());
+    let notes = notes.chain(report.target.omissions()).chain([untested]);
     let notes = notes.map(|note| json!({ "level": "note", "message": message(&note) }));
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -24,18 +24,45 @@ pub fn render(report: &Report, location: &str) -> String {
             "tool": { "driver": {
                 "name": "sandaudit",
                 "version": plain(&report.version),
-                "rules": rows.iter().map(|row| rule(row)).collect::<Value>(),
+                "rules": rows.iter().map(|row| rule(row)).chain(coverage_rule).collect::<Value>(),
             }},
             "invocations": [{
                 "executionSuccessful": true,
                 "endTimeUtc": report.time,
                 "toolExecutionNotifications": notes.collect::<Value>(),
             }],
-            "results": results.collect::<Value>(),
+            "results": results.chain(coverage).collect::<Value>(),
             "properties": { "target": plain(&report.target.command()), "policy": plain(&report.policy) },
         }],
     });
     format!("{log:#}\n")
+}
+
+fn worsenings<'a>(report: &'a Report, id: &'a str) -> impl Iterator<Item = &'a Change> {
+    report.drift.iter().flat_map(|drift| &drift.worse).filter(move |change| change.id == id)
+}
+
+/// In a fleet, a result's own evidence may be from a node that did not change.
+fn worse_nodes(report: &Report, id: &str) -> Option<String> {
+    let of_fleet = worsenings(report, id).filter(|it| !it.nodes.is_empty() || !it.is_of_a_check());
+    let changes: Vec<String> = of_fleet.map(Change::summary).collect();
+    (!changes.is_empty()).then(|| format!("Since the baseline: {}.", changes.join("; ")))
+}
+
+/// A rule and its result, if nodes are missing from this report or its baseline.
+fn coverage(report: &Report, rule_index: usize, location: &str) -> Option<(Value, Value)> {
+    let gap = report.fleet.as_ref().and_then(|fleet| {
+        let causes = fleet.unaudited.iter().map(|it| it.sentence());
+        let parts: Vec<String> = [fleet.gap()?].into_iter().chain(causes).collect();
+        Some(format!("Inconclusive: {}.", parts.join("; ")))
+    });
+    let parts: Vec<String> = gap.into_iter().chain(worse_nodes(report, COVERAGE)).collect();
+    let text = json!({ "text": "Whether every node was audited" });
+    let help = json!({ "text": "The results say nothing of a node that was not audited." });
+    let rule =
+        json!({ "id": COVERAGE, "shortDescription": text, "fullDescription": text, "help": help });
+    (!parts.is_empty())
+        .then(|| (rule, alert(report, COVERAGE, rule_index, "warning", &parts, location)))
 }
 
 fn rule(row: &Row) -> Value {
@@ -76,25 +103,40 @@ fn result(report: &Report, row: &Row, rule_index: usize, location: &str) -> Valu
         lead.map(str::to_owned),
         Some(row.finding()),
         Some(format!("Evidence: {}.", row.explanation())),
+        worse_nodes(report, &row.id),
         fix.map(|fix| format!("Fix: {fix}")),
     ];
     let waiver = row.waiver.iter().filter(|_| row.verdict == Verdict::Waived).map(|waiver| {
         let justification = plain(&format!("{} (until {})", waiver.reason, waiver.expires));
         json!({ "kind": "external", "status": "accepted", "justification": justification })
     });
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    let mut result = alert(report, &row.id, rule_index, level, &parts, location);
+    result["suppressions"] = waiver.collect();
+    result
+}
+
+fn alert(
+    report: &Report,
+    id: &str,
+    rule_index: usize,
+    level: &str,
+    sentences: &[String],
+    location: &str,
+) -> Value {
     // Evidence and arguments vary from run to run, and must not open a new alert.
-    let fingerprint = plain(&format!("{}:{}", report.target.kind, row.id));
+    let fingerprint = plain(&format!("{}:{id}", report.target.kind));
     json!({
-        "ruleId": plain(&row.id),
+        "ruleId": plain(id),
         "ruleIndex": rule_index,
         "level": level,
-        "message": message(&parts.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+        "message": message(&sentences.join(" ")),
         "locations": [{ "physicalLocation": {
             "artifactLocation": { "uri": uri(location) },
             "region": { "startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2 },
         }}],
         "partialFingerprints": { "primaryLocationLineHash": fingerprint },
-        "suppressions": waiver.collect::<Value>(),
+        "suppressions": [],
     })
 }
 

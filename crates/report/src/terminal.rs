@@ -1,6 +1,7 @@
 //! Reports for a terminal. They carry ANSI styles, for the printer to strip where it should.
 
 mod catalogue;
+mod fleet;
 mod matrix;
 mod page;
 
@@ -42,6 +43,10 @@ pub fn render(report: &Report, options: &Options) -> String {
         page.text(page::WARNING, &disclaimer);
     }
     page.text(page::STRONG, &format!("Audit of {}", report.target.command()));
+    for (label, text) in report.target.cluster_facts() {
+        let label = format!("{:10}", format!("{label}:"));
+        page.beside(&paint(page::FAINT, &label), page::PLAIN, &text);
+    }
     for (index, cause) in report.causes.iter().enumerate() {
         describe_cause(&mut page, report, index + 1, cause);
     }
@@ -69,6 +74,7 @@ pub fn render(report: &Report, options: &Options) -> String {
         }
     }
     scenarios(&mut page, report, options.verbose);
+    report.fleet.iter().for_each(|it| fleet::describe(&mut page, it, options));
     report.drift.iter().for_each(|drift| changes(&mut page, drift));
     page.blank();
     for note in &report.notes {
@@ -173,11 +179,10 @@ fn changes(page: &mut Page, drift: &Drift) {
         page.heading(style, &format!("{title} ({})", changes.len()));
         let id_width = changes.iter().map(|change| change.id.chars().count()).max().unwrap_or(0);
         for change in changes {
-            let label = format!(
-                "  {:id_width$}  {}  ",
-                page::plain(&change.id),
-                paint(style, &change.transition())
-            );
+            let mut label = format!("  {:id_width$}  ", page::plain(&change.id));
+            if change.is_of_a_check() {
+                label += &format!("{}  ", paint(style, &change.transition()));
+            }
             page.beside(&label, page::FAINT, &change.detail);
         }
     }

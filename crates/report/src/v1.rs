@@ -9,7 +9,7 @@ use sandaudit_model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Drift, ScenarioRow, causes};
+use crate::{ClusterView, Drift, Fleet, ScenarioRow, causes};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -38,6 +38,9 @@ pub struct Report {
     /// Whether each escape scenario's precondition is met. It has no part in the verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scenarios: Vec<ScenarioRow>,
+    /// Set if several nodes were audited. `results` and `scenarios` are then the worst of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Fleet>,
     pub results: Vec<Row>,
 }
 
@@ -68,6 +71,9 @@ pub struct Subject {
     /// the order in which they were passed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub through: Vec<String>,
+    /// Set if the target is a Kubernetes pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -163,11 +169,7 @@ impl Report {
             pass: count(Verdict::Pass),
             info: count(Verdict::Info),
         };
-        let verdict = match summary {
-            Summary { fail: 1.., .. } => Conclusion::Fail,
-            Summary { inconclusive: 1.., .. } => Conclusion::Inconclusive,
-            _ => Conclusion::Pass,
-        };
+        let verdict = Conclusion::of(results.iter().map(|row| row.verdict));
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let (version, policy) = (env!("CARGO_PKG_VERSION").to_owned(), policy.to_owned());
         let (causes, untested) = (causes::group(&results), causes::untested(&target, &results));
@@ -184,6 +186,7 @@ impl Report {
             untested,
             drift: None,
             scenarios: Vec::new(),
+            fleet: None,
             results,
         }
     }
@@ -199,6 +202,16 @@ impl Report {
 
     pub fn row(&self, id: &str) -> Option<&Row> {
         self.results.iter().find(|row| row.id == id)
+    }
+}
+
+impl Conclusion {
+    pub(crate) fn of(verdicts: impl Iterator<Item = Verdict>) -> Self {
+        match verdicts.min() {
+            Some(Verdict::Fail) => Self::Fail,
+            Some(Verdict::Inconclusive) => Self::Inconclusive,
+            _ => Self::Pass,
+        }
     }
 }
 

@@ -3,11 +3,17 @@
 use sandaudit_catalogue::Dialect;
 use sandaudit_model::{Status, Verdict};
 
-use crate::{Conclusion, EvidenceRow, Report, Row, State, Subject};
+use crate::{Conclusion, EvidenceRow, Fleet, Report, Row, State, Subject};
 
 impl Report {
     /// The verdict as a sentence, without its leading word.
     pub fn headline(&self) -> String {
+        let gap = self.fleet.as_ref().and_then(Fleet::gap);
+        let findings = (!self.audited_no_node()).then(|| self.findings());
+        findings.into_iter().chain(gap).collect::<Vec<_>>().join("; ")
+    }
+
+    fn findings(&self) -> String {
         let (summary, policy) = (self.summary, &self.policy);
         let required = summary.fail + summary.inconclusive + summary.waived + summary.pass;
         let of_all = format!("of the {required} checks that `{policy}` requires");
@@ -24,6 +30,9 @@ impl Report {
             Conclusion::Pass => format!("{} {of_all} passed", summary.pass),
             Conclusion::Inconclusive => format!("nothing that `{policy}` requires failed"),
         };
+        if let Some(fleet) = &self.fleet {
+            text += &format!(", {}", fleet.extent());
+        }
         for (count, what) in
             [(summary.inconclusive, "could not be settled"), (summary.waived, "waived")]
         {
@@ -53,6 +62,7 @@ impl Subject {
         match self.kind.as_str() {
             "docker" | "podman" | "gvisor" | "container" => Dialect::Engine,
             "compose" => Dialect::Compose,
+            "k8s" => Dialect::Pod,
             _ if self
                 .arguments
                 .iter()
@@ -77,11 +87,15 @@ impl Row {
 
     /// The one item that best explains the verdict, as a sentence.
     pub fn explanation(&self) -> String {
-        let mut against = self.evidence.iter().filter(|item| !item.allowed);
-        let doubt = against.clone().find(|item| item.status == Status::Unknown);
-        let item =
-            doubt.filter(|_| self.verdict == Verdict::Inconclusive).or_else(|| against.next());
-        item.or(self.evidence.first()).map(EvidenceRow::sentence).unwrap_or_default()
+        self.deciding().map(|index| self.evidence[index].sentence()).unwrap_or_default()
+    }
+
+    /// Where that item is in the evidence.
+    pub(crate) fn deciding(&self) -> Option<usize> {
+        let items = || self.evidence.iter();
+        let doubt = items().position(|item| !item.allowed && item.status == Status::Unknown);
+        let doubt = doubt.filter(|_| self.verdict == Verdict::Inconclusive);
+        doubt.or_else(|| items().position(|item| !item.allowed)).or(items().next().map(|_| 0))
     }
 }
 

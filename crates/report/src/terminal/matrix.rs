@@ -9,6 +9,10 @@ use super::{
 use crate::{Comparison, Report, State};
 
 const COLUMN: usize = 20;
+/// The width of a column that holds one word.
+pub(super) const CELL: usize = 9;
+pub(super) const LEGEND: &str =
+    "sandbox, host, beyond: accessed, with that reach. whose?: accessed, reach unknown.";
 
 pub fn side_by_side(reports: &[Report], options: &Options) -> String {
     let mut page = Page::new(options.width);
@@ -58,14 +62,11 @@ pub fn comparison(comparison: &Comparison, options: &Options) -> String {
     }
     let numbered = || comparison.columns.iter().zip(1..);
     numbered().for_each(|(name, number)| page.beside(&format!("{number:2}  "), page::STRONG, name));
-    page.text(
-        page::FAINT,
-        "sandbox, host, beyond: accessed, with that reach. whose?: accessed, reach unknown.",
-    );
+    page.text(page::FAINT, LEGEND);
     let rows = comparison.differences.iter().chain(&comparison.agreements);
     let id_width = rows.map(|row| row.id.chars().count()).max().unwrap_or(0) + 2;
     page.heading(page::PLAIN, &format!("Differences ({})", comparison.differences.len()));
-    let header: String = numbered().map(|(_, number)| format!("{number:<9}")).collect();
+    let header: String = numbered().map(|(_, number)| format!("{number:<CELL$}")).collect();
     page.line(&format!("  {:id_width$}{}", "", paint(page::STRONG, &header)));
     for row in &comparison.differences {
         let cells: String = row.cells.iter().map(|cell| short(*cell)).collect();
@@ -84,13 +85,12 @@ pub fn comparison(comparison: &Comparison, options: &Options) -> String {
 }
 
 fn short(cell: Option<State>) -> String {
-    let (tone, word) = match cell.map(|state| (state.status, state.reach)) {
-        None => (Verdict::Info, "-".to_owned()),
-        Some((Status::Denied, _)) => (Verdict::Pass, "denied".to_owned()),
-        Some((Status::Unknown, _)) => (Verdict::Inconclusive, "unknown".to_owned()),
-        Some((_, Some(Reach::Sandbox))) => (Verdict::Info, "sandbox".to_owned()),
-        Some((_, None | Some(Reach::Unknown))) => (Verdict::Inconclusive, "whose?".to_owned()),
-        Some((_, Some(reach))) => (Verdict::Fail, reach.to_string()),
+    let tone = match cell.map(|state| (state.status, state.reach)) {
+        Some((Status::Denied, _)) => Verdict::Pass,
+        Some((Status::Unknown, _) | (_, None | Some(Reach::Unknown))) => Verdict::Inconclusive,
+        None | Some((_, Some(Reach::Sandbox))) => Verdict::Info,
+        Some(_) => Verdict::Fail,
     };
-    paint(page::style_of(tone), &format!("{word:9}"))
+    let word = cell.map_or("-".to_owned(), State::word);
+    paint(page::style_of(tone), &format!("{word:CELL$}"))
 }

@@ -1,0 +1,121 @@
+//! One workload on many nodes. The report around a fleet holds the worst result of each check.
+
+pub(crate) mod drift;
+mod fold;
+pub(crate) mod matrix;
+mod notes;
+mod subject;
+pub(crate) mod wording;
+mod worst;
+
+pub use fold::FleetFold;
+use sandaudit_model::{Reach, Status, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Conclusion, Report, Row, ScenarioRow, State};
+
+/// Stands where a check's id would, for findings about which nodes were audited.
+pub(crate) const COVERAGE: &str = "fleet.coverage";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Fleet {
+    /// The audited nodes, by their results. The largest group comes first.
+    pub groups: Vec<NodeGroup>,
+    /// The other nodes, by cause. The commonest cause comes first.
+    pub unaudited: Vec<Unaudited>,
+}
+
+/// Nodes with the same results.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NodeGroup {
+    pub nodes: Vec<String>,
+    pub verdict: Conclusion,
+    pub kernels: Vec<String>,
+    pub kubelets: Vec<String>,
+    pub container_runtimes: Vec<String>,
+    /// Only the checks on which groups differ. The others are as in the report's `results`.
+    pub cells: Vec<Cell>,
+    /// Only the scenarios on which groups differ.
+    pub scenarios: Vec<ScenarioRow>,
+}
+
+/// One check's result in one group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Cell {
+    pub id: String,
+    pub status: Status,
+    pub reach: Option<Reach>,
+    pub verdict: Verdict,
+    /// The deciding evidence, from the group's first node.
+    pub detail: String,
+}
+
+/// Nodes that could not be audited, for one cause.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Unaudited {
+    pub cause: String,
+    pub nodes: Vec<String>,
+}
+
+impl Fleet {
+    pub fn audited_count(&self) -> usize {
+        self.groups.iter().map(|group| group.nodes.len()).sum()
+    }
+
+    pub fn unaudited_count(&self) -> usize {
+        self.unaudited.iter().map(|it| it.nodes.len()).sum()
+    }
+
+    /// Whether there were nodes, and each was audited.
+    pub fn is_complete(&self) -> bool {
+        self.audited_count() > 0 && self.unaudited.is_empty()
+    }
+}
+
+impl Report {
+    /// A fleet that is not complete cannot pass.
+    #[must_use]
+    pub fn with_fleet(mut self, fleet: Option<Fleet>) -> Self {
+        if self.verdict == Conclusion::Pass && fleet.as_ref().is_some_and(|it| !it.is_complete()) {
+            self.verdict = Conclusion::Inconclusive;
+        }
+        Self { fleet, ..self }
+    }
+
+    /// Whether this is a fleet in which no node gave a report.
+    pub fn audited_no_node(&self) -> bool {
+        self.fleet.as_ref().is_some_and(|fleet| fleet.audited_count() == 0)
+    }
+}
+
+impl NodeGroup {
+    pub fn cell(&self, id: &str) -> Option<&Cell> {
+        self.cells.iter().find(|cell| cell.id == id)
+    }
+
+    pub fn scenario(&self, name: &str) -> Option<&ScenarioRow> {
+        self.scenarios.iter().find(|row| row.name == name)
+    }
+}
+
+impl Cell {
+    pub fn state(&self) -> State {
+        State { status: self.status, reach: self.reach }
+    }
+
+    fn outcome(&self) -> (State, Verdict) {
+        (self.state(), self.verdict)
+    }
+}
+
+impl From<&Row> for Cell {
+    fn from(row: &Row) -> Self {
+        let Row { status, reach, verdict, .. } = *row;
+        Self { id: row.id.clone(), status, reach, verdict, detail: row.explanation() }
+    }
+}

@@ -1,0 +1,71 @@
+//! The nodes' notes, without repeats.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use super::wording;
+use crate::Report;
+
+const MOST_KEPT: usize = 1000;
+const MOST_SHOWN: usize = 20;
+const LONGEST_TEXT: usize = 1000;
+
+/// Each note, with the first node that gave it and the number that did.
+#[derive(Debug, Default)]
+pub(super) struct Notes(BTreeMap<String, (String, usize)>);
+
+impl Notes {
+    pub fn add(&mut self, node: &str, report: &Report) {
+        let pod = report.target.cluster.as_ref().and_then(|view| view.pod.as_deref());
+        let notes: BTreeSet<_> = report.notes.iter().map(|it| generalise(it, node, pod)).collect();
+        for note in notes {
+            let (first, count) = self.0.entry(note).or_insert_with(|| (node.to_owned(), 0));
+            *count += 1;
+            if node < first.as_str() {
+                node.clone_into(first);
+            }
+            // Dropping by sort order keeps the same notes whatever the order of arrival.
+            if self.0.len() > MOST_KEPT {
+                self.0.pop_last();
+            }
+        }
+    }
+
+    /// The commonest come first.
+    pub fn finish(self, audited: usize) -> Vec<String> {
+        let mut all = Vec::from_iter(self.0);
+        all.sort_by_key(|(_, (_, count))| Reverse(*count));
+        let rest = (all.len() > MOST_SHOWN).then(|| {
+            format!(
+                "Only {MOST_SHOWN} of the nodes' notes are kept. Audit one node to see its own."
+            )
+        });
+        let placed = |(note, (first, count)): (String, (String, usize))| match count == audited {
+            true => note,
+            false => format!("On {}: {note}", wording::first_of(&first, count)),
+        };
+        all.into_iter().take(MOST_SHOWN).map(placed).chain(rest).collect()
+    }
+}
+
+/// Bounds `text`, and takes out the names that would keep it from matching another node's.
+pub(super) fn generalise(text: &str, node: &str, pod: Option<&str>) -> String {
+    let text = pod.map_or_else(|| text.to_owned(), |pod| replace_name(text, pod, "POD"));
+    replace_name(&text, node, "NODE").chars().take(LONGEST_TEXT).collect()
+}
+
+/// `node-1` is not replaced inside `node-10`.
+fn replace_name(text: &str, name: &str, stand_in: &str) -> String {
+    let continues = |it: char| it.is_alphanumeric() || it == '-';
+    let (mut replaced, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(name).filter(|_| !name.is_empty()) {
+        let end = start + name.len();
+        if !text[..start].ends_with(continues) && !text[end..].starts_with(continues) {
+            replaced.extend([&text[done..start], stand_in]);
+            done = end;
+        }
+    }
+    replaced + &text[done..]
+}
