@@ -71,7 +71,7 @@ fn sarif_has_what_code_scanning_requires() {
     let run = sarif_run(&hostile());
     let results = run["results"].as_array().unwrap();
     let levels: Vec<&Value> = results.iter().map(|result| &result["level"]).collect();
-    assert_eq!(levels, ["error", "warning", "error", "error"]);
+    assert_eq!(levels, ["error", "warning", "error", "error", "warning"]);
     for (index, result) in results.iter().enumerate() {
         let rule = &run["tool"]["driver"]["rules"][index];
         assert_eq!(rule["id"], result["ruleId"]);
@@ -104,7 +104,7 @@ fn a_fingerprint_outlasts_the_evidence() {
 }
 
 /// A terminal that takes text, line ends and colours, and nothing else.
-struct Screen(String);
+pub struct Screen(pub String);
 
 impl vte::Perform for Screen {
     fn print(&mut self, character: char) {

@@ -15,14 +15,34 @@ pub fn report(text: &str) -> Report {
             }],
         })
     };
+    let group = |status: &str, verdict: &str| {
+        json!({
+            "nodes": [text, text, text, text], "verdict": "fail",
+            "kernels": [text], "kubelets": [text], "container_runtimes": [text],
+            "cells": [{ "id": text, "status": status, "verdict": verdict, "detail": text }],
+            "scenarios": [{ "name": text, "status": "absent", "detail": text }],
+        })
+    };
+    // An empty fact is not shown at all.
+    let fact = format!("{text}x");
+    let cluster = json!({
+        "context": fact, "namespace": fact, "workload": fact, "container": fact, "pod": fact,
+        "node": fact, "runtime_class": fact, "service_account": fact, "rights": [fact],
+        "admission": fact, "kubelet": fact, "container_runtime": fact, "network_policies": [fact],
+        "left_out": [fact],
+    });
+    let fleet = json!({
+        "groups": [group("denied", "pass"), group("accessed", "fail")],
+        "unaudited": [{ "cause": text, "nodes": [text] }],
+    });
     let saved = json!({
         "format": 1, "version": text, "time": "2026-01-01T00:00:00Z", "policy": text, "verdict": "fail",
         "target": {
             "kind": text, "arguments": [text], "testbed": text, "runtime": text, "kernel": text,
-            "remote_witness": false,
+            "remote_witness": false, "cluster": cluster,
         },
         "summary": { "fail": 2, "inconclusive": 1, "waived": 1, "pass": 1, "info": 1 },
-        "notes": [text], "untested": [text],
+        "notes": [text], "untested": [text], "fleet": fleet,
         "causes": [{
             "id": text, "title": text, "why": text, "severity": "high", "reach": "host",
             "checks": ["network.http", text], "fix": { "general": text, "pod": text },

@@ -3,4 +3,5 @@
 mod browser;
 mod files;
 mod fixtures;
+mod fleet;
 mod in_chromium;
