@@ -71,8 +71,8 @@ impl ClusterView {
         labelled([
             ("node ", self.node.as_deref()),
             ("kubelet ", self.kubelet.as_deref()),
-            ("", self.container_runtime.as_deref()),
             ("runtime class ", self.runtime_class.as_deref()),
+            ("", self.container_runtime.as_deref()),
         ])
     }
 

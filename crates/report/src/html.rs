@@ -11,7 +11,7 @@ use crate::{CauseRow, Report, Row, fleet, wording::plain};
 
 const SCRIPT: &str = include_str!("../templates/report.js");
 const STYLE: &str = include_str!("../templates/report.css");
-const FLEET_COLUMNS: usize = 7;
+const FLEET_COLUMNS: usize = 5;
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]
