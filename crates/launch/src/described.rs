@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{Engine, EngineView, Error, MountKind, arguments::RunArguments, client::Client};
+use crate::{Engine, EngineView, Error, MountKind, arguments::RunArguments, client::Client, inspect::Mount};
 
 const STEP: &str = "describe the container";
 
@@ -29,15 +29,6 @@ struct Container {
 #[serde(default, rename_all = "PascalCase")]
 struct State {
     status: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Mount {
-    r#type: String,
-    name: String,
-    source: String,
-    destination: String,
 }
 
 #[derive(Default, Deserialize)]

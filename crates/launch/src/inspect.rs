@@ -79,11 +79,11 @@ struct State {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Mount {
-    r#type: String,
-    name: String,
-    source: String,
-    destination: String,
+pub(crate) struct Mount {
+    pub r#type: String,
+    pub name: String,
+    pub source: String,
+    pub destination: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -28,6 +28,11 @@ impl RunProcesses<'_> {
         !self.ids().is_empty()
     }
 
+    /// Whether this machine's processes can be listed. If not, none of the run's seems to exist.
+    pub fn can_be_seen(&self) -> bool {
+        procfs::process_ids().is_ok_and(|all| !all.is_empty())
+    }
+
     /// Whether they are gone by the deadline.
     pub fn end_by(&self, deadline: Instant) -> bool {
         while self.exist() {

@@ -131,6 +131,9 @@ fn judge(series: &Series, run: &Token, ending: Ending, life: &Life) -> Outcome<E
     if !child.is_accessed() && (ending == Ending::Normal || !child.is_denied()) {
         return Ok(series.scene.evidence(child));
     }
+    if was_visible && !RunProcesses(run).can_be_seen() {
+        return unknown("the host could no longer list its own processes");
+    }
     if was_visible && begun.elapsed() + MARGIN < LIFETIME {
         return gone(Basis::Witnessed, format!("the host saw its processes, and none after {end}"));
     }
