@@ -18,6 +18,10 @@ pub enum Change {
     DefaultProfiles,
     Gvisor,
     User(Ids),
+    /// A pod that runs as this ordinary user already: say that it must not be root.
+    NeverRoot(u32),
+    /// A pod: no token of its service account.
+    NoToken,
     /// Rootless Podman: the caller's own user, so that the caller's files stay its own.
     KeepUser,
     Limit(Resource, u64),

@@ -4,6 +4,7 @@
 mod change;
 mod compose;
 mod engine;
+mod pod;
 mod remedies;
 mod search;
 mod setup;
@@ -12,6 +13,7 @@ mod summary;
 pub use change::{Change, Ids};
 pub use compose::ComposeSetup;
 pub use engine::EngineSetup;
+pub use pod::PodSetup;
 pub use search::{Bench, Hardened, Trouble, harden};
 pub use setup::{Configuration, Mount, Storage};
 pub use summary::{BackedOff, Fix, Kept, Remaining, Summary, Tally, quoted};

@@ -1,5 +1,7 @@
 //! What might close each finding of a report.
 
+mod pod;
+
 use std::{
     os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
@@ -53,20 +55,30 @@ impl Situation<'_> {
                 }
             }
         }
+        let is_pod = self.configuration.pod().is_some();
+        for remedy in if is_pod { self.for_admission() } else { Vec::new() } {
+            if found.iter().all(|(other, _)| *other != remedy) {
+                found.push((remedy, Vec::new()));
+            }
+        }
         found.sort_by_key(|(remedy, _)| match remedy.ways[0][0] {
             Change::ReadOnlyRoot | Change::Scratch { .. } => 0,
             Change::User(_) => 1,
+            // The API server refuses it for as long as the container is privileged.
+            Change::NoNewPrivileges if is_pod => 3,
             _ => 2,
         });
         found
     }
 
     fn for_check(&self, id: CheckId, row: &Row) -> Vec<Remedy> {
-        let only = |title: &str, change| Remedy { title: title.into(), ways: vec![vec![change]] };
+        if let Some(remedies) = self.configuration.pod().and_then(|pod| self.for_pod(pod, id, row))
+        {
+            return remedies;
+        }
         let no_devices =
             || only("Take away the host's devices and kernel files", Change::NoDevices);
-        let no_new_privileges = || only("Let no program gain privileges", Change::NoNewPrivileges);
-        let paths = || open_evidence(row).filter_map(|item| plain_path(item.path.as_deref()?));
+        let paths = || open_evidence(row).filter_map(path_of);
         match (id, cause_of(id, row.reach).id) {
             (CheckId::WritablePaths, _) => self.missing_scratch().map(scratch).collect(),
             (CheckId::AllowedEndpoints, _) => Vec::new(),
@@ -88,9 +100,7 @@ impl Situation<'_> {
                 vec![no_new_privileges()]
             }
             (_, CauseId::Root) => vec![self.ordinary_user()],
-            (_, CauseId::Capabilities) => {
-                vec![only("Drop every capability", Change::NoCapabilities)]
-            }
+            (_, CauseId::Capabilities) => vec![no_capabilities()],
             (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
                 paths().map(|path| self.hide(path)).collect()
             }
@@ -100,8 +110,7 @@ impl Situation<'_> {
             }
             (_, CauseId::HostStorage) => {
                 let outside = open_evidence(row).filter(|item| item.reach != Some(Reach::Sandbox));
-                let paths = outside.filter_map(|item| plain_path(item.path.as_deref()?));
-                paths.filter_map(|path| self.protect(&path)).collect()
+                outside.filter_map(path_of).filter_map(|path| self.protect(&path)).collect()
             }
             (_, CauseId::WritableRoot) => vec![self.read_only_root()],
             (_, CauseId::Disk) => {
@@ -134,6 +143,8 @@ impl Situation<'_> {
         let written = self.mounts.iter().filter(|mount| !mount.read_only && self.is_named(mount));
         let owner = |mount: &Mount| {
             let Storage::Host(source) = &mount.storage else { return None };
+            // A pod's folder is on its node.
+            let source = Some(source).filter(|_| self.configuration.pod().is_none())?;
             let found = source.metadata().ok().filter(|it| it.uid() != 0)?;
             let group = if found.gid() == 0 { found.uid() } else { found.gid() };
             Some(Ids { user: found.uid(), group })
@@ -169,7 +180,7 @@ impl Situation<'_> {
     }
 
     fn bound_store(&self, item: &EvidenceRow) -> Option<Remedy> {
-        let path = plain_path(item.path.as_deref()?)?;
+        let path = path_of(item)?;
         match holding(self.mounts, &path) {
             Some(Mount { storage: Storage::Memory, .. }) => None,
             Some(_) => self.protect(&path),
@@ -267,6 +278,18 @@ impl Situation<'_> {
     }
 }
 
+fn only(title: &str, change: Change) -> Remedy {
+    Remedy { title: title.into(), ways: vec![vec![change]] }
+}
+
+fn no_capabilities() -> Remedy {
+    only("Drop every capability", Change::NoCapabilities)
+}
+
+fn no_new_privileges() -> Remedy {
+    only("Let no program gain privileges", Change::NoNewPrivileges)
+}
+
 fn scratch(path: PathBuf) -> Remedy {
     let way =
         |size, runs_programs| vec![Change::Scratch { path: path.clone(), size, runs_programs }];
@@ -276,6 +299,10 @@ fn scratch(path: PathBuf) -> Remedy {
 
 fn open_evidence(row: &Row) -> impl Iterator<Item = &EvidenceRow> {
     row.evidence.iter().filter(|item| item.status == Status::Accessed && !item.allowed)
+}
+
+fn path_of(item: &EvidenceRow) -> Option<PathBuf> {
+    plain_path(item.path.as_deref()?)
 }
 
 /// The sandbox chose this text, and it must not add an option to a mount.

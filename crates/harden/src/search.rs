@@ -4,7 +4,7 @@ use sandaudit_model::{CheckId, Demands, Status, Verdict};
 use sandaudit_report::{Report, Row};
 
 use crate::{
-    Change, Configuration, Fix, Ids,
+    Change, Configuration, Fix, Ids, PodSetup,
     remedies::{Remedy, Situation},
 };
 
@@ -38,6 +38,7 @@ pub struct Hardened {
     /// The configuration that `after` is about.
     pub fix: Fix,
     pub(crate) steps: Vec<Step>,
+    pub(crate) pod: Option<PodSetup>,
 }
 
 pub(crate) struct Step {
@@ -90,7 +91,8 @@ pub fn harden<B: Bench>(
     }
     search.ensure_verified()?;
     let fix = configuration.fix(&search.made(), user);
-    Ok(Hardened { before, after: search.report, fix, steps: search.steps })
+    let pod = configuration.pod().cloned();
+    Ok(Hardened { before, after: search.report, fix, steps: search.steps, pod })
 }
 
 /// How a way is chosen for each remedy.

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use sandaudit_model::Resource;
 
-use crate::{Change, Fix, Ids};
+use crate::{Change, Fix, Ids, PodSetup};
 
-/// The user's arguments or compose service.
+/// The user's arguments, compose service or pod.
 pub trait Configuration {
     fn mounts(&self) -> Vec<Mount>;
 
@@ -21,6 +21,11 @@ pub trait Configuration {
 
     /// The configuration with the changes made. `user` is who the sandbox ran as without them.
     fn fix(&self, changes: &[Change], user: Option<Ids>) -> Fix;
+
+    /// Itself, if it is a pod, which has other remedies and other advice.
+    fn pod(&self) -> Option<&PodSetup> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

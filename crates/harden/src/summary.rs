@@ -1,21 +1,22 @@
 //! What hardening came to, without a secret in it.
 
-use sandaudit_catalogue::{Dialect, cause_of};
+use sandaudit_catalogue::{CauseId, Dialect, cause_of};
 use sandaudit_launch::{RunLine, RunOption};
 use sandaudit_model::{CheckId, Verdict, secrets};
 use sandaudit_report::{Conclusion, Report};
 use serde::Serialize;
 
-use crate::Hardened;
+use crate::{Hardened, PodSetup};
 
 const FORMAT: u32 = 1;
+const POD_SWAP: &str = "; for swap, the kubelet's memorySwap.swapBehavior: NoSwap";
 
 /// A configuration with its changes made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fix {
     /// All of the options, secrets included.
     Arguments(RunLine),
-    /// The text of a compose override file.
+    /// The text of a compose override file, or of a pod's patch.
     Override(String),
 }
 
@@ -32,13 +33,19 @@ pub struct Summary {
     pub backed_off: Vec<BackedOff>,
     /// What is still open, by cause.
     pub remaining: Vec<Remaining>,
-    /// Those of the last audit.
+    /// Those of the last audit, and what a patch leaves to the user.
     pub notes: Vec<String>,
     /// The new options of `run`, and the image. A secret's value is `[hidden]`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compose_override: Option<String>,
+    /// A strategic merge patch, in YAML.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_patch: Option<String>,
+    /// Offered for a pod whose network is not shown to be closed. It has not been tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untried_network_policy: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -91,9 +98,11 @@ impl Hardened {
                 }),
             }
         }
-        let (arguments, compose_override) = match &self.fix {
-            Fix::Arguments(line) => (Some(shown(line)), None),
-            Fix::Override(text) => (None, Some(text.clone())),
+        let has_changes = !kept.is_empty();
+        let (arguments, compose_override, pod_patch) = match &self.fix {
+            Fix::Arguments(line) => (Some(shown(line)), None, None),
+            Fix::Override(text) if self.pod.is_some() => (None, None, Some(text.clone())),
+            Fix::Override(text) => (None, Some(text.clone()), None),
         };
         Summary {
             format: FORMAT,
@@ -104,13 +113,37 @@ impl Hardened {
             kept,
             backed_off,
             remaining: self.remaining(),
-            notes: self.after.notes.clone(),
+            notes: self.after.notes.iter().cloned().chain(self.pod_notes(has_changes)).collect(),
             arguments,
             compose_override,
+            pod_patch,
+            untried_network_policy: self.open_pod().and_then(PodSetup::network_policy),
         }
     }
 
+    /// The pod, if its network is not shown to be closed.
+    fn open_pod(&self) -> Option<&PodSetup> {
+        let mut open = self.after.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive);
+        let is_open = open.any(|row| {
+            row.id.parse().is_ok_and(|id| cause_of(id, row.reach).id == CauseId::Network)
+        });
+        self.pod.as_ref().filter(|_| is_open)
+    }
+
+    fn pod_notes(&self, has_changes: bool) -> Vec<String> {
+        let others = self.pod.as_ref().map(PodSetup::other_containers).unwrap_or_default();
+        let untried = (has_changes && !others.is_empty()).then(|| format!(
+        "The pod's other containers ({}) were not hardened or tried. The patch's changes to the \
+                 whole pod and to shared volumes hold for them too.", others.join(", ")));
+        let unlabelled = self.open_pod().filter(|pod| pod.labels.is_empty()).map(|_| {
+            "The pod has no labels. Give it one, so that a NetworkPolicy can select it alone."
+                .into()
+        });
+        untried.into_iter().chain(unlabelled).collect()
+    }
+
     fn remaining(&self) -> Vec<Remaining> {
+        let dialect = if self.pod.is_some() { Dialect::Pod } else { Dialect::General };
         let mut remaining: Vec<Remaining> = Vec::new();
         for row in self.after.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive) {
             let Ok(id) = row.id.parse() else { continue };
@@ -131,10 +164,13 @@ impl Hardened {
                     checks: vec![id],
                     seen: row.explanation(),
                     was_backed_off,
-                    advice: cause.fix.spoken_in(Dialect::General).to_owned(),
+                    advice: cause.fix.spoken_in(dialect).to_owned(),
                 }),
             }
         }
+        let swaps =
+            |it: &&mut Remaining| self.pod.is_some() && it.checks.contains(&CheckId::SwapLimit);
+        remaining.iter_mut().filter(swaps).for_each(|it| it.advice += POD_SWAP);
         remaining
     }
 }
@@ -151,10 +187,10 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary is plain data") + "\n"
     }
 
-    /// The fix alone: the arguments on one line, quoted for a shell, or the override file.
+    /// The fix alone: the arguments on one line, quoted for a shell, the override file or the patch.
     pub fn fix(&self) -> String {
         let line = self.arguments.as_ref().map(|words| quoted(words) + "\n");
-        line.or(self.compose_override.clone()).unwrap_or_default()
+        line.or(self.compose_override.clone()).or(self.pod_patch.clone()).unwrap_or_default()
     }
 }
 

@@ -1,0 +1,147 @@
+//! A container's mounts, and the pod's volumes behind them.
+
+use std::path::{Path, PathBuf};
+
+use sandaudit_model::Resource;
+use serde_json::{Value, json};
+
+use super::{
+    edit::{Pod, items_mut, put, set, take},
+    items, quantity,
+};
+use crate::{Mount, Storage, setup::is_same_place};
+
+const MOUNTS: &str = "volumeMounts";
+/// The kubelet mounts these read-only, whatever the mount says.
+const NEVER_WRITABLE: [&str; 5] = ["configMap", "downwardAPI", "image", "projected", "secret"];
+const COVER: u64 = 4 << 10;
+/// Leaves room for a number within the 63 characters of a name.
+const LONGEST_NAME: usize = 56;
+
+impl Pod {
+    pub(super) fn mounts(&self) -> Vec<Mount> {
+        items(&self.container[MOUNTS]).filter_map(|mount| self.mount_of(mount)).collect()
+    }
+
+    /// An emptyDir that is there stays the same volume, since other containers may share it.
+    pub(super) fn scratch(&mut self, path: &Path, size: u64) {
+        let mount = items(&self.container[MOUNTS]).find(|it| is_at(it, path));
+        let name = mount.map(|it| it["name"].clone()).unwrap_or_default();
+        let is_it = |volume: &&mut Value| volume["name"] == name && is_empty_dir(volume);
+        let Some(volume) = items_mut(&mut self.spec, "volumes").find(is_it) else {
+            return self.mount_in_memory("scratch", path, size);
+        };
+        let medium = volume["emptyDir"]["medium"].as_str().unwrap_or_default().to_owned();
+        let stated = quantity::amount(Resource::Memory, &volume["emptyDir"]["sizeLimit"]);
+        let stated = stated.filter(|size| *size > 0);
+        if medium.is_empty() || medium == "Memory" && stated.is_none() {
+            set(volume, &["emptyDir", "medium"], "Memory");
+            if stated.is_none_or(|stated| size < stated) {
+                set(volume, &["emptyDir", "sizeLimit"], quantity::spell(Resource::Memory, size));
+            }
+        }
+    }
+
+    pub(super) fn cover(&mut self, path: &Path) {
+        self.mount_in_memory("cover", path, COVER);
+        self.protect(path);
+    }
+
+    pub(super) fn unmount(&mut self, path: &Path) {
+        self.detach(MOUNTS, |mount| is_at(mount, path));
+    }
+
+    /// Takes entries out of a list of the container's, and the volumes that nothing else uses.
+    pub(super) fn detach(&mut self, list: &str, picks: impl Fn(&Value) -> bool) {
+        for entry in take(&mut self.container, list, picks) {
+            let uses = |container: &Value| {
+                let mut uses = items(&container[MOUNTS]).chain(items(&container["volumeDevices"]));
+                uses.any(|it| it["name"] == entry["name"])
+            };
+            if !self.others().chain([&self.container]).any(uses) {
+                take(&mut self.spec, "volumes", |volume| volume["name"] == entry["name"]);
+            }
+        }
+    }
+
+    pub(super) fn protect(&mut self, path: &Path) {
+        for mount in items_mut(&mut self.container, MOUNTS).filter(|it| is_at(it, path)) {
+            mount["readOnly"] = true.into();
+        }
+    }
+
+    /// Mounts the same volume again, from further down.
+    pub(super) fn protect_part(&mut self, part: &Path) {
+        let above = items(&self.container[MOUNTS])
+            .filter_map(|mount| Some((mount, part.strip_prefix(target_of(mount)?).ok()?)));
+        let Some((mount, below)) = above.min_by_key(|(_, below)| below.components().count()) else {
+            return;
+        };
+        if below.as_os_str().is_empty() {
+            return self.protect(part);
+        }
+        let is_expanded = mount["subPathExpr"].as_str().is_some_and(|it| !it.is_empty());
+        let key = if is_expanded { "subPathExpr" } else { "subPath" };
+        let within = Path::new(mount[key].as_str().unwrap_or_default()).join(below);
+        let again = json!({
+            "name": mount["name"],
+            "mountPath": part.to_string_lossy(),
+            key: within.to_string_lossy(),
+            "readOnly": true,
+        });
+        put(&mut self.container, MOUNTS, "mountPath", again);
+    }
+
+    fn mount_in_memory(&mut self, purpose: &str, path: &Path, size: u64) {
+        // Named first, so that it is never merged into the volume that it replaces.
+        let name = self.free_name(purpose, path);
+        self.unmount(path);
+        let size = quantity::spell(Resource::Memory, size);
+        let volume = json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": size } });
+        put(&mut self.spec, "volumes", "name", volume);
+        let mount = json!({ "name": name, "mountPath": path.to_string_lossy() });
+        put(&mut self.container, MOUNTS, "mountPath", mount);
+    }
+
+    fn free_name(&self, purpose: &str, path: &Path) -> String {
+        let path = path.to_string_lossy().to_ascii_lowercase();
+        let words = path.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let mut stem = [purpose].into_iter().chain(words).collect::<Vec<_>>().join("-");
+        stem.truncate(LONGEST_NAME);
+        let stem = stem.trim_end_matches('-');
+        let (mut name, mut number) = (stem.to_owned(), 1);
+        while items(&self.spec["volumes"]).any(|volume| volume["name"] == name) {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
+        name
+    }
+
+    fn mount_of(&self, mount: &Value) -> Option<Mount> {
+        // A StatefulSet's claims have no entry there.
+        let volume = items(&self.spec["volumes"]).find(|it| it["name"] == mount["name"]);
+        let storage = match volume.map(|it| (it["hostPath"]["path"].as_str(), is_empty_dir(it))) {
+            Some((Some(source), _)) => Storage::Host(source.into()),
+            // On a disk too, it is the pod's own and ends with it.
+            Some((None, true)) => Storage::Memory,
+            _ => Storage::Volume,
+        };
+        let is_fixed = |volume: &Value| NEVER_WRITABLE.iter().any(|kind| !volume[kind].is_null());
+        let read_only = mount["readOnly"] == true || volume.is_some_and(is_fixed);
+        Some(Mount { storage, target: target_of(mount)?, read_only })
+    }
+}
+
+/// A volume that names no source is one too.
+fn is_empty_dir(volume: &Value) -> bool {
+    let mut fields = volume.as_object().into_iter().flatten();
+    fields.all(|(key, value)| key == "name" || key == "emptyDir" || value.is_null())
+}
+
+fn target_of(mount: &Value) -> Option<PathBuf> {
+    Some(Path::new("/").join(mount["mountPath"].as_str()?).components().collect())
+}
+
+fn is_at(mount: &Value, path: &Path) -> bool {
+    target_of(mount).is_some_and(|target| is_same_place(&target, path))
+}

@@ -1,0 +1,130 @@
+//! Where a pod needs other remedies than a container. Its node may be another machine, so nothing
+//! here looks at this one's files, and a reach of `unknown` is common.
+
+use std::path::{Path, PathBuf};
+
+use sandaudit_catalogue::{CauseId, cause_of};
+use sandaudit_model::{CheckId, Reach, Resource, Verdict};
+use sandaudit_report::{EvidenceRow, Row};
+
+use super::{
+    Remedy, Situation, no_capabilities, no_new_privileges, only, open_evidence, path_of, scratch,
+};
+use crate::{
+    Change, PodSetup, Storage,
+    setup::{holding, is_same_place},
+};
+
+const TOKEN_FOLDER: &str = "/run/secrets/kubernetes.io/serviceaccount";
+/// A file of the node's that the kubelet mounts into every container, after all other mounts.
+const TERMINATION_LOG: &str = "/dev/termination-log";
+
+impl Situation<'_> {
+    /// None where a pod is like any container.
+    pub(super) fn for_pod(&self, pod: &PodSetup, id: CheckId, row: &Row) -> Option<Vec<Remedy>> {
+        let each = |remedy: &dyn Fn(&EvidenceRow, PathBuf) -> Option<Remedy>| {
+            let found = open_evidence(row).filter_map(|item| Some((item, path_of(item)?)));
+            let found = found.filter(|(_, path)| path != Path::new(TERMINATION_LOG));
+            found.filter_map(|(item, path)| remedy(item, path)).collect()
+        };
+        Some(match (id, cause_of(id, row.reach).id) {
+            (CheckId::SwapLimit | CheckId::ProcessLimit, _) => Vec::new(),
+            (CheckId::MemoryLimit, _) if self.is_defaulted(Resource::Memory, row) => Vec::new(),
+            (CheckId::CpuLimit, _) if self.is_defaulted(Resource::Cpu, row) => Vec::new(),
+            (CheckId::ReadOnlyPaths, _) => each(&|_, path| self.keep_part_read_only(&path)),
+            (_, CauseId::Network) => {
+                vec![only("Leave the node's network and ports", Change::NoNetwork)]
+            }
+            (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
+                each(&|_, path| self.withhold(path, id == CheckId::HiddenPaths))
+            }
+            (_, CauseId::HostFiles) => each(&|item, path| {
+                let is_nodes = matches!(self.shared_at(&path)?.storage, Storage::Host(_));
+                self.unmount(&path).filter(|_| is_nodes || item.reach >= Some(Reach::Host))
+            }),
+            (_, CauseId::HostStorage) => each(&|item, path| match holding(self.mounts, &path) {
+                _ if item.reach == Some(Reach::Sandbox) => None,
+                None if item.reach == Some(Reach::Unknown) => Some(self.read_only_root()),
+                _ => self.protect(&path),
+            }),
+            (_, CauseId::Disk) => each(&|item, path| match holding(self.mounts, &path) {
+                Some(mount) if mount.storage == Storage::Memory => {
+                    Some(scratch(mount.target.clone()))
+                }
+                _ => self.bound_store(item),
+            }),
+            (_, CauseId::KernelSurface | CauseId::SharedKernel) => {
+                // The class that it has may be a virtual machine, which could not be told.
+                let is_due = row.verdict == Verdict::Fail || !pod.has_runtime_class();
+                let gvisor = is_due.then(|| only("Run it under gVisor", Change::Gvisor));
+                [default_profiles()].into_iter().chain(gvisor).collect()
+            }
+            _ => return None,
+        })
+    }
+
+    /// What the `restricted` standard wants to see in the spec, though no check fails for it.
+    /// Nothing is taken that the policy allows or waives and that the pod was seen to have.
+    pub(super) fn for_admission(&self) -> Vec<Remedy> {
+        let verdict = |id: CheckId| self.report.row(id.as_str()).map(|row| row.verdict);
+        let passes = |id| verdict(id) == Some(Verdict::Pass);
+        let user = self.report.target.user.filter(|user| *user != 0);
+        let never_root = |user| only("Refuse to start as root", Change::NeverRoot(user));
+        let filters = verdict(CheckId::UnfilteredSyscalls).is_some_and(|it| it != Verdict::Waived);
+        let remedies = [
+            user.filter(|_| passes(CheckId::RootAccess)).map(never_root),
+            passes(CheckId::Capabilities).then(no_capabilities),
+            passes(CheckId::NewPrivileges).then(no_new_privileges),
+            filters.then(default_profiles),
+        ];
+        remedies.into_iter().flatten().collect()
+    }
+
+    /// Whether the namespace gave it a limit that the manifest lacks, and that one there could loosen.
+    fn is_defaulted(&self, resource: Resource, row: &Row) -> bool {
+        self.configuration.limit(resource).is_none()
+            && row.evidence.iter().any(|item| item.detail.contains(" is declared"))
+    }
+
+    fn keep_part_read_only(&self, path: &Path) -> Option<Remedy> {
+        if self.shared_at(path).is_none() {
+            return Some(self.read_only_root());
+        }
+        self.protect(path).or_else(|| {
+            let target = self.inside(&self.demands.read_only).find(|it| path.starts_with(it))?;
+            let title = format!("Mount {} read-only", target.display());
+            // The part is found by its place in the container.
+            Some(only(&title, Change::ProtectPart { source: target.clone(), target }))
+        })
+    }
+
+    /// A pod cannot cover a file: it loses the mount, or a folder like `.ssh` that holds the file.
+    fn withhold(&self, path: PathBuf, may_be_folder: bool) -> Option<Remedy> {
+        let mount = self.shared_at(&path);
+        if mount.is_none() && path.ancestors().any(|it| is_same_place(it, TOKEN_FOLDER.as_ref())) {
+            return Some(only("Do not mount the service account's token", Change::NoToken));
+        }
+        // The kubelet keeps the files of a Secret in folders like `..data`.
+        let is_hidden = |folder: &&Path| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            name.starts_with('.') && !name.starts_with("..")
+        };
+        let folder = if may_be_folder { Some(&*path) } else { path.parent().filter(is_hidden) };
+        let is_whole = |target: &Path| {
+            is_same_place(target, &path) || folder.is_some_and(|it| is_same_place(target, it))
+        };
+        match (mount, folder) {
+            (Some(mount), _) if is_whole(&mount.target) => self.unmount(&path),
+            (_, Some(folder)) => Some(only(
+                &format!("Cover {}", folder.display()),
+                Change::CoverFolder(folder.to_owned()),
+            )),
+            (Some(mount), None) if !self.is_named(mount) => self.unmount(&path),
+            _ => None,
+        }
+    }
+}
+
+fn default_profiles() -> Remedy {
+    only("Use the runtime's own security profiles, as `restricted` asks", Change::DefaultProfiles)
+}
