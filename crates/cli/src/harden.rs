@@ -5,12 +5,13 @@ mod page;
 use std::sync::atomic::Ordering;
 
 use anstyle::AnsiColor;
-use sandaudit_audit::{Audit, Error, LaunchError, Target, TargetKind};
-use sandaudit_harden::{Bench, ComposeSetup, Configuration, EngineSetup, Fix, Trouble};
+use sandaudit_audit::{Audit, Error, LaunchError, Target, TargetKind, WorkloadView};
+use sandaudit_harden::{Bench, ComposeSetup, Configuration, EngineSetup, Fix, PodSetup, Trouble};
 use sandaudit_report::Report;
 
 use crate::{
     audit::{named, target_words},
+    hints,
     outcome::{self, Exit, Failure},
     policy,
     probing::{self, Order, Oversight},
@@ -20,12 +21,12 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = format!("{}\n{}", include_str!("harden-examples.txt"), outcome::STATUSES))]
 pub struct Arguments {
-    /// docker, podman, gvisor or compose
+    /// docker, podman, gvisor, compose or k8s
     #[arg(value_parser = named::<TargetKind>(), hide_possible_values = true)]
     target: TargetKind,
-    /// For compose: the file and the service
+    /// For compose: the file and the service. For k8s: a manifest, or KIND/NAME
     operands: Vec<String>,
-    /// The arguments of `docker run` or `podman run`
+    /// The arguments of `docker run` or `podman run`, or another target's options and operands
     #[arg(last = true)]
     arguments: Vec<String>,
     #[command(flatten)]
@@ -42,7 +43,7 @@ enum Format {
     #[default]
     Terminal,
     Json,
-    /// The arguments or the override file alone, with the rest on standard error
+    /// The arguments, the override file or the patch alone, with the rest on standard error
     Fix,
 }
 
@@ -64,15 +65,31 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let words = target_words(kind, &arguments.operands, &arguments.arguments)?;
     if !matches!(
         kind,
-        TargetKind::Docker | TargetKind::Podman | TargetKind::Gvisor | TargetKind::Compose
+        TargetKind::Docker
+            | TargetKind::Podman
+            | TargetKind::Gvisor
+            | TargetKind::Compose
+            | TargetKind::K8s
     ) {
-        let hint = "use docker, podman, gvisor or compose; `audit` gives advice for any target";
+        let hint =
+            "use docker, podman, gvisor, compose or k8s; `audit` gives advice for any target";
         return Err(Failure::usage(format!(
             "`harden` launches anew with other options, which it cannot do for `{kind}`"
         ))
         .hint(Some(hint.into())));
     }
+    if !arguments.probing.fleet.is_unused() {
+        let hint = "harden it on one node, then pass the patch to `audit k8s --all-nodes` with `-- --patch FILE`";
+        return Err(Failure::usage("--all-nodes and --node-selector are not for `harden`")
+            .hint(Some(hint.into())));
+    }
     let target = Target::new(kind, words).map_err(Failure::usage)?;
+    if target.is_already_running() {
+        let hint = "name its manifest or its workload, such as deployment/NAME, or add `-- --copy` to try copies of it";
+        return Err(
+            Failure::usage("`harden` cannot launch a running pod anew").hint(Some(hint.into()))
+        );
+    }
     let source = policy::Source::find(arguments.probing.policy.as_deref())?;
     let policy = source.parse()?;
     let order =
@@ -88,12 +105,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     };
 
     let before = probing::fulfil_target(&order, target.clone(), &oversight)?;
-    let configuration: Box<dyn Configuration> = match target.run_line() {
-        Some(line) => Box::new(EngineSetup(line)),
-        None => Box::new(ComposeSetup(
-            bench.library(target.clone()).service().map_err(Failure::could_not_run)?,
-        )),
-    };
+    let configuration = bench.configuration()?;
     let hardened = sandaudit_harden::harden(&*configuration, policy.demands(), before, &mut bench)
         .map_err(|trouble| match trouble {
             Trouble::Broken(how) => Failure::usage(format!("before any change, {how}")),
@@ -104,7 +116,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let summary = hardened.summary(arguments.verify.is_some());
     match arguments.format {
         Format::Terminal => outcome::print(
-            &(page::account(&summary) + &page::fix(&summary, &hardened.fix, &target)),
+            &(page::account(&summary)
+                + &page::fix(&summary, &hardened.fix, &target, configuration.pod())),
         )?,
         Format::Json => outcome::print(&summary.to_json())?,
         Format::Fix => {
@@ -130,6 +143,19 @@ struct Launcher<'a> {
 }
 
 impl Launcher<'_> {
+    fn configuration(&self) -> Result<Box<dyn Configuration>, Failure> {
+        if let Some(line) = self.target.run_line() {
+            return Ok(Box::new(EngineSetup(line)));
+        }
+        let (audit, kind) = (self.library(self.target.clone()), self.target.kind());
+        if kind == TargetKind::Compose {
+            return Ok(Box::new(ComposeSetup(audit.service().map_err(Failure::could_not_run)?)));
+        }
+        let WorkloadView { kind, name, namespace, container, template_path, labels, spec, .. } =
+            audit.workload().map_err(|error| hints::failure(&error, kind))?;
+        Ok(Box::new(PodSetup { kind, name, namespace, container, template_path, labels, spec }))
+    }
+
     fn changed(&self, fix: &Fix) -> Result<Target, Trouble<Failure>> {
         let target = match fix {
             Fix::Arguments(line) => Target::new(self.target.kind(), line.words()),
@@ -139,11 +165,9 @@ impl Launcher<'_> {
     }
 
     fn library(&self, target: Target) -> Audit<'_> {
-        let mut audit = Audit::new(target, probing::PROBE);
+        let mut audit = probing::library_audit(target);
         audit.timeout = self.order.arguments.timeout();
-        audit.cancel = self.oversight.cancel.clone();
-        audit.on_event =
-            Box::new(|event| Notice::of(event).into_iter().for_each(self.oversight.notify));
+        self.oversight.follow(&mut audit);
         audit
     }
 

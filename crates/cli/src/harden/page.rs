@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use sandaudit_audit::Target;
-use sandaudit_harden::{Fix, Remaining, Summary, Tally, quoted};
+use sandaudit_harden::{Fix, PodSetup, Remaining, Summary, Tally, quoted};
 use sandaudit_model::CheckId;
 use sandaudit_report::{Conclusion, terminal::plain};
 
@@ -29,6 +29,10 @@ pub fn account(summary: &Summary) -> String {
     page += &section("Still open, since its change was backed off", open(true));
     page += &section("What options cannot fix", open(false));
     page += &section("Notes", summary.notes.iter().map(|note| plain(note)));
+    page += &section(
+        "Not tried: a NetworkPolicy for the network, which no field of a pod closes",
+        summary.untried_network_policy.iter().cloned(),
+    );
     let proof = match summary.verified {
         true => "The --verify command succeeds with these changes.",
         false => {
@@ -42,9 +46,10 @@ pub fn account(summary: &Summary) -> String {
     )
 }
 
-pub fn fix(summary: &Summary, fix: &Fix, target: &Target) -> String {
+pub fn fix(summary: &Summary, fix: &Fix, target: &Target, pod: Option<&PodSetup>) -> String {
     match (fix, &summary.arguments) {
         _ if summary.kept.is_empty() => "\nThere is nothing to change.\n".into(),
+        _ if let Some(pod) = pod => patch(&summary.fix(), pod),
         (Fix::Arguments(line), Some(words)) => {
             let mut text =
                 format!("\n{STRONG}Run it with{STRONG:#}\n{} run", line.engine.program());
@@ -59,6 +64,32 @@ pub fn fix(summary: &Summary, fix: &Fix, target: &Target) -> String {
             summary.fix()
         ),
     }
+}
+
+fn patch(text: &str, pod: &PodSetup) -> String {
+    let word = |text: &str| plain(&quoted(&[text.to_owned()]));
+    let (workload, namespace) =
+        (word(&format!("{}/{}", pod.kind.to_lowercase(), pod.name)), word(&pod.namespace));
+    let mut page = format!("\n{STRONG}Save this as patch.yaml{STRONG:#}\n{text}");
+    let mut step = |title: &str, command: String| page += &section(title, [command].into_iter());
+    step(
+        "Audit with it",
+        format!(
+            "sandaudit audit k8s -- --patch patch.yaml --namespace {namespace} --container {} WORKLOAD",
+            word(&pod.container)
+        ),
+    );
+    step(
+        "Apply it to a manifest of this workload alone, or list it under Kustomize's `patches`",
+        "kubectl patch --local -f MANIFEST --patch-file patch.yaml -o yaml".into(),
+    );
+    if pod.is_patched_in_place() {
+        step(
+            "Or apply it in the cluster, where new pods get it",
+            format!("kubectl patch {workload} --namespace {namespace} --patch-file patch.yaml"),
+        );
+    }
+    page
 }
 
 fn section(title: &str, entries: impl Iterator<Item = String>) -> String {
