@@ -1,5 +1,6 @@
 //! `cargo xtask compare`: testbeds in one matrix, live or from their snapshots.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -38,14 +39,16 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         return Ok(code);
     }
     let (mut reports, mut stale) = (Vec::new(), Vec::new());
-    // The virtual machine boots once for them all.
-    let mut machine = None;
+    // Each kind of virtual machine boots once for them all.
+    let mut machines = BTreeMap::new();
     for testbed in &testbeds {
         eprintln!("Auditing {}.", testbed.name);
-        let json = match (testbed.lab, &mut machine) {
-            (Kind::Vm, Some(lab)) => testbed.prepare(lab).and_then(|()| testbed.audit(lab))?,
-            (Kind::Vm, None) => testbed.audit(machine.insert(testbed.start(Setup::Full)?))?,
-            _ => testbed.run()?,
+        let json = match machines.get_mut(&testbed.lab) {
+            Some(lab) => testbed.prepare(lab).and_then(|()| testbed.audit(lab))?,
+            None if testbed.lab.has_guest() => {
+                testbed.audit(machines.entry(testbed.lab).or_insert(testbed.start(Setup::Full)?))?
+            }
+            None => testbed.run()?,
         };
         if !snapshot::differences(&snapshot::stored(&testbed.name)?, &testbed.snapshot(&json)?)
             .is_empty()

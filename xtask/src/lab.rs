@@ -16,6 +16,12 @@ pub struct Options {
     /// Run it in the throwaway virtual machine
     #[arg(long, conflicts_with = "bare")]
     vm: bool,
+    /// Start Kubernetes, with the virtual machine as its node. The command runs on the laptop
+    #[arg(long, conflicts_with_all = ["bare", "vm"])]
+    cluster: bool,
+    /// Start Kubernetes with this many simulated nodes, and no virtual machine
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["bare", "vm", "cluster"])]
+    simulated_nodes: Option<usize>,
     /// Start Docker
     #[arg(long)]
     docker: bool,
@@ -39,15 +45,19 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let kind = match (options.bare, options.vm) {
-        (true, _) => Kind::Bare,
-        (_, true) => Kind::Vm,
+    let kind = match (options.bare, options.vm, options.cluster) {
+        (true, _, _) => Kind::Bare,
+        (_, true, _) => Kind::Vm,
+        (_, _, true) => Kind::Cluster,
         _ => Kind::Debian,
     };
     if let Some(code) = sudo::rerun_if_needed(kind, options.setup())? {
         return Ok(code);
     }
     let mut lab = Lab::start_with(kind, options.setup())?;
+    if let Some(count) = options.simulated_nodes {
+        lab.simulate_nodes(count, &[])?;
+    }
     for engine in options.engines() {
         if engine == Engine::Docker {
             lab.start_docker()?;

@@ -35,7 +35,7 @@ enum Task {
     /// Run a command in a new lab
     Lab(lab::Options),
     /// Run the lints and every test
-    Test,
+    Test(test::Options),
     /// Validate the Vagrantfile, and bring it up under libvirt on a box made from the lab's image
     Vagrant,
 }
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         Task::Compare(options) => compare::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
-        Task::Test => test::run(),
+        Task::Test(options) => test::run(&options),
         Task::Vagrant => vagrant::run(),
     };
     result.unwrap_or_else(|error| {

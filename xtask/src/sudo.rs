@@ -31,7 +31,7 @@ pub fn rerun_if_needed(kind: Kind, setup: Setup) -> Result<Option<ExitCode>> {
         return Ok(None);
     }
     ensure!(is_available(), "the Debian lab needs root, and sudo did not grant it");
-    if kind == Kind::Vm {
+    if kind.has_guest() {
         programs::install_musl_compiler()?;
     }
     programs::build(match setup {

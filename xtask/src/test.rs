@@ -4,6 +4,8 @@
 //! known by their names: those in a module `debian_lab` need root, and `testbed_NAME` needs what
 //! that testbed needs. A name that ends in `_with_landlock` or the like needs that. Those
 //! in a module `in_chromium` need that browser, and those in `in_vm` the virtual machine.
+//!
+//! The tests in a module `in_cluster` are too slow for every run. They run only with `--cluster`.
 
 use std::env;
 use std::process::ExitCode;
@@ -17,8 +19,10 @@ use crate::{probe, setup, sudo};
 
 const ROOT_MODULE: &str = "debian_lab";
 const VM_MODULE: &str = "in_vm";
+const CLUSTER_MODULE: &str = "in_cluster";
 const BROWSER_MODULE: &str = "in_chromium";
-const ENDINGS: [(&str, Need); 5] = [
+const ENDINGS: [(&str, Need); 6] = [
+    ("_with_kubernetes", Need::Kubernetes),
     ("_with_compose", Need::Compose),
     ("_with_frameworks", Need::Frameworks),
     ("_with_cgroup_v1", Need::CgroupV1),
@@ -26,25 +30,40 @@ const ENDINGS: [(&str, Need); 5] = [
     ("_with_landlock_tcp", Need::LandlockTcp),
 ];
 
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the tests on a real Kubernetes node, which are otherwise left out
+    #[arg(long)]
+    cluster: bool,
+}
+
 #[derive(Default)]
 struct Summary {
     failed: Vec<&'static str>,
     not_run: Vec<String>,
     /// Tests for the other version of cgroups. A machine has one, so CI cannot require both.
     not_applicable: Vec<String>,
+    /// How many tests were left for `--cluster`.
+    left_for_cluster: usize,
 }
 
-pub fn run() -> Result<ExitCode> {
+pub fn run(options: &Options) -> Result<ExitCode> {
     let shell = Shell::new()?;
     shell.change_dir(programs::workspace());
     programs::install_musl_target()?;
     programs::install_musl_compiler()?;
+    let mut summary = Summary::default();
+    if options.cluster {
+        let tests =
+            build_tests(&shell, options).and_then(|()| run_tests(&shell, options, &mut summary));
+        summary.record("tests", tests);
+        return Ok(summary.print(options));
+    }
     setup::component(&shell, "rustfmt", "fmt", "it checks the formatting")?;
     setup::component(&shell, "clippy", "clippy", "it lints the code")?;
 
     // Downloads and Debian's trees keep less than one core busy, so they go beside the builds.
     let fetching = std::thread::spawn(setup::fetch_ahead);
-    let mut summary = Summary::default();
     summary.record("static probe", probe::check_release());
     summary.record("rustfmt", cmd!(shell, "cargo fmt --all --check").run());
     // For the target that is tested, so that OpenSSL is built once.
@@ -52,26 +71,37 @@ pub fn run() -> Result<ExitCode> {
     let clippy =
         cmd!(shell, "cargo clippy --workspace --all-targets --target {target} -- -D warnings");
     summary.record("clippy", clippy.run());
-    let built = build_tests(&shell);
+    let built = build_tests(&shell, options);
     let _ = fetching.join();
     match setup::actionlint(&shell) {
         Ok(actionlint) => summary.record("actionlint", cmd!(shell, "{actionlint}").run()),
         Err(reason) => summary.not_run.push(format!("actionlint: {reason:#}")),
     }
-    let tests = built.and_then(|()| run_tests(&shell, &mut summary));
+    let tests = built.and_then(|()| run_tests(&shell, options, &mut summary));
     summary.record("tests", tests);
-    Ok(summary.print())
+    Ok(summary.print(options))
 }
 
-fn build_tests(shell: &Shell) -> Result<()> {
-    let target = programs::musl_target();
-    cmd!(shell, "cargo test --workspace --target {target} --no-run").run()?;
+impl Options {
+    /// Cargo's arguments that choose the test programs.
+    fn programs(&self) -> &'static [&'static str] {
+        if self.cluster {
+            &["--package", "sandaudit-tests", "--test", "cluster"]
+        } else {
+            &["--workspace"]
+        }
+    }
+}
+
+fn build_tests(shell: &Shell, options: &Options) -> Result<()> {
+    let (target, chosen) = (programs::musl_target(), options.programs());
+    cmd!(shell, "cargo test {chosen...} --target {target} --no-run").run()?;
     programs::build(&[Program::Lab, Program::Product])
 }
 
-fn run_tests(shell: &Shell, summary: &mut Summary) -> Result<()> {
-    let target = programs::musl_target();
-    let cargo_test = || cmd!(shell, "cargo test --workspace --target {target} --no-fail-fast");
+fn run_tests(shell: &Shell, options: &Options, summary: &mut Summary) -> Result<()> {
+    let (target, chosen) = (programs::musl_target(), options.programs());
+    let cargo_test = || cmd!(shell, "cargo test {chosen...} --target {target} --no-fail-fast");
 
     let mut command = cargo_test().env(PREBUILT_VARIABLE, "1").args(["--", "--exact"]);
 
@@ -85,15 +115,21 @@ fn run_tests(shell: &Shell, summary: &mut Summary) -> Result<()> {
     }
 
     let testbeds = Testbed::all()?;
-    let browser = setup::chromium(shell);
+    let browser = if options.cluster { Ok(()) } else { setup::chromium(shell) };
     let listing = cargo_test().args(["--quiet", "--", "--list"]).quiet().read();
     let listing = listing.context("could not list the tests")?;
     let tests: Vec<&str> = listing.lines().filter_map(|line| line.strip_suffix(": test")).collect();
     let mut skipped = 0;
     for &test in &tests {
+        if !options.cluster && is_in(test, CLUSTER_MODULE) {
+            command = command.args(["--skip", test]);
+            summary.left_for_cluster += 1;
+            skipped += 1;
+            continue;
+        }
         let mut to_check =
             needs(test, &testbeds).into_iter().filter(|need| !(with_sudo && *need == Need::Root));
-        let needs_browser = test.split("::").any(|segment| segment == BROWSER_MODULE);
+        let needs_browser = is_in(test, BROWSER_MODULE);
         let (need, unmet) = to_check.find_map(|need| Some((need, need.check().err()?))).unzip();
         if let Some(reason) = unmet.as_ref().or(browser.as_ref().err().filter(|_| needs_browser)) {
             let list = match need {
@@ -112,18 +148,25 @@ fn run_tests(shell: &Shell, summary: &mut Summary) -> Result<()> {
 }
 
 fn needs(test: &str, testbeds: &[Testbed]) -> Vec<Need> {
-    let has_segment = |name: &str| test.split("::").any(|segment| segment == name);
+    let has_segment = |name: &str| is_in(test, name);
     let named = testbeds
         .iter()
         .filter(|testbed| has_segment(&format!("testbed_{}", testbed.name.replace('-', "_"))));
-    let root = (has_segment(ROOT_MODULE) || has_segment(VM_MODULE)).then_some(Need::Root);
-    let processor = has_segment(VM_MODULE).then_some(Need::Amd64);
+    let has_guest = has_segment(VM_MODULE) || has_segment(CLUSTER_MODULE);
+    let root = (has_segment(ROOT_MODULE) || has_guest).then_some(Need::Root);
+    let processor = has_guest.then_some(Need::Amd64);
+    let kubernetes = has_segment(CLUSTER_MODULE).then_some(Need::Kubernetes);
     let stated = ENDINGS.into_iter().filter(|(ending, _)| test.ends_with(ending)).map(|it| it.1);
     root.into_iter()
         .chain(processor)
+        .chain(kubernetes)
         .chain(stated)
         .chain(named.flat_map(Testbed::all_needs))
         .collect()
+}
+
+fn is_in(test: &str, module: &str) -> bool {
+    test.split("::").any(|segment| segment == module)
 }
 
 impl Summary {
@@ -134,8 +177,14 @@ impl Summary {
         }
     }
 
-    fn print(&self) -> ExitCode {
+    fn print(&self, options: &Options) -> ExitCode {
         eprintln!();
+        if self.left_for_cluster > 0 {
+            eprintln!(
+                "left out: {} tests on a real Kubernetes node; run `cargo xtask test --cluster`",
+                self.left_for_cluster
+            );
+        }
         let left_out = self.not_run.iter().chain(&self.not_applicable);
         left_out.clone().for_each(|entry| eprintln!("not run: {entry}"));
         self.failed.iter().for_each(|step| eprintln!("failed: {step}"));
@@ -143,7 +192,9 @@ impl Summary {
             return ExitCode::FAILURE;
         }
         if left_out.clone().next().is_none() {
-            eprintln!("Every lint and test ran and passed.");
+            let what =
+                if options.cluster { "test of the cluster" } else { "lint and every other test" };
+            eprintln!("Every {what} ran and passed.");
         } else if !self.not_run.is_empty() && env::var_os("CI").is_some_and(|value| value == "true")
         {
             eprintln!("failed: with CI=true, everything must run");
@@ -165,5 +216,11 @@ mod tests {
         assert_eq!(needs("debian_lab::has_no_route_out", &testbeds), [Need::Root]);
         assert_eq!(needs("testbed_podman_rootless", &testbeds), [Need::Root]);
         assert_eq!(needs("testbed_laptop", &testbeds), []);
+        let cluster = [Need::Root, Need::Amd64, Need::Kubernetes];
+        assert_eq!(needs("in_cluster::node::has_a_kubelet", &testbeds), cluster);
+        assert_eq!(
+            needs("debian_lab::folds_with_kubernetes", &testbeds),
+            [Need::Root, Need::Kubernetes]
+        );
     }
 }

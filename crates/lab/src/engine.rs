@@ -40,7 +40,7 @@ impl Lab {
     /// Starts Docker at its usual socket, unless it is up. Podman needs no start.
     pub fn start_docker(&mut self) -> Result<()> {
         ensure!(self.kind() != Kind::Bare, "the bare lab has no Docker");
-        if self.kind() == Kind::Debian && self.docker.is_none() {
+        if self.kind() != Kind::Vm && self.docker.is_none() {
             let mut dockerd = self.enter().folder("/").command("dockerd");
             dockerd.env_clear().env("PATH", world::PATH);
             let mut check = self.command("docker");
@@ -87,7 +87,7 @@ impl Lab {
         tools::run(&step, &mut tar).map(drop)
     }
 
-    fn archive(&self, image: Image) -> Result<File> {
+    pub(crate) fn archive(&self, image: Image) -> Result<File> {
         ensure!(self.kind() != Kind::Bare, "the bare lab has no images");
         let script = match image {
             Image::Debian => {

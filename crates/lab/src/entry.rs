@@ -23,12 +23,13 @@ pub enum User {
 }
 
 /// The laptop and the internet are the lab's two network namespaces, and share files and processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumString)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Host {
     Laptop,
     Internet,
-    /// The virtual machine of a [`Kind::Vm`] lab, reached over SSH from the laptop.
+    /// The virtual machine of a [`Kind::Vm`] or [`Kind::Cluster`] lab, reached over SSH from the laptop.
     Guest,
 }
 

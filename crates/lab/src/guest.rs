@@ -11,14 +11,22 @@ use crate::{Host, Lab, User, tools, world};
 /// Under software emulation a boot takes most of a minute, and far longer on a busy machine.
 const BOOT: Duration = Duration::from_secs(600);
 
+/// What runs containers in the guest.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Engines,
+    /// containerd alone, for a kubelet.
+    Node,
+}
+
 pub(crate) struct Guest {
     id: String,
     pub(crate) qemu: Daemon,
 }
 
 impl Lab {
-    /// Returns once the guest's Docker answers.
-    pub(crate) fn boot_guest(&self) -> Result<Guest> {
+    /// Returns once the guest's Docker or containerd answers.
+    pub(crate) fn boot_guest(&self, role: Role) -> Result<Guest> {
         let id = fs::read_to_string("/proc/sys/kernel/random/uuid");
         let id = id.context("could not make up the guest's id")?.trim().to_owned();
         let on = |host| self.enter().host(host).folder("/");
@@ -31,9 +39,17 @@ impl Lab {
 
         let mut qemu =
             on(Host::Internet).user(User::Admin).script(include_str!("../recipes/guest-qemu.sh"));
+        let (kernel_arguments, start) = match role {
+            Role::Engines => ("", "systemctl start docker"),
+            Role::Node => (
+                "systemd.mask=docker.service systemd.mask=docker.socket",
+                "systemctl start containerd",
+            ),
+        };
+        qemu.env("GUEST_ARGUMENTS", kernel_arguments);
         // Under emulation, udev would spend seconds on each container's link.
         let mut check =
-            on(Host::Guest).script("systemctl start docker; udevadm control --stop-exec-queue");
+            on(Host::Guest).script(&format!("{start}; udevadm control --stop-exec-queue"));
         eprintln!("Booting the testbed VM at {}, under software emulation.", world::GUEST_V4);
         let qemu = Daemon::start("the VM", qemu.env("GUEST_ID", &id), &mut check, BOOT)?;
         Ok(Guest { id, qemu })

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use strum::{Display, EnumString};
 
 use crate::daemon::{DEADLINE, Daemon};
-use crate::guest::Guest;
+use crate::guest::{Guest, Role};
 use crate::programs::{self, Program};
 use crate::{Engine, Entry, Host, Image, Need, cache, tools, world};
 
@@ -26,12 +26,19 @@ pub enum Kind {
     Debian,
     /// A Debian lab that holds a throwaway virtual machine. Commands run in that machine.
     Vm,
+    /// A Debian lab with Kubernetes, whose node is such a machine. Commands run on the laptop.
+    Cluster,
 }
 
 impl Kind {
     /// The kind of the namespaces, apart from any machine in them.
     pub(crate) fn outer(self) -> Self {
-        if self == Self::Vm { Self::Debian } else { self }
+        if self.has_guest() { Self::Debian } else { self }
+    }
+
+    /// Whether it holds a virtual machine.
+    pub fn has_guest(self) -> bool {
+        matches!(self, Self::Vm | Self::Cluster)
     }
 }
 
@@ -53,6 +60,8 @@ pub struct Lab {
     witness: Option<Daemon>,
     pub(crate) docker: Option<Daemon>,
     pub(crate) guest: Option<Guest>,
+    /// The control plane, and any simulated nodes.
+    pub(crate) kubernetes: Vec<Daemon>,
     pub(crate) images: Vec<(Engine, Image)>,
 }
 
@@ -94,13 +103,16 @@ impl Lab {
             witness: None,
             docker: None,
             guest: None,
+            kubernetes: Vec::new(),
             images: Vec::new(),
         };
         if setup == Setup::Full {
             lab.start_witness()?;
         }
-        if kind == Kind::Vm {
-            lab.guest = Some(lab.boot_guest()?);
+        match kind {
+            Kind::Bare | Kind::Debian => {}
+            Kind::Vm => lab.guest = Some(lab.boot_guest(Role::Engines)?),
+            Kind::Cluster => lab.start_cluster()?,
         }
         Ok(lab)
     }
@@ -192,7 +204,8 @@ impl Drop for Lab {
             eprintln!("The lab did not end cleanly. {complaints}");
         }
         let qemu = self.guest.as_mut().map(|guest| &mut guest.qemu);
-        for daemon in [self.witness.as_mut(), self.docker.as_mut(), qemu].into_iter().flatten() {
+        let daemons = [self.witness.as_mut(), self.docker.as_mut(), qemu].into_iter().flatten();
+        for daemon in daemons.chain(&mut self.kubernetes) {
             let _ = daemon.child.wait();
         }
     }
@@ -201,7 +214,7 @@ impl Drop for Lab {
 fn keeper_command(kind: Kind, setup: Setup) -> Result<Command> {
     let mut command = Command::new(Program::Lab.path());
     command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).arg("start");
-    if kind == Kind::Vm {
+    if kind.has_guest() {
         Need::Root.check()?;
         Need::Amd64.check()?;
         programs::install_musl_compiler()?;

@@ -5,6 +5,7 @@
 //! inside is the `sandaudit-lab` program, which this library builds when it is first needed.
 
 pub mod cache;
+mod cluster;
 mod daemon;
 mod engine;
 mod entry;
@@ -13,6 +14,7 @@ mod lab;
 mod needs;
 mod packages;
 pub mod programs;
+mod simulation;
 pub mod snapshot;
 mod testbed;
 pub mod tools;
@@ -23,5 +25,6 @@ pub use engine::{Engine, Image};
 pub use entry::{Entry, Host, User};
 pub use lab::{Kind, Lab, Setup};
 pub use needs::Need;
+pub use simulation::Fault;
 pub use testbed::{Target, Testbed};
 pub use variable::Variable;

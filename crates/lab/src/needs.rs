@@ -22,6 +22,8 @@ pub enum Need {
     Compose,
     /// The Python packages that the examples use.
     Frameworks,
+    /// The programs of its control plane, its node and its client.
+    Kubernetes,
 }
 
 impl Need {
@@ -33,6 +35,7 @@ impl Need {
             Self::Amd64 => (cfg!(target_arch = "x86_64"), "an x86_64 machine, as the VM is one"),
             Self::Compose => return packages::compose().map(drop),
             Self::Frameworks => return packages::compose().and(packages::frameworks()).map(drop),
+            Self::Kubernetes => return packages::kubernetes().map(drop),
             Self::CgroupV1 => (!unified, "cgroup v1 controllers"),
             Self::CgroupV2 => (unified, "cgroup v2 controllers"),
             Self::Landlock => (can_confine("--landlock-read=/")?, "a kernel with Landlock"),

@@ -11,6 +11,15 @@ use crate::{Lab, programs, tools};
 
 /// It knows `!override`, and still speaks to the lab's Docker 20.10.
 const COMPOSE: &str = "docker-compose=2.40.1";
+const KUBERNETES: [&str; 4] = [
+    "kubernetes-server=1.34.3",
+    "kubernetes-node=1.34.3",
+    "kubernetes-client=1.34.3",
+    "etcd=3.4.16",
+];
+/// What those packages hold and the lab does not use. Each lab would keep it in memory.
+const KUBERNETES_UNUSED: [&str; 4] =
+    ["etcdctl", "kube-aggregator", "kube-proxy", "kubectl-convert"];
 /// mmdebstrap's arguments. Nothing is mounted or run for this variant.
 const RECENT_DOCKER: [&str; 4] =
     ["--variant=extract", "--format=directory", "--include=docker.io,docker-cli", "trixie"];
@@ -21,13 +30,17 @@ const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.11/dist-packages";
 
 /// The folder that holds Compose.
 pub(crate) fn compose() -> Result<PathBuf> {
-    let prefix = cached("compose", COMPOSE, |folder| {
-        let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
-        let mut command =
-            Command::new(installer.context("needs micromamba or conda, to install Compose with")?);
-        command.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
-        command.args(["--channel", "conda-forge", "--prefix"]).arg(folder).arg(COMPOSE);
-        tools::run("install Compose", &mut command).map(drop)
+    let prefix = cached("compose", COMPOSE, |folder| from_conda("Compose", &[COMPOSE], folder))?;
+    Ok(prefix.join("bin"))
+}
+
+/// The folder that holds Kubernetes's programs and etcd.
+pub(crate) fn kubernetes() -> Result<PathBuf> {
+    let prefix = cached("kubernetes", &KUBERNETES.join(" "), |folder| {
+        from_conda("Kubernetes", &KUBERNETES, folder)?;
+        Ok(KUBERNETES_UNUSED
+            .iter()
+            .try_for_each(|it| fs::remove_file(folder.join("bin").join(it)))?)
     })?;
     Ok(prefix.join("bin"))
 }
@@ -56,6 +69,16 @@ fn recent_docker() -> Result<PathBuf> {
         fs::rename(tree.join("usr/bin/docker"), folder.join("docker"))?;
         Ok(fs::remove_dir_all(tree)?)
     })
+}
+
+fn from_conda(what: &str, packages: &[&str], prefix: &Path) -> Result<()> {
+    let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
+    let installer =
+        installer.with_context(|| format!("needs micromamba or conda, to install {what} with"))?;
+    let mut command = Command::new(installer);
+    command.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
+    command.args(["--channel", "conda-forge", "--prefix"]).arg(prefix).args(packages);
+    tools::run(&format!("install {what}"), &mut command).map(drop)
 }
 
 fn cached(name: &str, recipe: &str, build: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {

@@ -35,12 +35,17 @@ pub struct Testbed {
     /// Who runs the audit.
     #[serde(default)]
     pub user: User,
+    /// Where the audit runs, if not where the lab's commands do.
+    pub host: Option<Host>,
     /// Variables that the audit gets on top of the lab's.
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
     /// Files of `tests/fixtures/` to install as programs.
     #[serde(default)]
     pub fixtures: Vec<String>,
+    /// Files of `testbeds/` to put in the working folder, for the set-up script and the audit.
+    #[serde(default)]
+    pub files: Vec<String>,
     /// The start of a command that runs `sandaudit`, for example on a terminal.
     #[serde(default)]
     pub launcher: Vec<String>,
@@ -76,6 +81,7 @@ pub enum Target {
     Exec,
     /// The virtual machine itself, audited from the laptop.
     Ssh,
+    K8s,
 }
 
 impl Testbed {
@@ -113,6 +119,15 @@ impl Testbed {
         );
         ensure!(testbed.unpack.is_none() || testbed.image.is_some(), "`unpack` needs an `image`");
         ensure!(testbed.target != Target::Ssh || testbed.lab == Kind::Vm, "`ssh` needs the vm lab");
+        ensure!(
+            testbed.target != Target::K8s || testbed.lab == Kind::Cluster,
+            "`k8s` needs the cluster lab"
+        );
+        ensure!(
+            testbed.host != Some(Host::Guest) || testbed.lab.has_guest(),
+            "the {} lab has no guest",
+            testbed.lab
+        );
         let all_arguments =
             testbed.arguments.iter().chain(testbed.fixed_arguments.iter().flatten());
         if let Some(word) = all_arguments.into_iter().find(|word| weakens_the_kernel(word)) {
@@ -127,6 +142,7 @@ impl Testbed {
             Kind::Bare => &[],
             Kind::Debian => &[Need::Root],
             Kind::Vm => &[Need::Root, Need::Amd64],
+            Kind::Cluster => &[Need::Root, Need::Amd64, Need::Kubernetes],
         };
         implied.iter().copied().chain(self.needs.iter().copied())
     }
@@ -165,7 +181,7 @@ impl Testbed {
         let mut command = self.command(lab, &Program::Product.to_string());
         command.args(["audit", &self.target.to_string(), "--testbed", &self.name]);
         command.args(["--witness", &world::WITNESS_V4.to_string()]).args(flags).args(&self.flags);
-        if self.lab == Kind::Vm {
+        if self.lab.has_guest() {
             // Under emulation an empty container alone takes 7 s, and many times that on a busy machine.
             command.arg("--timeout=900");
         }
@@ -175,10 +191,11 @@ impl Testbed {
         command
     }
 
-    /// Runs a static program of the lab's in the probe's place, without the product.
+    /// Runs a static program of the lab's in the probe's place, without the product. For `ssh` and
+    /// `k8s`, that is the place that the audit starts from.
     pub fn launch_command(&self, lab: &Lab, program: &str) -> Command {
         let engine = match self.target {
-            Target::Local | Target::Ssh => return self.command(lab, program),
+            Target::Local | Target::Ssh | Target::K8s => return self.command(lab, program),
             Target::Exec => return self.wrapper_command(lab, program),
             Target::Docker | Target::Gvisor => "docker",
             Target::Podman => "podman",
@@ -195,7 +212,7 @@ impl Testbed {
     /// The text of this testbed's snapshot, from its JSON report.
     pub fn snapshot(&self, report: &str) -> Result<String> {
         // The virtual machine's kernel, hardware and programs are the same everywhere.
-        let varying = Variable::unsettled_checks(&self.pinned).filter(|_| self.lab != Kind::Vm);
+        let varying = Variable::unsettled_checks(&self.pinned).filter(|_| !self.lab.has_guest());
         let varying = varying.map(str::to_owned);
         snapshot::render(report, &varying.chain(self.unpinned.clone()).collect::<Vec<_>>())
     }
@@ -219,7 +236,7 @@ impl Testbed {
         Ok(differences)
     }
 
-    /// Makes a running lab ready for this testbed. Those of the vm lab can share one.
+    /// Makes a running lab ready for this testbed. Those with a guest can share one.
     pub fn prepare(&self, lab: &mut Lab) -> Result<()> {
         match (self.engine(), self.image) {
             (Some(engine), Some(image)) => lab.load_image(engine, image)?,
@@ -230,6 +247,13 @@ impl Testbed {
             lab.unpack_image(image, folder)?;
         }
         self.fixtures.iter().try_for_each(|name| lab.install_fixture(name))?;
+        for name in &self.files {
+            let path = Self::folder().join(name);
+            let contents =
+                fs::read(&path).with_context(|| format!("could not read {}", path.display()))?;
+            lab.write(name, &contents)?;
+            self.host.map_or(Ok(()), |host| lab.enter().host(host).write(name, &contents))?;
+        }
         if let Some(script) = &self.setup {
             tools::run("run the set-up script", &mut lab.enter().script(script))?;
         }
@@ -241,7 +265,7 @@ impl Testbed {
             (Target::Docker | Target::Gvisor, _) => Some(Engine::Docker),
             (Target::Podman, User::Root) => Some(Engine::Podman),
             (Target::Podman, User::Admin) => Some(Engine::RootlessPodman),
-            (Target::Local | Target::Exec | Target::Ssh, _) => None,
+            (Target::Local | Target::Exec | Target::Ssh | Target::K8s, _) => None,
         })
     }
 
@@ -257,8 +281,8 @@ impl Testbed {
 
     fn command(&self, lab: &Lab, program: &str) -> Command {
         let mut words = self.launcher.iter().map(String::as_str).chain([program]);
-        let entry =
-            if self.target == Target::Ssh { lab.enter().host(Host::Laptop) } else { lab.enter() };
+        let host = self.host.or((self.target == Target::Ssh).then_some(Host::Laptop));
+        let entry = host.map_or(lab.enter(), |host| lab.enter().host(host));
         let mut command = entry.user(self.user).command(words.next().unwrap_or(program));
         command.args(words).envs(&self.environment);
         command
@@ -289,6 +313,7 @@ mod tests {
             "argumnets = []",
             "setup = 'true'",
             "user = 'admin'",
+            "host = 'guest'",
             "unpack = '/srv'",
             "arguments = ['--cap-add=SYS_ADMIN']",
         ] {

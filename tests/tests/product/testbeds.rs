@@ -1,6 +1,6 @@
 //! Each testbed gives the results in its snapshot.
 
-use sandaudit_lab::{Kind, Setup, Testbed};
+use sandaudit_lab::{Setup, Testbed};
 use sandaudit_tests::{assert_matches_its_snapshot, testbeds};
 
 fn check(testbed: Testbed) {
@@ -8,7 +8,7 @@ fn check(testbed: Testbed) {
 }
 
 testbeds![
-    check, |testbed| testbed.lab != Kind::Vm;
+    check, |testbed| !testbed.lab.has_guest();
     testbed_blindfold,
     testbed_bubblewrap,
     testbed_bubblewrap_leaky,

@@ -18,7 +18,7 @@ pub fn run(kind: Kind) -> Result<()> {
     mounts::pivot()?;
     match kind {
         Kind::Bare => unshare(CloneFlags::CLONE_NEWCGROUP).context("could not unshare cgroups")?,
-        Kind::Debian | Kind::Vm => {
+        Kind::Debian | Kind::Vm | Kind::Cluster => {
             identity::drop_machine_capabilities()?;
             cgroups::take_over()?;
             // As under systemd, which is what the engines expect.

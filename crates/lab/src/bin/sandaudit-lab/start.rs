@@ -52,7 +52,7 @@ pub fn run(options: &Options) -> Result<()> {
     let kind = if debian.is_some() { Kind::Debian } else { Kind::Bare };
     match kind {
         Kind::Bare => identity::enter_user_namespace(0)?,
-        Kind::Debian | Kind::Vm => {
+        Kind::Debian | Kind::Vm | Kind::Cluster => {
             unshare(CloneFlags::CLONE_NEWNS).context("could not unshare mounts")?
         }
     }

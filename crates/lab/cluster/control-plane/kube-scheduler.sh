@@ -1,0 +1,2 @@
+exec kube-scheduler --kubeconfig /etc/kubernetes/scheduler.conf \
+    --leader-elect=false --secure-port 0 --kube-api-qps 500 --kube-api-burst 1000
