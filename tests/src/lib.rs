@@ -3,7 +3,10 @@
 mod sandbox;
 mod testbeds;
 
-use std::{collections::BTreeMap, process::Command};
+use std::{
+    collections::BTreeMap,
+    process::{Child, Command, Output},
+};
 
 use sandaudit_lab::{Engine, Image, Kind, Lab, world};
 use sandaudit_model::{CheckId, Reach, Status};
@@ -68,7 +71,17 @@ impl Run {
 
     /// For a test that collects its faults, and asks [`Run::has_panicked`] itself.
     pub fn even_if_it_panics(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+        Self::read(command.output().unwrap())
+    }
+
+    /// The same as [`Run::of`], for a command that was started with pipes for its output.
+    pub fn finish(child: Child) -> Self {
+        let run = Self::read(child.wait_with_output().unwrap());
+        assert!(!run.has_panicked(), "{run:#?}");
+        run
+    }
+
+    fn read(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let run = Self {
             exit: output.status.code(),

@@ -3,6 +3,7 @@
 mod audit;
 mod calibrate;
 mod compare;
+mod fleet;
 mod generate;
 mod lab;
 mod probe;
@@ -30,6 +31,8 @@ enum Task {
     Calibrate(calibrate::Options),
     /// Audit several testbeds, and put them in one matrix
     Compare(compare::Options),
+    /// Audit a cluster of simulated nodes, and measure the time and memory that it takes
+    Fleet(fleet::Options),
     /// Write the reference pages and the schemas anew
     Generate,
     /// Run a command in a new lab
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Task::Audit(options) => audit::run(&options),
         Task::Calibrate(options) => calibrate::run(&options),
         Task::Compare(options) => compare::run(&options),
+        Task::Fleet(options) => fleet::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
         Task::Test(options) => test::run(&options),

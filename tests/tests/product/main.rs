@@ -24,6 +24,7 @@ mod debian_lab {
     mod hosted;
     mod hostile;
     mod internet;
+    mod k8s;
     mod kernel_surface;
     mod lifecycle;
     mod lookalikes;
