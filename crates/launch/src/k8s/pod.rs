@@ -211,8 +211,10 @@ impl Drop for Pod<'_> {
         };
         // A node that is down never confirms. It has started nothing, so there is nothing to wait for.
         let is_gone = !self.may_exist
-            || delete(&[])
-            || !self.has_started && delete(&["--force", "--grace-period=0"]);
+            || match self.has_started {
+                true => delete(&[]),
+                false => delete(&["--timeout=5s"]) || delete(&["--force", "--grace-period=0"]),
+            };
         if !is_gone {
             (self.on_leftover)(&format!("pod/{}", self.name));
         }
