@@ -57,7 +57,7 @@ impl Namespace {
     fn await_that(&self, condition: &str) {
         let give_up = "[ $(date +%s) -lt $end ] || { kubectl get all,configmaps >&2; exit 1; }";
         self.sh(&format!(
-            "end=$(($(date +%s) + 180)); until {condition}; do {give_up}; sleep 0.5; done"
+            "end=$(($(date +%s) + 120)); until {{ {condition}; }} 2>/dev/null; do {give_up}; sleep 0.5; done"
         ));
     }
 
