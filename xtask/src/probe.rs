@@ -9,20 +9,28 @@ use elf::abi::PT_INTERP;
 use elf::endian::AnyEndian;
 use sandaudit_lab::{programs, tools};
 
-const PACKAGE: &str = "sandaudit-probe";
+/// Each embedded program, and its largest size in a release. The unpacker must fit one ConfigMap.
+const PROGRAMS: [(&str, u64); 2] = [("sandaudit-probe", u64::MAX), ("sandaudit-unpack", 1 << 20)];
 
 /// Builds the probe as a release embeds it, and checks that.
 pub fn check_release() -> Result<()> {
     let mut cargo = programs::cargo();
-    cargo.args(["build", "--package", PACKAGE, "--profile", "probe"]);
+    cargo.args(["build", "--profile", "probe"]);
+    cargo.args(PROGRAMS.map(|(package, _)| format!("--package={package}")));
     cargo.args(["--target", &programs::musl_target()]).arg("--target-dir").arg(target_folder());
     tools::run_aloud("build the probe", &mut cargo)?;
-    check(&path("probe"))
+    for (package, most) in PROGRAMS {
+        let path = path("probe", package);
+        check(&path)?;
+        let size = fs::metadata(&path)?.len();
+        ensure!(size <= most, "{package} has {size} bytes, and may have {most}");
+    }
+    Ok(())
 }
 
 /// Checks the probe that a debug build of `sandaudit` has embedded.
 pub fn check_debug() -> Result<()> {
-    check(&path("probe-dev"))
+    PROGRAMS.iter().try_for_each(|(package, _)| check(&path("probe-dev", package)))
 }
 
 fn check(path: &Path) -> Result<()> {
@@ -34,8 +42,8 @@ fn check(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn path(profile: &str) -> PathBuf {
-    target_folder().join(programs::musl_target()).join(profile).join(PACKAGE)
+fn path(profile: &str, package: &str) -> PathBuf {
+    target_folder().join(programs::musl_target()).join(profile).join(package)
 }
 
 fn target_folder() -> PathBuf {

@@ -7,6 +7,7 @@ use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
 use sandaudit_catalogue::Dialect;
 use sandaudit_model::text::nearest;
 use sandaudit_policy::{Acceptance, Policy, Preset};
+use sandaudit_report::Report;
 use strum::VariantNames;
 
 use crate::{
@@ -44,6 +45,11 @@ pub fn run(command: &Command) -> Result<Exit, Failure> {
         }
         Command::Init { report, extends, accept, output } => {
             let report = report.as_deref().map(files::read_report).transpose()?;
+            if report.as_ref().is_some_and(Report::audited_no_node) {
+                return Err(Failure::usage(
+                    "that audit reached no node, so it shows nothing closed",
+                ));
+            }
             let rows = report.iter().flat_map(|report| &report.results);
             let results: Vec<_> = rows
                 .filter_map(|row| Some((row.id.parse().ok()?, row.status, row.reach)))

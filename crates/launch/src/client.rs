@@ -45,7 +45,12 @@ pub(crate) fn command(program: &str) -> Command {
 impl Client<'_> {
     /// With time of its own, and deaf to Ctrl-C.
     pub fn for_clean_up(self) -> Self {
-        Self { timeout: CLEAN_UP, deadline: Instant::now() + CLEAN_UP, cancel: &NEVER, ..self }
+        Self { timeout: CLEAN_UP, deadline: Instant::now() + CLEAN_UP, ..self.deaf() }
+    }
+
+    /// Deaf to Ctrl-C.
+    pub fn deaf(self) -> Self {
+        Self { cancel: &NEVER, ..self }
     }
 
     /// What the engine prints. It may hold secrets, so it is never put into an error.

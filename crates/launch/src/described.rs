@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{Engine, EngineView, Error, MountKind, arguments::RunArguments, client::Client, inspect::Mount};
+use crate::{
+    Engine, EngineView, Error, MountKind, arguments::RunArguments, client::Client, inspect::Mount,
+};
 
 const STEP: &str = "describe the container";
 

@@ -1,21 +1,14 @@
 //! One container, from `create` to `rm`.
 
 use std::{
-    os::unix::process::CommandExt,
-    process::{Command, Stdio},
-    sync::atomic::AtomicBool,
+    process::Command,
     time::{Duration, Instant},
 };
 
-use crate::{
-    Engine, EngineView, Error, Launch,
-    arguments::RunArguments,
-    session::{Event, Session},
-};
+use crate::{Engine, EngineView, Error, Launch, arguments::RunArguments, client};
 
 /// Where the probe is mounted. The engine makes the mount point, even under a read-only root.
 pub(crate) const PROBE_INSIDE: &str = "/.sandaudit-probe";
-const REMOVAL: Duration = Duration::from_secs(20);
 
 /// What a new container runs.
 #[derive(Clone, Copy)]
@@ -61,12 +54,7 @@ impl<'a> Container<'a> {
             Payload::Command(words) => command.arg(&arguments.image).args(words),
         };
         // Stopping the client now could leave a container that appears only after the clean-up.
-        let created = container.output(
-            &mut command,
-            "create the container",
-            launch.deadline,
-            &AtomicBool::new(false),
-        );
+        let created = launch.client(engine).deaf().output("create the container", &mut command);
         let Err(error) = created else { return Ok(container) };
         container.is_gone = !matches!(error, Error::Hung { .. });
         let is_missing = |output: &str| {
@@ -81,61 +69,26 @@ impl<'a> Container<'a> {
     }
 
     pub fn inspect(&self) -> Result<EngineView, Error> {
-        let (step, launch) = ("describe the container", self.launch);
-        let mut command = self.command(["container", "inspect", &self.name]);
-        let json = self.output(&mut command, step, launch.deadline, launch.cancel)?;
-        EngineView::parse(&json, self.arguments).map_err(|error| Error::Engine {
-            engine: self.engine.program(),
-            step,
-            output: format!("unexpected JSON at line {}", error.line()),
-        })
+        let (step, client) = ("describe the container", self.launch.client(self.engine));
+        let json = client.ask(step, ["container", "inspect", &self.name])?;
+        EngineView::parse(&json, self.arguments).map_err(|error| client.unexpected(step, &error))
     }
 
     pub fn start_command(&self) -> Command {
         self.command(["start", "--attach", &self.name])
     }
 
-    /// In a process group of its own, so that Ctrl-C leaves the order of the clean-up to us.
     fn command<const N: usize>(&self, arguments: [&str; N]) -> Command {
-        let mut command = Command::new(self.engine.program());
-        command.args(arguments).stdin(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+        let mut command = client::command(self.engine.program());
+        command.args(arguments);
         command
-    }
-
-    fn output(
-        &self,
-        command: &mut Command,
-        step: &'static str,
-        deadline: Instant,
-        cancel: &AtomicBool,
-    ) -> Result<Vec<u8>, Error> {
-        let (mut session, mut printed) = (Session::start(command)?, Vec::new());
-        let engine = self.engine.program();
-        loop {
-            match session.next(deadline, cancel)? {
-                Event::Line(line) => printed.extend(line),
-                Event::Exited(status) if status.success() => return Ok(printed),
-                Event::Exited(_) => {
-                    return Err(Error::Engine {
-                        engine,
-                        step,
-                        output: session.remarks(self.launch.redactor),
-                    });
-                }
-                Event::TimedOut => {
-                    return Err(self
-                        .launch
-                        .hung(format!("while {engine} was to {step}"), &session));
-                }
-            }
-        }
     }
 }
 
 impl Drop for Container<'_> {
     fn drop(&mut self) {
-        let (deadline, never) = (Instant::now() + REMOVAL, AtomicBool::new(false));
-        let run = |mut command: Command| self.output(&mut command, "remove it", deadline, &never);
+        let client = self.launch.client(self.engine).for_clean_up();
+        let run = |mut command: Command| client.output("remove it", &mut command);
         // `rm` fails while the engine is already removing it, so ask until it is really gone.
         let is_removed = || {
             if self.engine == Engine::Podman {
@@ -146,7 +99,7 @@ impl Drop for Container<'_> {
             matches!(asked, Err(Error::Engine { output, .. }) if output.to_lowercase().contains("no such"))
         };
         while !self.is_gone && !is_removed() {
-            if Instant::now() > deadline {
+            if Instant::now() > client.deadline {
                 return (self.launch.on_leftover)(&self.name);
             }
             std::thread::sleep(Duration::from_millis(20));

@@ -30,12 +30,15 @@ fn every_check_goes_both_ways() {
 }
 
 #[test]
-fn dyff_agrees_with_table_iv() {
-    let found = statuses("dyff");
+fn dyff_agrees_with_table_iv_under_docker_and_on_a_kubelet() {
     let published = CheckId::ALL.iter().filter_map(|id| Some((*id, entry(*id).paper?.dyff?)));
     let published: BTreeMap<_, _> = published.collect();
     assert_eq!(published.len(), 34);
-    assert_eq!(published.keys().map(|id| (*id, found[id])).collect::<BTreeMap<_, _>>(), published);
+    for testbed in ["dyff", "k8s-dyff"] {
+        let mut found = statuses(testbed);
+        found.retain(|id, _| published.contains_key(id));
+        assert_eq!(found, published, "{testbed}");
+    }
 }
 
 #[test]

@@ -18,6 +18,9 @@ use crate::{
     mut_arg("lang", |it| it.required(true)),
     mut_arg("test_limits", |it| it.hide(true)),
     mut_arg("lifecycle", |it| it.hide(true)),
+    mut_arg("all_nodes", |it| it.hide(true)),
+    mut_arg("node_selector", |it| it.hide(true)),
+    mut_arg("parallel", |it| it.hide(true)),
     mut_arg("timeout", |it| it.hide(true))
 )]
 pub struct Arguments {
