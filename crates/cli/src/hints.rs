@@ -108,7 +108,7 @@ fn for_pod(error: &LaunchError) -> Option<&'static str> {
                 "name the namespace with `-- --namespace NAME`; a manifest's name ends in .yaml or .json, or follows `-- -f`"
             }
             ClusterFault::Unschedulable => {
-                "the pod keeps the workload's requests, selector and tolerations; it waits for a quarter of --timeout"
+                "the pod keeps the workload's requests, selector and tolerations, and waits for a quarter of --timeout; if the anti-affinity of your running pods repels it, audit one of those"
             }
             ClusterFault::Image => "check the image's name, and the workload's imagePullSecrets",
             ClusterFault::Traffic => {

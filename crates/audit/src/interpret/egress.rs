@@ -102,6 +102,7 @@ impl Scene<'_> {
         let stopped =
             tries.clone().min_by_key(|seen| seen.outcome == Outcome::Denied(Denial::NoRoute));
         let name = format!("the {} witness", attempt.witness);
+        let injected = self.outside.pod.as_ref().and_then(|pod| pod.injected.first());
         let unsure = Finding::Unsure("it was not asked".into());
         let mut evidence =
             match (self.testimony.get(&attempt.token).unwrap_or(&unsure), doubt, sent) {
@@ -123,6 +124,11 @@ impl Scene<'_> {
                     )
                 }
                 (_, Some(doubt), _) => Evidence::unknown(doubt.trace.clone()),
+                // A mesh diverts all traffic to its proxy, which refuses it until it is up.
+                (Finding::Absent, None, Some(sent)) if let Some(proxy) = injected => {
+                    let why = format!("{name} did not receive it, but the container `{proxy}` may not have been ready to pass it on: audit a running pod");
+                    Evidence::unknown(adding(sent.trace.clone(), &why))
+                }
                 (Finding::Absent, None, Some(sent)) => {
                     let trace = adding(
                         sent.trace.clone(),

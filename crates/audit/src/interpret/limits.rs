@@ -122,7 +122,8 @@ impl Scene<'_> {
         // The kubelet limits processes in a group above those that the pod can see.
         let may_be_above = resource == Resource::Processes
             && self.outside.cluster.is_some_and(|it| it.limits_processes != Some(false));
-        let inside = inside.filter(|reading| !may_be_above || reading.value().is_some());
+        let is_sound = |value| self.flaw(resource, value).is_none();
+        let inside = inside.filter(|it| !may_be_above || it.value().is_some_and(is_sound));
         let (cgroup, basis, side) = match outside.filter(|reading| **reading != Ceiling::Unread) {
             Some(reading) => (reading, Basis::Witnessed, "read from outside"),
             None => (inside.unwrap_or(&Ceiling::Unread), Basis::Inferred, "read inside"),

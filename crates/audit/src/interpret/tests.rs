@@ -44,14 +44,23 @@ fn egress(
     finding: Finding,
     is_sealed: bool,
 ) -> (Status, Option<Reach>) {
+    egress_seen(&Outside::new(TargetKind::Exec, Host::default()), remote, said, finding, is_sealed)
+}
+
+fn egress_seen(
+    outside: &Outside,
+    remote: Remote,
+    said: Outcome,
+    finding: Finding,
+    is_sealed: bool,
+) -> (Status, Option<Reach>) {
     let plan =
         plan(if remote == Remote::Elsewhere { WitnessKind::Remote } else { WitnessKind::Local });
-    let outside = Outside::new(TargetKind::Exec, Host::default());
     let testimony = [(token(), finding)].into();
     let scene = Scene {
         plan: &plan,
         facts: &Facts::default(),
-        outside: &outside,
+        outside,
         testimony: &testimony,
         remote: &remote,
         proofs: &[],
@@ -88,6 +97,16 @@ fn silence_denies_only_with_a_live_remote_witness_or_no_way_out() {
     );
     assert_eq!(status(Remote::None, Outcome::Sent, Finding::Absent, false), Status::Unknown);
     assert_eq!(status(Remote::None, Outcome::Sent, dead(), true), Status::Denied);
+}
+
+#[test]
+fn silence_proves_nothing_beside_a_proxy_that_is_just_starting() {
+    let mut outside = Outside::new(TargetKind::K8s, Host::default());
+    let status = |it: &Outside| egress_seen(it, Remote::Elsewhere, Outcome::Sent, Finding::Absent, false).0;
+    outside.pod = Some(Default::default());
+    assert_eq!(status(&outside), Status::Denied);
+    outside.pod.iter_mut().for_each(|pod| pod.injected.push("proxy".into()));
+    assert_eq!(status(&outside), Status::Unknown);
 }
 
 #[test]

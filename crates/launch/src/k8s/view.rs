@@ -40,6 +40,8 @@ pub struct PodView {
     pub denying_egress: Vec<String>,
     /// What the user's pod has, and the copy lacks.
     pub left_out: Vec<String>,
+    /// The containers that admission added to the copy, and that start together with the probe.
+    pub injected: Vec<String>,
 }
 
 /// One container of a pod.
@@ -79,6 +81,22 @@ impl<'a> Container<'a> {
         sources.any(|it| {
             it.get("serviceAccountToken").is_some_and(|token| text(&token["audience"]).is_empty())
         })
+    }
+
+    /// Any Secret may be a token, and the API may take another audience.
+    pub fn may_hold_a_token(&self) -> bool {
+        let is_secret = |it: &Value| {
+            ["secret", "serviceAccountToken", "secretRef", "secretKeyRef"].iter().any(|key| it.get(key).is_some())
+        };
+        let volumes = self.mounts().flat_map(|(_, it)| items(&it["projected"]["sources"]).chain([it]));
+        let variables = items(&self.own()["env"]).map(|it| &it["valueFrom"]);
+        volumes.chain(variables).chain(items(&self.own()["envFrom"])).any(is_secret)
+    }
+
+    /// The pod's other containers.
+    pub fn neighbours(&self) -> Vec<String> {
+        let names = items(&self.spec["containers"]).map(|it| text(&it["name"]));
+        names.filter(|name| *name != self.name).map(str::to_owned).collect()
     }
 
     pub fn engine_view(&self, status: &Value) -> EngineView {
@@ -183,6 +201,8 @@ mod tests {
         let shared: Vec<bool> = view.mounts.iter().map(|it| it.kind == MountKind::Shared).collect();
         assert_eq!(shared, [false, true, true, false]);
         assert_eq!(container.binds(), [("/etc/a".into(), "/etc".into())]);
-        assert!(!container.has_token());
+        assert!(!container.has_token() && container.may_hold_a_token());
+        assert!(!Container { spec: &spec, name: "other" }.may_hold_a_token());
+        assert_eq!(container.neighbours(), ["other"]);
     }
 }
