@@ -30,10 +30,12 @@ fn a_copy_is_confined_alike_and_does_no_work_with_kubernetes() {
     for (arguments, flags) in [(&manifest, ""), (&of_pod, QUICK)] {
         let ((run, ours), changes) = namespace.watching_pods(|| {
             let audit = namespace.start_audit(flags, arguments);
-            namespace.await_that("kubectl get endpointslices -o json | grep -q '\"sandaudit-'");
             namespace.await_that(&format!("kubectl get {OURS} | grep -q Running"));
-            let (ours, endpoints) = (namespace.list(OURS).remove(0), endpoints(&namespace));
-            assert!(endpoints.contains(&(ours["metadata"]["name"].clone(), json!(false))));
+            let ours = namespace.list(OURS).remove(0);
+            let name = &ours["metadata"]["name"];
+            namespace.await_that(&format!("kubectl get endpointslices -o json | grep -q {name}"));
+            let endpoints = endpoints(&namespace);
+            assert!(endpoints.contains(&(name.clone(), json!(false))));
             assert!(endpoints.contains(&(json!(their_name), json!(true))));
             namespace.kubectl(&format!("annotate {OURS} simulation/hold-"));
             (Run::finish(audit), ours)
