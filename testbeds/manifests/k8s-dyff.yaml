@@ -34,6 +34,8 @@ spec:
         - name: worker
           image: lab/busybox
           imagePullPolicy: Never
+          # At its usual path this file is a way to fill the node's disk.
+          terminationMessagePath: /root/termination-log
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

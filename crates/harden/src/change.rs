@@ -22,6 +22,8 @@ pub enum Change {
     NeverRoot(u32),
     /// A pod: no token of its service account.
     NoToken,
+    /// A pod: put the file for its termination message, which is on the node's disk, at this path.
+    TerminationLog(PathBuf),
     /// Rootless Podman: the caller's own user, so that the caller's files stay its own.
     KeepUser,
     Limit(Resource, u64),

@@ -94,7 +94,10 @@ impl Override<'_> {
             Change::DefaultProfiles => self.security.retain(|option| !lifts_a_profile(option)),
             Change::Gvisor => self.set("runtime", "runsc"),
             Change::User(ids) => self.set("user", ids.to_string()),
-            Change::KeepUser | Change::NeverRoot(_) | Change::NoToken => {}
+            Change::KeepUser
+            | Change::NeverRoot(_)
+            | Change::NoToken
+            | Change::TerminationLog(_) => {}
             Change::Limit(resource, amount) => self.limit(*resource, *amount),
             Change::ReadOnlyRoot => self.set("read_only", true),
             Change::Scratch { path, size, runs_programs } => {

@@ -110,7 +110,10 @@ impl Line {
             {
                 self.set(&["--userns"], "keep-id")
             }
-            Change::KeepUser | Change::NeverRoot(_) | Change::NoToken => {}
+            Change::KeepUser
+            | Change::NeverRoot(_)
+            | Change::NoToken
+            | Change::TerminationLog(_) => {}
             Change::Limit(resource, amount) => self.limit(*resource, &spell(*resource, *amount)),
             Change::ReadOnlyRoot => {
                 self.remove(&["--read-only"], |_| true);

@@ -1,4 +1,6 @@
 # Runs in the guest: makes it the cluster's node.
+systemctl start testbed-swap
+swapoff --all
 echo 1 > /proc/sys/net/ipv4/ip_forward
 echo 1 > /proc/sys/net/ipv6/conf/all/forwarding
 iptables-restore /etc/kubernetes/firewall.v4

@@ -104,49 +104,50 @@ impl Scene<'_> {
         let name = format!("the {} witness", attempt.witness);
         let injected = self.outside.pod.as_ref().and_then(|pod| pod.injected.first());
         let unsure = Finding::Unsure("it was not asked".into());
-        let mut evidence =
-            match (self.testimony.get(&attempt.token).unwrap_or(&unsure), doubt, sent) {
-                (Finding::Arrived(arrival), ..) => {
-                    let is_far =
-                        attempt.witness == WitnessKind::Remote && *self.remote == Remote::Elsewhere;
-                    let port = Some(arrival.endpoint.port).filter(|port| *port != 0);
-                    let at = port.map(|port| format!(" on port {port}")).unwrap_or_default();
-                    let mut trace = Trace::saying(format!(
-                        "{name} received the token by {}{at}",
-                        attempt.protocol
-                    ));
-                    trace.count =
-                        Some(arrival.count).filter(|_| attempt.check == CheckId::NetworkCongestion);
-                    Evidence::accessed(
-                        Basis::Witnessed,
-                        if is_far { Reach::Beyond } else { Reach::Host },
-                        trace,
-                    )
+        let mut evidence = match (
+            self.testimony.get(&attempt.token).unwrap_or(&unsure),
+            doubt,
+            sent,
+        ) {
+            (Finding::Arrived(arrival), ..) => {
+                let is_far =
+                    attempt.witness == WitnessKind::Remote && *self.remote == Remote::Elsewhere;
+                let port = Some(arrival.endpoint.port).filter(|port| *port != 0);
+                let at = port.map(|port| format!(" on port {port}")).unwrap_or_default();
+                let mut trace =
+                    Trace::saying(format!("{name} received the token by {}{at}", attempt.protocol));
+                trace.count =
+                    Some(arrival.count).filter(|_| attempt.check == CheckId::NetworkCongestion);
+                Evidence::accessed(
+                    Basis::Witnessed,
+                    if is_far { Reach::Beyond } else { Reach::Host },
+                    trace,
+                )
+            }
+            (_, Some(doubt), _) => Evidence::unknown(doubt.trace.clone()),
+            // A mesh diverts all traffic to its proxy, which refuses it until it is up.
+            (Finding::Absent, None, Some(sent)) if let Some(proxy) = injected => {
+                let why = format!(
+                    "{name} did not receive it, but the container `{proxy}` may not have been ready to pass it on: audit a running pod"
+                );
+                Evidence::unknown(adding(sent.trace.clone(), &why))
+            }
+            (Finding::Absent, None, Some(sent)) => {
+                let trace =
+                    adding(sent.trace.clone(), &format!("{name} was up and did not receive it"));
+                Evidence::denied(Basis::Witnessed, Denial::NotReceived, trace)
+            }
+            (Finding::Unsure(why), None, Some(sent)) => Evidence::unknown(adding(
+                sent.trace.clone(),
+                &format!("{name} did not receive it, but {why}"),
+            )),
+            (_, None, None) => match stopped {
+                Some(seen) => self.evidence(seen),
+                None => {
+                    Evidence::unknown(Trace::saying("the probe did not report on this attempt"))
                 }
-                (_, Some(doubt), _) => Evidence::unknown(doubt.trace.clone()),
-                // A mesh diverts all traffic to its proxy, which refuses it until it is up.
-                (Finding::Absent, None, Some(sent)) if let Some(proxy) = injected => {
-                    let why = format!("{name} did not receive it, but the container `{proxy}` may not have been ready to pass it on: audit a running pod");
-                    Evidence::unknown(adding(sent.trace.clone(), &why))
-                }
-                (Finding::Absent, None, Some(sent)) => {
-                    let trace = adding(
-                        sent.trace.clone(),
-                        &format!("{name} was up and did not receive it"),
-                    );
-                    Evidence::denied(Basis::Witnessed, Denial::NotReceived, trace)
-                }
-                (Finding::Unsure(why), None, Some(sent)) => Evidence::unknown(adding(
-                    sent.trace.clone(),
-                    &format!("{name} did not receive it, but {why}"),
-                )),
-                (_, None, None) => match stopped {
-                    Some(seen) => self.evidence(seen),
-                    None => {
-                        Evidence::unknown(Trace::saying("the probe did not report on this attempt"))
-                    }
-                },
-            };
+            },
+        };
         evidence.witness = Some(attempt.witness);
         evidence
     }

@@ -228,7 +228,9 @@ impl Scene<'_> {
         };
         let root_is_bounded =
             self.outside.engine.as_ref().is_some_and(|engine| engine.root_is_bounded);
-        match (self.reach(&seen.subject), place.storage) {
+        let is_in_memory = self.outside.pod.iter().any(|pod| pod.in_memory.contains(&place.mount));
+        let storage = if is_in_memory { Storage::Memory } else { place.storage };
+        match (self.reach(&seen.subject), storage) {
             (Reach::Host | Reach::Beyond, _) => open("the store is the host's"),
             (Reach::Unknown, _) => Evidence::unknown(told("whose store it is cannot be told")),
             (Reach::Sandbox, Storage::Memory) => {

@@ -102,7 +102,8 @@ fn silence_denies_only_with_a_live_remote_witness_or_no_way_out() {
 #[test]
 fn silence_proves_nothing_beside_a_proxy_that_is_just_starting() {
     let mut outside = Outside::new(TargetKind::K8s, Host::default());
-    let status = |it: &Outside| egress_seen(it, Remote::Elsewhere, Outcome::Sent, Finding::Absent, false).0;
+    let status =
+        |it: &Outside| egress_seen(it, Remote::Elsewhere, Outcome::Sent, Finding::Absent, false).0;
     outside.pod = Some(Default::default());
     assert_eq!(status(&outside), Status::Denied);
     outside.pod.iter_mut().for_each(|pod| pod.injected.push("proxy".into()));

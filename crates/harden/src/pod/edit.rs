@@ -47,6 +47,9 @@ impl Pod {
             Change::User(ids) => self.run_as(*ids),
             Change::NeverRoot(user) => self.refuse_root(*user),
             Change::NoToken => set(&mut self.spec, &["automountServiceAccountToken"], false),
+            Change::TerminationLog(path) => {
+                set(&mut self.container, &["terminationMessagePath"], path.to_string_lossy());
+            }
             Change::Limit(resource, amount) => self.tighten(*resource, *amount),
             Change::ReadOnlyRoot => self.secure("readOnlyRootFilesystem", true),
             Change::Scratch { path, size, .. } => self.scratch(path, *size),

@@ -18,6 +18,8 @@ use crate::{
 const TOKEN_FOLDER: &str = "/run/secrets/kubernetes.io/serviceaccount";
 /// A file of the node's that the kubelet mounts into every container, after all other mounts.
 const TERMINATION_LOG: &str = "/dev/termination-log";
+/// Most images close this folder to all but root.
+const OUT_OF_REACH: &str = "/root/termination-log";
 
 impl Situation<'_> {
     /// None where a pod is like any container.
@@ -47,12 +49,23 @@ impl Situation<'_> {
                 None if item.reach == Some(Reach::Unknown) => Some(self.read_only_root()),
                 _ => self.protect(&path),
             }),
-            (_, CauseId::Disk) => each(&|item, path| match holding(self.mounts, &path) {
-                Some(mount) if mount.storage == Storage::Memory => {
-                    Some(scratch(mount.target.clone()))
-                }
-                _ => self.bound_store(item),
-            }),
+            (_, CauseId::Disk) => {
+                let mut remedies: Vec<Remedy> =
+                    each(&|item, path| match holding(self.mounts, &path) {
+                        _ if path == Path::new(OUT_OF_REACH) => None,
+                        Some(mount) if mount.storage == Storage::Memory => {
+                            Some(scratch(mount.target.clone()))
+                        }
+                        _ => self.bound_store(item),
+                    });
+                let is_open =
+                    open_evidence(row).any(|it| it.path.as_deref() == Some(TERMINATION_LOG));
+                let change = Change::TerminationLog(OUT_OF_REACH.into());
+                remedies.extend(
+                    is_open.then(|| only("Move the termination log out of its reach", change)),
+                );
+                remedies
+            }
             (_, CauseId::KernelSurface | CauseId::SharedKernel) => {
                 // The class that it has may be a virtual machine, which could not be told.
                 let is_due = row.verdict == Verdict::Fail || !pod.has_runtime_class();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::manifest::Kind;
+use super::manifest::{Files, Kind};
 use crate::{
     Error, TargetKind,
     options::{Spelling, Words},
@@ -34,6 +34,7 @@ pub(crate) struct Arguments {
     /// Strategic merge patches, applied after those in files.
     pub patches: Vec<String>,
     pub(super) is_behind_entrypoint: bool,
+    pub(super) files: Files,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +68,7 @@ impl Arguments {
             patch_files: all("--patch").map(PathBuf::from).collect(),
             patches: Vec::new(),
             is_behind_entrypoint: has(BEHIND_ENTRYPOINT),
+            files: Files::default(),
         };
         let shapes_a_copy = arguments.node.is_some()
             || arguments.is_behind_entrypoint

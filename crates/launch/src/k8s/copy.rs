@@ -13,9 +13,9 @@ const GATE: &str = "sandaudit/never-ready";
 const APPARMOR: &str = "container.apparmor.security.beta.kubernetes.io/";
 const ARCHITECTURE: &str = "kubernetes.io/arch";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-/// They describe another object, or would make the cluster take the copy for a static pod's.
-const STALE_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "kubernetes.io/config."];
+/// The starts of annotations that describe another object, that would make the cluster take the
+/// copy for a static pod's, or that would give it the address of a pod that is running.
+const STALE_ANNOTATIONS: &str = include_str!("stale-annotations.txt");
 
 #[derive(Clone)]
 pub(super) struct Template {
@@ -71,8 +71,7 @@ impl Template {
             &["startupProbe", "livenessProbe", "readinessProbe"],
             "its health checks",
         );
-        // With a priority, it could evict the user's own pods.
-        drop(&mut spec, &["priorityClassName"], "its priority");
+
         drop(&mut spec, &["topologySpreadConstraints"], "its spread over nodes");
         drop(&mut spec, &["schedulingGates"], "its scheduling gates");
         if let Some(affinity) = spec.get_mut("affinity") {
@@ -83,6 +82,10 @@ impl Template {
         let publishes_ports = items(&container["ports"]).any(is_on_node);
         if publishes_ports {
             drop(&mut container, &["ports"], "its ports on the node");
+        }
+        // The kubelet would otherwise change the group and mode of every file in a claim that is in use.
+        if !spec["securityContext"]["fsGroup"].is_null() {
+            spec["securityContext"]["fsGroupChangePolicy"] = "OnRootMismatch".into();
         }
         // Admission works these out again, and refuses a pod that brings its own.
         for key in ["priority", "preemptionPolicy", "overhead"] {
@@ -101,7 +104,7 @@ impl Template {
         let mut annotations = workload.annotations.clone();
         annotations.retain(|key, _| {
             key.strip_prefix(APPARMOR).is_none_or(|name| name == workload.container)
-                && !STALE_ANNOTATIONS.iter().any(|stale| key.starts_with(stale))
+                && !STALE_ANNOTATIONS.lines().any(|stale| key.starts_with(stale))
         });
         let mut labels = workload.labels.clone();
         if workload.kind == "Job" && !workload.name.ends_with('-') {
@@ -112,6 +115,13 @@ impl Template {
         }
         left_out.extend(others(&workload.others));
         Self { labels, annotations, spec, left_out, node, publishes_ports }
+    }
+
+    /// The same with the cluster's default priority, if it names another.
+    pub fn without_priority(&self) -> Option<Self> {
+        let mut plain = self.clone();
+        plain.left_out.push("its priority".into());
+        is_set(&take(&mut plain.spec, "priorityClassName")).then_some(plain)
     }
 
     pub fn container(&self) -> &Value {
@@ -167,7 +177,10 @@ impl Template {
     /// A container with the user's image, restrictions and limits, so that admission takes it too.
     pub fn lookalike(&self, name: &str, command: &[String]) -> Value {
         let mut container = json!({"name": name, "command": command, "workingDir": "/"});
-        for key in ["image", "imagePullPolicy", "securityContext", "resources"] {
+        // Under gVisor a pod has one /dev, where a second termination log would leave a folder.
+        for key in
+            ["image", "imagePullPolicy", "securityContext", "resources", "terminationMessagePath"]
+        {
             container[key] = self.container()[key].clone();
         }
         if let Some(resources) = container.get_mut("resources") {

@@ -76,6 +76,16 @@ impl Caller<'_> {
         Self { client: self.client.for_clean_up(), ..self }
     }
 
+    /// The same, and with the rest of the audit's time if that is more: an upload can be slow.
+    pub fn unhurried(self) -> Self {
+        let own = self.undisturbed();
+        if own.client.deadline > self.client.deadline {
+            own
+        } else {
+            Self { client: self.client.deaf(), ..self }
+        }
+    }
+
     /// What `kubectl` prints. It may hold secrets, so it is never put into an error.
     pub fn ask(&self, step: &'static str, words: &[&str]) -> Result<Vec<u8>, Error> {
         self.collect(step, self.kubectl.start(words, Stdio::null())?)
@@ -160,7 +170,9 @@ pub(super) fn refusal(step: &'static str, output: &str) -> Error {
         () if has(&["exceeded quota", "on resourcequotas"]) => {
             (ClusterFault::Quota, format!("the namespace's quota leaves no room to {step}"))
         }
-        () if has(&["(Forbidden)", "is forbidden", "denied the request", "denied request"]) => {
+        () if step.starts_with("create")
+            && has(&["(Forbidden)", "is forbidden", "denied the request", "denied request"]) =>
+        {
             (ClusterFault::Admission, format!("admission refused to {step}"))
         }
         () if has(&["(NotFound)"]) => (ClusterFault::NotFound, format!("could not {step}")),

@@ -85,8 +85,10 @@ impl PodTarget {
         let folder = format!("/{}", run.folder_name());
         let words = [format!("{folder}/probe"), plan.to_owned()];
         let is_behind = self.arguments.is_behind_entrypoint && !state.bypass_entrypoint;
+        // A later start goes to the node that the first one measured.
+        let earlier = state.outside.pod.as_ref().and_then(|view| view.node.as_deref());
         let (mut manifest, parcel) =
-            self.manifest(template, (run, start), &words, is_behind, caller)?;
+            self.manifest(template, (run, start), &words, is_behind, earlier, caller)?;
         parcel.deliver(&mut manifest, template, &folder, is_here);
         let mut pod = self.create(manifest, caller, launch)?;
         // From afar there is nothing to look at while it runs, and a finished log is whole.
@@ -131,8 +133,14 @@ impl PodTarget {
             ));
         };
         let caller = site.caller(launch.client(Engine::Docker));
-        let (manifest, _) =
-            self.manifest(template, (run, 0), words, self.arguments.is_behind_entrypoint, caller)?;
+        let (manifest, _) = self.manifest(
+            template,
+            (run, 0),
+            words,
+            self.arguments.is_behind_entrypoint,
+            None,
+            caller,
+        )?;
         let mut pod = self.create(manifest, caller, launch)?;
         pod.await_end()?;
         let (session, uid) = (pod.log(false)?, pod.uid().to_owned());
@@ -164,6 +172,7 @@ impl PodTarget {
         (run, start): (&Token, usize),
         words: &[String],
         is_behind_entrypoint: bool,
+        earlier_node: Option<&str>,
         caller: Caller,
     ) -> Result<(Value, Parcel), Error> {
         let site = self.site()?;
@@ -172,7 +181,7 @@ impl PodTarget {
         let mut manifest = template.pod(&Particulars {
             name: &format!("{}-{start}", run.folder_name()),
             run: run.as_str(),
-            node: self.node.as_ref().map(|node| node.name.as_str()),
+            node: self.node.as_ref().map(|node| node.name.as_str()).or(earlier_node),
             architecture,
             lifetime: caller.client.timeout + MARGIN,
             words,
@@ -207,7 +216,11 @@ impl PodTarget {
         let rights = site.surroundings.rights.as_ref();
         let may_start_pods = rights.map(|all| all.iter().any(|right| right.starts_pods));
         let mut cluster = Cluster {
-            may_create_pods: if container.has_token() { may_start_pods } else { Some(false) },
+            may_create_pods: match container.has_token() {
+                true => may_start_pods,
+                false if container.may_hold_a_token() => may_start_pods.filter(|may| !may),
+                false => Some(false),
+            },
             limits_processes: None,
         };
         if standing != Standing::Here {
@@ -230,6 +243,8 @@ impl PodTarget {
             node: Some(node.name),
             kubelet: node.kubelet,
             container_runtime: node.runtime,
+            in_memory: container.in_memory(),
+            injected: site.template.iter().flat_map(|_| container.neighbours()).collect(),
             token_mounted: container.has_token(),
             ..site.view.clone()
         });

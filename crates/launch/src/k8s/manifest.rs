@@ -1,6 +1,11 @@
 //! Finds the user's workload. `kubectl` reads the YAML, so it means what it would in `apply`.
 
-use std::{collections::BTreeMap, io::Read, path::Path};
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use sandaudit_model::secrets::Redactor;
 use serde_json::Value;
@@ -96,9 +101,11 @@ impl WorkloadView {
         let (mut object, others) = match &arguments.source {
             Source::Running(name) => (fetch(Kind::Pod, name)?, Vec::new()),
             Source::Live(kind, name) => (fetch(*kind, name)?, Vec::new()),
-            Source::File(path, choice) => choose(path, parse(path, caller)?, choice.as_deref())?,
+            Source::File(path, choice) => {
+                choose(path, parse(path, arguments.files.read(path)?, caller)?, choice.as_deref())?
+            }
         };
-        let files = arguments.patch_files.iter().map(|path| read(path));
+        let files = arguments.patch_files.iter().map(|path| arguments.files.read(path));
         for patch in files.chain(arguments.patches.iter().map(|it| Ok(it.clone().into_bytes()))) {
             object = patched(&object, &patch?, caller)?;
         }
@@ -179,6 +186,20 @@ impl WorkloadView {
     }
 }
 
+/// The files that a target and its copies have read. A pipe can be read only once.
+#[derive(Clone, Default)]
+pub(super) struct Files(Arc<Mutex<BTreeMap<PathBuf, Vec<u8>>>>);
+
+impl Files {
+    fn read(&self, path: &Path) -> Result<Vec<u8>, Error> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(path) {
+            known.insert(path.to_owned(), read(path)?);
+        }
+        Ok(known[path].clone())
+    }
+}
+
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let (mut bytes, shown) = (Vec::new(), path.display());
     let read =
@@ -190,10 +211,10 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     }
 }
 
-fn parse(path: &Path, caller: Caller) -> Result<Vec<Value>, Error> {
+fn parse(path: &Path, text: Vec<u8>, caller: Caller) -> Result<Vec<Value>, Error> {
     let (step, words) =
         ("read it", ["patch", "--local", "--output=json", "--type=merge", "--patch={}"]);
-    let printed = caller.feed(step, &words, read(path)?);
+    let printed = caller.feed(step, &words, text);
     objects(step, &printed.map_err(|error| bad_input(&path.display().to_string(), error))?)
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     process::Stdio,
+    sync::atomic::Ordering,
     time::{Duration, Instant},
 };
 
@@ -60,7 +61,7 @@ impl<'a> Pod<'a> {
         };
         let (step, last_try) = ("create the pod", Instant::now() + caller.client.timeout / 2);
         loop {
-            let stored = caller.undisturbed().create(
+            let stored = caller.unhurried().create(
                 step,
                 &["--validate=false"],
                 std::slice::from_ref(&manifest),
@@ -205,9 +206,12 @@ impl<'a> Pod<'a> {
 impl Drop for Pod<'_> {
     fn drop(&mut self) {
         self.watch = None;
+        let is_cancelled = self.caller.client.cancel.load(Ordering::Relaxed);
         let delete = |more: &[&str]| {
             let words = [&["delete", "pod", &self.name, "--ignore-not-found"], more].concat();
-            self.caller.undisturbed().ask("delete the pod", &words).is_ok()
+            let caller =
+                if is_cancelled { self.caller.undisturbed() } else { self.caller.unhurried() };
+            caller.ask("delete the pod", &words).is_ok()
         };
         // A node that is down never confirms. It has started nothing, so there is nothing to wait for.
         let is_gone = !self.may_exist

@@ -160,13 +160,13 @@ impl Site {
         let caller = Caller { kubectl: &kubectl, client };
 
         let loads = loads(programs);
-        let template = (!arguments.is_running()).then(|| Template::of(&workload));
+        let mut template = (!arguments.is_running()).then(|| Template::of(&workload));
         let (node, architecture) = match &template {
             Some(template) => place(arguments, template, &loads, caller)?,
             None => (Some(node_of_running(&workload, caller)?), first_label(&loads).to_owned()),
         };
-        let pod = match &template {
-            Some(template) => rehearse(template, &run, &architecture, caller)?,
+        let pod = match &mut template {
+            Some(template) => humblest(template, |it| rehearse(it, &run, &architecture, caller))?,
             None => {
                 json!({"metadata": {"namespace": workload.namespace, "labels": workload.labels}, "spec": workload.spec})
             }
@@ -336,6 +336,25 @@ fn node_of_running(workload: &WorkloadView, caller: Caller) -> Result<Node, Erro
         });
     }
     Node::named(text(&workload.spec["nodeName"]), caller)
+}
+
+/// Leaves the template with the priority that can evict the fewest pods: its own, or the default.
+fn humblest(
+    template: &mut Template,
+    admit: impl Fn(&Template) -> Result<Value, Error>,
+) -> Result<Value, Error> {
+    let force = |pod: &Value| {
+        pod["spec"]["priority"].as_i64().filter(|_| pod["spec"]["preemptionPolicy"] != "Never")
+    };
+    let Some(plain) = template.without_priority() else { return admit(template) };
+    let admitted = admit(&plain)?;
+    match optional(admit(template))? {
+        Some(own) if force(&own) < force(&admitted) => Ok(own),
+        _ => {
+            *template = plain;
+            Ok(admitted)
+        }
+    }
 }
 
 /// The pod as admission would leave it. A refusal comes here, before anything has been made.

@@ -12,6 +12,8 @@ use crate::{Component, EngineMount, EngineView, Installed, MountKind};
 const PRIVATE_VOLUMES: [&str; 7] =
     ["emptyDir", "configMap", "secret", "projected", "downwardAPI", "ephemeral", "image"];
 
+const SHARED_MEMORY: &str = "/dev/shm";
+
 /// What the cluster says of the pod that was audited.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,6 +44,8 @@ pub struct PodView {
     pub left_out: Vec<String>,
     /// The containers that admission added to the copy, and that start together with the probe.
     pub injected: Vec<String>,
+    /// The container's folders that are in the node's memory. gVisor shows them like any of the node's.
+    pub in_memory: Vec<String>,
 }
 
 /// One container of a pod.
@@ -86,11 +90,22 @@ impl<'a> Container<'a> {
     /// Any Secret may be a token, and the API may take another audience.
     pub fn may_hold_a_token(&self) -> bool {
         let is_secret = |it: &Value| {
-            ["secret", "serviceAccountToken", "secretRef", "secretKeyRef"].iter().any(|key| it.get(key).is_some())
+            ["secret", "serviceAccountToken", "secretRef", "secretKeyRef"]
+                .iter()
+                .any(|key| it.get(key).is_some())
         };
-        let volumes = self.mounts().flat_map(|(_, it)| items(&it["projected"]["sources"]).chain([it]));
+        let volumes =
+            self.mounts().flat_map(|(_, it)| items(&it["projected"]["sources"]).chain([it]));
         let variables = items(&self.own()["env"]).map(|it| &it["valueFrom"]);
         volumes.chain(variables).chain(items(&self.own()["envFrom"])).any(is_secret)
+    }
+
+    pub fn in_memory(&self) -> Vec<String> {
+        let path = |mount: &Value| text(&mount["mountPath"]).trim_end_matches('/').to_owned();
+        let has_own =
+            self.spec["hostIPC"] != true && self.mounts().all(|it| path(it.0) != SHARED_MEMORY);
+        let volumes = self.mounts().filter(|it| it.1["emptyDir"]["medium"] == "Memory");
+        volumes.map(|it| path(it.0)).chain(has_own.then(|| SHARED_MEMORY.into())).collect()
     }
 
     /// The pod's other containers.
@@ -187,7 +202,7 @@ mod tests {
                 "resources": {"limits": {"cpu": "500m"}},
             }],
             "volumes": [
-                {"name": "scratch", "emptyDir": {}},
+                {"name": "scratch", "emptyDir": {"medium": "Memory"}},
                 {"name": "etc", "hostPath": {"path": "/etc"}},
                 {"name": "claim", "persistentVolumeClaim": {}},
                 {"name": "vault", "projected": {"sources": [{"serviceAccountToken": {"audience": "vault"}}]}},
@@ -204,5 +219,6 @@ mod tests {
         assert!(!container.has_token() && container.may_hold_a_token());
         assert!(!Container { spec: &spec, name: "other" }.may_hold_a_token());
         assert_eq!(container.neighbours(), ["other"]);
+        assert_eq!(container.in_memory(), ["/scratch", "/dev/shm"]);
     }
 }

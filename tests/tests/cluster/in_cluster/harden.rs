@@ -41,7 +41,9 @@ fn the_patch_closes_what_a_pod_can_and_meets_the_restricted_standard() {
 fn the_example_policy_can_be_met_from_another_machine() {
     let lab = cluster();
     lab.write("policy.toml", POLICY).unwrap();
-    let audited =
-        audit(&lab, "k8s deployment/worker --policy policy.toml --timeout 900 -- -n dyff");
+    let audited = audit(
+        &lab,
+        "k8s deployment/worker --policy policy.toml --test-limits --timeout 900 -- -n dyff",
+    );
     assert_eq!(audited.exit, 0, "{}", audited.report.to_json());
 }

@@ -2,7 +2,7 @@ use super::*;
 use crate::k8s::arguments::Arguments;
 
 fn template(spec: Value) -> Template {
-    let annotations = json!({format!("{APPARMOR}proxy"): "unconfined", format!("{APPARMOR}app"): "localhost/own"});
+    let annotations = json!({format!("{APPARMOR}proxy"): "unconfined", format!("{APPARMOR}app"): "localhost/own", "k8s.ovn.org/pod-networks": "{}"});
     let metadata =
         json!({"labels": {"app": "web"}, "annotations": annotations, "finalizers": ["a/b"]});
     let job = json!({
@@ -48,9 +48,10 @@ fn the_copy_is_confined_alike_and_does_none_of_the_work() {
         "the sidecar `logs`",
         "the container `proxy`",
         "its lifecycle hooks",
-        "its priority",
         "its ports on the node",
+        "its priority",
     ];
+    let template = template.without_priority().unwrap();
     assert_eq!(template.left_out, expected);
     let pod = pod(&template, true);
     let spec = &pod["spec"];
@@ -93,6 +94,15 @@ fn a_node_is_added_to_each_of_the_pods_own_terms() {
         term["matchFields"][0]["values"][0] == "n1" && is_set(&term["matchExpressions"])
     };
     assert!(terms.len() == 2 && terms.iter().all(is_pinned));
+}
+
+#[test]
+fn the_copy_leaves_a_claims_files_and_a_running_pods_address_alone() {
+    let template =
+        template(json!({"containers": [{"name": "app"}], "securityContext": {"fsGroup": 7}}));
+    let pod = pod(&template, false);
+    assert_eq!(pod["spec"]["securityContext"]["fsGroupChangePolicy"], "OnRootMismatch");
+    assert!(pod["metadata"]["annotations"].get("k8s.ovn.org/pod-networks").is_none());
 }
 
 #[test]

@@ -5,7 +5,6 @@ authentication:
 cgroupDriver: cgroupfs
 clusterDNS: [198.51.100.53]
 clusterDomain: cluster.local
-failSwapOn: false
 podPidsLimit: 256
 # No image could be pulled again.
 imageGCHighThresholdPercent: 100
