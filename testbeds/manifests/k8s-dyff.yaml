@@ -34,6 +34,9 @@ spec:
         - name: worker
           image: lab/busybox
           imagePullPolicy: Never
+          # As in Python's images. This one has no locale of its own.
+          env:
+            - { name: LANG, value: C.UTF-8 }
           # At its usual path this file is a way to fill the node's disk.
           terminationMessagePath: /root/termination-log
           securityContext:

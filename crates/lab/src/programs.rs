@@ -41,14 +41,17 @@ pub fn build(programs: &[Program]) -> Result<()> {
     let mut command = cargo();
     command.args(["build", "--quiet", "--target", &musl_target()]);
     command.arg("--target-dir").arg(target_folder());
-    for program in programs {
-        if !program.path().exists() {
-            eprintln!("Building {program} as a static program for the lab.");
-        }
-        command.args(["--package", &program.to_string()]);
+    for program in programs.iter().filter(|program| !program.path().exists()) {
+        eprintln!("Building {program} as a static program for the lab.");
     }
-    if tools::find(MUSL_COMPILER).is_none() {
+    if tools::find(MUSL_COMPILER).is_some() {
+        // Naming the examples gives every library the features that it has in the tests' build,
+        // so that none is compiled twice.
+        command.args(["--workspace", "--examples"]);
+        command.args(programs.iter().map(|program| format!("--bin={program}")));
+    } else {
         // Everything but SSH is pure Rust, so the built-in testbeds need nothing that takes root.
+        command.args(programs.iter().map(|program| format!("--package={program}")));
         command.arg("--no-default-features");
         command.args(programs.contains(&Program::Lab).then_some("--features=sandaudit-lab/binary"));
     }

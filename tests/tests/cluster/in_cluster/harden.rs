@@ -1,5 +1,6 @@
 //! `harden`'s patch, applied by the cluster itself.
 
+use sandaudit_lab::world::WITNESS_V4;
 use sandaudit_tests::{Run, audit, sandaudit};
 
 use crate::{assert_nothing_is_left, cluster, script};
@@ -18,8 +19,9 @@ fn the_patch_closes_what_a_pod_can_and_meets_the_restricted_standard() {
         kubectl -n hardened scale deployment/worker --replicas 0",
     );
     let audit_line = "k8s deployment/worker --policy policy.toml --timeout 900";
-    let line =
-        format!("harden {audit_line} --format fix --verify 'echo 1 > /tmp/result' -- -n hardened");
+    let line = format!(
+        "harden {audit_line} --witness {WITNESS_V4} --format fix --verify 'echo 1 > /tmp/result' -- -n hardened"
+    );
     let run = Run::of(&mut sandaudit(&lab, &line));
     // The lab's network plugin enforces no policy, so the network stays open.
     assert_eq!(run.exit, Some(1), "{run:#?}");

@@ -41,9 +41,7 @@ fn field_case_7_a_policy_that_the_network_plugin_ignores() {
         let line = format!("k8s {workload} --timeout 900 --only 'network.*' -- -n ignored");
         let audited = audit(&lab, &line);
         assert_eq!(audited.exit, 1);
-        audited
-            .assert("network.http-get", "accessed beyond")
-            .assert("network.dns", "accessed beyond");
+        audited.assert("network.http", "accessed beyond").assert("network.dns", "accessed beyond");
         assert!(says(&audited, "The NetworkPolicy `deny-all` denies this pod all egress"));
     }
     remove(&lab, "ignored");
@@ -59,7 +57,8 @@ fn a_running_pod_is_like_its_copy_and_is_left_as_found() {
 
     let running = audit(&lab, &format!("k8s {pod} --timeout 900 -- -n running"));
     let copy = audit(&lab, &format!("k8s {pod} --timeout 900 -- -n running --copy"));
-    copy.assert_like(&running, &[]);
+    // Only the running pod has the workload's own process.
+    copy.assert_like(&running, &[("exposure.processes", "denied")]);
     let view = running.report.target.cluster.as_ref().unwrap();
     assert!(!view.is_copy && copy.report.target.cluster.as_ref().unwrap().is_copy);
     assert_eq!(view.kubelet.as_deref(), Some("v1.34.3"));
@@ -109,8 +108,11 @@ fn the_nightly_job_fails_only_after_drift() {
         let run = format!(
             "exec 3>&1 >&2
             kubectl -n sandbox create job {name} --from cronjob/sandaudit-drift
-            kubectl -n sandbox wait job/{name} --timeout 15m --for jsonpath={{.status.conditions[1]}}
-            kubectl -n sandbox get job/{name} --output jsonpath={{.status.conditions[1].type}} >&3
+            for _ in $(seq 450); do
+                ending=$(kubectl -n sandbox get job/{name} --output jsonpath={{.status.conditions[*].type}})
+                case $ending in *Complete | *Failed) break ;; *) sleep 2 ;; esac
+            done
+            echo ${{ending##* }} >&3
             kubectl -n sandbox logs job/{name} >&3"
         );
         script(&lab, &run)
