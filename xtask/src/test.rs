@@ -85,11 +85,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 impl Options {
     /// Cargo's arguments that choose the test programs.
     fn programs(&self) -> &'static [&'static str] {
-        if self.cluster {
-            &["--package", "sandaudit-tests", "--test", "cluster"]
-        } else {
-            &["--workspace"]
-        }
+        if self.cluster { &["--workspace", "--test", "cluster"] } else { &["--workspace"] }
     }
 }
 
