@@ -1,13 +1,17 @@
-//! Builds the static probe for the binary to embed.
+//! Builds the static probes for the binary to embed.
 //!
-//! Cargo's artifact dependencies are unstable, so this runs a Cargo of its own, with its own
-//! target folder: the outer one holds the lock on the usual folder.
+//! Cargo's artifact dependencies are unstable, so this runs a Cargo of its own.
+
+#[path = "build/embedded.rs"]
+mod embedded;
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
     process::{Command, exit},
 };
+
+use embedded::{ARCHITECTURES, Build, PROBE, UNPACKER, target};
 
 const PROBE_CRATES: [&str; 10] = [
     "probe",
@@ -23,54 +27,70 @@ const PROBE_CRATES: [&str; 10] = [
 ];
 
 fn main() {
-    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    for path in PROBE_CRATES
-        .map(|name| format!("crates/{name}"))
-        .into_iter()
-        .chain(["Cargo.toml".into(), "Cargo.lock".into()])
-    {
-        println!("cargo::rerun-if-changed={}", workspace.join(path).display());
-    }
-    let target = format!("{}-unknown-linux-musl", variable("CARGO_CFG_TARGET_ARCH"));
-    if !is_installed(&variable("RUSTC"), &target) {
+    watch(&workspace);
+    let own = variable("CARGO_CFG_TARGET_ARCH");
+    if !is_installed(&own) {
         fail(&format!(
-            "the probe is a static program; run `rustup target add {target}` and build again"
+            "the probe is a static program; run `rustup target add {}` and build again",
+            target(&own)
         ));
     }
-    let profile = if variable("PROFILE") == "release" { "probe" } else { "probe-dev" };
-    let out = PathBuf::from(variable("OUT_DIR"));
-    let folder = target_folder(&out).join("embedded");
+    let others: Vec<_> =
+        ARCHITECTURES.into_iter().filter(|it| *it != own && is_installed(it)).collect();
+    let all = [&[own.as_str()], others.as_slice()].concat();
 
-    let mut cargo = Command::new(variable("CARGO"));
-    cargo.current_dir(&workspace).args([
-        "build",
-        "--package=sandaudit-probe",
-        "--package=sandaudit-unpack",
-        "--profile",
-        profile,
-    ]);
-    cargo.args(["--target", &target, "--target-dir"]).arg(&folder);
-    // The outer build's lints and flags are not the probe's.
-    for name in
-        ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_BUILD_BUILD_DIR"]
-    {
-        cargo.env_remove(name);
-    }
-    if !cargo.status().is_ok_and(|status| status.success()) {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let build = Build::new(target_folder(&out), variable("PROFILE") == "release");
+    if !build.command(&workspace, &all).status().is_ok_and(|status| status.success()) {
         fail("the probe did not build; its errors are below");
     }
-    for program in ["probe", "unpack"] {
-        let built = folder.join(&target).join(profile).join(format!("sandaudit-{program}"));
-        if let Err(error) = std::fs::copy(&built, out.join(program)) {
+    // An expression for the bytes of a copy, which no other build can replace meanwhile.
+    let embed = |architecture: &str, program: &str| {
+        let built = build.path(architecture, program);
+        let copy = out.join(format!("{program}-{architecture}"));
+        if let Err(error) = fs::copy(&built, &copy) {
             fail(&format!("could not copy {}: {error}", built.display()));
+        }
+        format!("include_bytes!({copy:?})")
+    };
+    let list = |architectures: &[&str], program| {
+        let items: Vec<_> = architectures.iter().map(|it| embed(it, program)).collect();
+        format!("&[{}]", items.join(", "))
+    };
+    for (name, expression) in [
+        ("probe.rs", embed(&own, PROBE)),
+        ("other_probes.rs", list(&others, PROBE)),
+        ("unpackers.rs", list(&all, UNPACKER)),
+    ] {
+        if let Err(error) = fs::write(out.join(name), expression) {
+            fail(&format!("could not write {name} in {}: {error}", out.display()));
         }
     }
 }
 
-fn is_installed(rustc: &str, target: &str) -> bool {
-    let asked = Command::new(rustc).args(["--print=target-libdir", "--target", target]).output();
-    asked.is_ok_and(|it| Path::new(String::from_utf8_lossy(&it.stdout).trim()).is_dir())
+fn watch(workspace: &Path) {
+    let crates = PROBE_CRATES.map(|name| workspace.join("crates").join(name));
+    let manifests = ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name));
+    // `rustup target add` rewrites this file.
+    let targets = rustc_path(&["--print=sysroot"]).map(|it| it.join("lib/rustlib/components"));
+    for path in crates.into_iter().chain(manifests).chain(targets.filter(|it| it.exists())) {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+}
+
+fn is_installed(architecture: &str) -> bool {
+    let libraries = rustc_path(&["--print=target-libdir", "--target", &target(architecture)]);
+    libraries.is_some_and(|folder| folder.is_dir())
+}
+
+fn rustc_path(arguments: &[&str]) -> Option<PathBuf> {
+    let output = Command::new(variable("RUSTC")).args(arguments).output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
 }
 
 /// The top of the outer target folder, so that checks, tests and builds share one probe.

@@ -1,53 +1,60 @@
-//! Checks that the probe is static, since it must run in an image with no C library.
+//! Checks the embedded programs: they must run in an image with no C library, and be small.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+#[path = "../../crates/cli/build/embedded.rs"]
+pub mod embedded;
+
+use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use elf::ElfBytes;
-use elf::abi::PT_INTERP;
+use elf::abi::{EM_AARCH64, EM_X86_64, PT_INTERP};
 use elf::endian::AnyEndian;
+use embedded::{ARCHITECTURES, Build, PROBE, UNPACKER};
 use sandaudit_lab::{programs, tools};
 
 /// Each embedded program, and its largest size in a release. The unpacker must fit one ConfigMap.
-const PROGRAMS: [(&str, u64); 2] = [("sandaudit-probe", u64::MAX), ("sandaudit-unpack", 1 << 20)];
+const PROGRAMS: [(&str, u64); 2] = [(PROBE, 2 << 20), (UNPACKER, 1 << 20)];
 
-/// Builds the probe as a release embeds it, and checks that.
+/// Builds this machine's probe as a release embeds it, and checks that.
 pub fn check_release() -> Result<()> {
-    let mut cargo = programs::cargo();
-    cargo.args(["build", "--profile", "probe"]);
-    cargo.args(PROGRAMS.map(|(package, _)| format!("--package={package}")));
-    cargo.args(["--target", &programs::musl_target()]).arg("--target-dir").arg(target_folder());
+    let build = Build::new(&programs::target_folder(), true);
+    let mut cargo = build.command(programs::workspace(), &[env::consts::ARCH]);
     tools::run_aloud("build the probe", &mut cargo)?;
-    for (package, most) in PROGRAMS {
-        let path = path("probe", package);
-        check(&path)?;
-        let size = fs::metadata(&path)?.len();
-        ensure!(size <= most, "{package} has {size} bytes, and may have {most}");
+    for (program, most) in PROGRAMS {
+        let size = read_static(&build.path(env::consts::ARCH, program), env::consts::ARCH)?.len();
+        ensure!(size as u64 <= most, "{program} has {size} bytes, and may have {most}");
     }
     Ok(())
 }
 
 /// Checks the probe that a debug build of `sandaudit` has embedded.
 pub fn check_debug() -> Result<()> {
-    PROGRAMS.iter().try_for_each(|(package, _)| check(&path("probe-dev", package)))
-}
-
-fn check(path: &Path) -> Result<()> {
-    let bytes = fs::read(path).with_context(|| format!("could not read {}", path.display()))?;
-    let file = ElfBytes::<AnyEndian>::minimal_parse(&bytes).context("the probe is not ELF")?;
-    let segments = file.segments().context("the probe has no program headers")?;
-    let is_static = segments.iter().all(|segment| segment.p_type != PT_INTERP);
-    ensure!(is_static, "{} names an interpreter, so it is not static", path.display());
+    let build = Build::new(&programs::target_folder(), false);
+    for (program, _) in PROGRAMS {
+        read_static(&build.path(env::consts::ARCH, program), env::consts::ARCH)?;
+    }
     Ok(())
 }
 
-fn path(profile: &str, package: &str) -> PathBuf {
-    target_folder().join(programs::musl_target()).join(profile).join(package)
+/// With these, a build embeds every probe.
+pub fn install_targets() -> Result<()> {
+    ARCHITECTURES.iter().try_for_each(|it| programs::install_target(&embedded::target(it)))
 }
 
-fn target_folder() -> PathBuf {
-    programs::target_folder().join("embedded")
+/// The bytes of a program, if it is static and for that architecture.
+pub fn read_static(path: &Path, architecture: &str) -> Result<Vec<u8>> {
+    let name = path.display();
+    let bytes = fs::read(path).with_context(|| format!("could not read {name}"))?;
+    let file = ElfBytes::<AnyEndian>::minimal_parse(&bytes);
+    let file = file.with_context(|| format!("{name} is not ELF"))?;
+    let machines = [("x86_64", EM_X86_64), ("aarch64", EM_AARCH64)];
+    let is_foreign = machines.iter().any(|it| it.0 == architecture && it.1 != file.ehdr.e_machine);
+    ensure!(!is_foreign, "{name} is not for {architecture}");
+    let segments = file.segments().with_context(|| format!("{name} has no program headers"))?;
+    let is_static = segments.iter().all(|segment| segment.p_type != PT_INTERP);
+    ensure!(is_static, "{name} names an interpreter, so it is not static");
+    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -56,7 +63,14 @@ mod tests {
 
     #[test]
     fn a_dynamic_program_is_refused() {
-        let error = check(Path::new(env!("CARGO"))).unwrap_err();
+        let error = read_static(Path::new(env!("CARGO")), env::consts::ARCH).unwrap_err();
         assert!(error.to_string().contains("names an interpreter"), "{error}");
+    }
+
+    #[test]
+    fn a_program_for_another_machine_is_refused() {
+        let other = ARCHITECTURES.into_iter().find(|it| *it != env::consts::ARCH).unwrap();
+        let error = read_static(&env::current_exe().unwrap(), other).unwrap_err();
+        assert!(error.to_string().ends_with(&format!("is not for {other}")), "{error}");
     }
 }

@@ -50,7 +50,7 @@ struct Summary {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let shell = Shell::new()?;
     shell.change_dir(programs::workspace());
-    programs::install_musl_target()?;
+    probe::install_targets()?;
     programs::install_musl_compiler()?;
     let mut summary = Summary::default();
     if options.cluster {

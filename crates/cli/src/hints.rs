@@ -27,6 +27,7 @@ pub fn hint(error: &Error, target: TargetKind) -> Option<String> {
     let Error::Launch(error) = error else { return None };
     Some(match error {
         LaunchError::MissingProgram(program) => format!("install {program}, or add its folder to PATH"),
+        LaunchError::NoProbe(architecture) => for_missing_probe(architecture, target)?,
         _ if target == TargetKind::K8s => for_pod(error)?.into(),
         LaunchError::MissingImage { .. } if target == TargetKind::Compose => {
             "run `docker compose pull` or `docker compose build` first: an audit does neither".into()
@@ -85,14 +86,26 @@ pub fn hint(error: &Error, target: TargetKind) -> Option<String> {
             "name a key with -i, or load one with `ssh-add`; passwords and ~/.ssh/config are not used".into()
         }
         LaunchError::NoShell { .. } => "the login must be able to run `sh` and `uname`".into(),
-        LaunchError::NoProbe(_) => {
-            "put a sandaudit built for that machine to work: `ssh -- --upload FILE HOST local`".into()
-        }
         LaunchError::ForeignProgram { .. } | LaunchError::FarNeverStarted { .. } | LaunchError::FarVersion(_) => {
             "name a static build for that machine with --upload FILE, or one that is there with --program PATH".into()
         }
         _ => return None,
     })
+}
+
+fn for_missing_probe(architecture: &str, target: TargetKind) -> Option<String> {
+    let architecture = match architecture {
+        "x86_64" | "amd64" => "x86_64",
+        "aarch64" | "arm64" => "aarch64",
+        _ => {
+            let hint =
+                "put a sandaudit built for that machine to work: `ssh -- --upload FILE HOST local`";
+            return (target == TargetKind::Ssh).then(|| hint.into());
+        }
+    };
+    Some(format!(
+        "run `rustup target add {architecture}-unknown-linux-musl` and build sandaudit again; a release archive has that probe already"
+    ))
 }
 
 fn for_pod(error: &LaunchError) -> Option<&'static str> {
@@ -124,4 +137,22 @@ fn for_pod(error: &LaunchError) -> Option<&'static str> {
         LaunchError::Hung { .. } => "if it is only slow, raise --timeout",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_probe_names_the_command_that_adds_it() {
+        let hint = |name: &str, kind| hint(&Error::Launch(LaunchError::NoProbe(name.into())), kind);
+        for kind in [TargetKind::Docker, TargetKind::K8s, TargetKind::Ssh] {
+            for (name, rust) in [("arm64", "aarch64"), ("aarch64", "aarch64"), ("amd64", "x86_64")]
+            {
+                let command = format!("`rustup target add {rust}-unknown-linux-musl`");
+                assert!(hint(name, kind).unwrap().contains(&command));
+            }
+        }
+        assert!(hint("riscv64", TargetKind::Ssh).unwrap().contains("--upload"));
+    }
 }

@@ -23,10 +23,10 @@ use crate::{
 
 /// The most that Kubernetes supports in one cluster.
 const MOST_NODES: u32 = 5000;
-pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
+pub static PROBE: &[u8] = include!(concat!(env!("OUT_DIR"), "/probe.rs"));
 /// Probes for machines of other architectures. Each is known by its own header.
-const OTHER_PROBES: &[&[u8]] = &[];
-const UNPACKERS: &[&[u8]] = &[include_bytes!(concat!(env!("OUT_DIR"), "/unpack"))];
+static OTHER_PROBES: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/other_probes.rs"));
+static UNPACKERS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/unpackers.rs"));
 
 /// An audit with the library's defaults, and every program that this build holds.
 pub fn library_audit<'a>(target: Target) -> Audit<'a> {

@@ -68,16 +68,19 @@ pub fn install_musl_compiler() -> Result<()> {
 }
 
 pub fn install_musl_target() -> Result<()> {
-    let target = musl_target();
+    install_target(&musl_target())
+}
+
+pub fn install_target(target: &str) -> Result<()> {
     let mut rustc = Command::new("rustc");
-    rustc.current_dir(workspace()).args(["--print", "target-libdir", "--target", &target]);
+    rustc.current_dir(workspace()).args(["--print", "target-libdir", "--target", target]);
     let libraries = run("ask rustc for its targets", &mut rustc)?.stdout;
     if Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir() {
         return Ok(());
     }
     eprintln!("Installing the Rust target {target}: the probe and the lab are static programs.");
     let mut rustup = Command::new("rustup");
-    rustup.current_dir(workspace()).args(["target", "add", &target]);
+    rustup.current_dir(workspace()).args(["target", "add", target]);
     run_aloud(&format!("add the target {target} with rustup"), &mut rustup)
 }
 

@@ -84,7 +84,7 @@ pub const DELETE: Gate = Gate(&[
 
 pub const RENAME: Gate = Gate(&[
     Knock::new("renameat2", libc::SYS_renameat2, &[HERE, Empty, HERE, Empty]),
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     Knock::new("renameat", libc::SYS_renameat, &[HERE, Empty, HERE, Empty]),
     #[cfg(target_arch = "x86_64")]
     Knock::new("rename", libc::SYS_rename, &[Empty, Empty]),
