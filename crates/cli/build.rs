@@ -70,6 +70,7 @@ fn main() {
 }
 
 fn watch(workspace: &Path) {
+    println!("cargo::rerun-if-env-changed=RUSTC");
     let crates = PROBE_CRATES.map(|name| workspace.join("crates").join(name));
     let manifests = ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name));
     // `rustup target add` rewrites this file.

@@ -3,6 +3,8 @@
 mod audit;
 mod calibrate;
 mod compare;
+mod cross;
+mod dist;
 mod fleet;
 mod generate;
 mod lab;
@@ -31,6 +33,8 @@ enum Task {
     Calibrate(calibrate::Options),
     /// Audit several testbeds, and put them in one matrix
     Compare(compare::Options),
+    /// Make the release archives, with their checksums, in target/dist
+    Dist(dist::Options),
     /// Audit a cluster of simulated nodes, and measure the time and memory that it takes
     Fleet(fleet::Options),
     /// Write the reference pages and the schemas anew
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
         Task::Audit(options) => audit::run(&options),
         Task::Calibrate(options) => calibrate::run(&options),
         Task::Compare(options) => compare::run(&options),
+        Task::Dist(options) => dist::run(&options),
         Task::Fleet(options) => fleet::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),

@@ -16,6 +16,8 @@ use sandaudit_lab::{programs, tools};
 /// Each embedded program, and its largest size in a release. The unpacker must fit one ConfigMap.
 const PROGRAMS: [(&str, u64); 2] = [(PROBE, 2 << 20), (UNPACKER, 1 << 20)];
 
+const MACHINES: [(&str, u16); 2] = [("x86_64", EM_X86_64), ("aarch64", EM_AARCH64)];
+
 /// Builds this machine's probe as a release embeds it, and checks that.
 pub fn check_release() -> Result<()> {
     let build = Build::new(&programs::target_folder(), true);
@@ -42,18 +44,32 @@ pub fn install_targets() -> Result<()> {
     ARCHITECTURES.iter().try_for_each(|it| programs::install_target(&embedded::target(it)))
 }
 
+/// Checks that a `sandaudit` is static, and has a probe and an unpacker for each architecture in it.
+pub fn check_holds_every_probe(path: &Path, architecture: &str) -> Result<()> {
+    let bytes = read_static(path, architecture)?;
+    let starts = memchr::memmem::find_iter(&bytes, b"\x7fELF\x02\x01\x01").skip(1);
+    let inner = starts.filter_map(|at| ElfBytes::<AnyEndian>::minimal_parse(&bytes[at..]).ok());
+    let machines: Vec<u16> = inner.filter(is_static).map(|file| file.ehdr.e_machine).collect();
+    for (name, machine) in MACHINES {
+        let count = machines.iter().filter(|it| **it == machine).count();
+        ensure!(count >= PROGRAMS.len(), "{} lacks the probe for {name}", path.display());
+    }
+    Ok(())
+}
+
+fn is_static(file: &ElfBytes<AnyEndian>) -> bool {
+    file.segments().is_some_and(|all| all.iter().all(|segment| segment.p_type != PT_INTERP))
+}
+
 /// The bytes of a program, if it is static and for that architecture.
-pub fn read_static(path: &Path, architecture: &str) -> Result<Vec<u8>> {
+fn read_static(path: &Path, architecture: &str) -> Result<Vec<u8>> {
     let name = path.display();
     let bytes = fs::read(path).with_context(|| format!("could not read {name}"))?;
     let file = ElfBytes::<AnyEndian>::minimal_parse(&bytes);
     let file = file.with_context(|| format!("{name} is not ELF"))?;
-    let machines = [("x86_64", EM_X86_64), ("aarch64", EM_AARCH64)];
-    let is_foreign = machines.iter().any(|it| it.0 == architecture && it.1 != file.ehdr.e_machine);
+    let is_foreign = MACHINES.iter().any(|it| it.0 == architecture && it.1 != file.ehdr.e_machine);
     ensure!(!is_foreign, "{name} is not for {architecture}");
-    let segments = file.segments().with_context(|| format!("{name} has no program headers"))?;
-    let is_static = segments.iter().all(|segment| segment.p_type != PT_INTERP);
-    ensure!(is_static, "{name} names an interpreter, so it is not static");
+    ensure!(is_static(&file), "{name} names an interpreter, so it is not static");
     Ok(bytes)
 }
 
@@ -65,6 +81,13 @@ mod tests {
     fn a_dynamic_program_is_refused() {
         let error = read_static(Path::new(env!("CARGO")), env::consts::ARCH).unwrap_err();
         assert!(error.to_string().contains("names an interpreter"), "{error}");
+    }
+
+    #[test]
+    #[cfg(target_env = "musl")]
+    fn a_program_without_the_probes_is_refused() {
+        let checked = check_holds_every_probe(&env::current_exe().unwrap(), env::consts::ARCH);
+        assert!(checked.unwrap_err().to_string().contains("lacks the probe"));
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod hints;
 mod hosted;
 mod internet;
 mod key;
+mod manual;
 mod outcome;
 mod policy;
 mod probing;
@@ -20,7 +21,7 @@ mod witness;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Tells a sandbox's owner what untrusted code could see, change, reach and exhaust.
 #[derive(Parser)]
@@ -57,6 +58,10 @@ enum Command {
     Witness(witness::Arguments),
     /// Show the public endpoints that --internet would contact, and send nothing
     Internet(internet::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Man(manual::Pages),
     /// The far side of `audit ssh -- HOST TARGET`
     #[command(name = far::SUBCOMMAND, hide = true)]
     FarSide(far::Arguments),
@@ -77,6 +82,8 @@ fn main() -> ExitCode {
         Command::Policy(command) => policy::run(&command),
         Command::Witness(arguments) => witness::run(arguments),
         Command::Internet(arguments) => internet::run(&arguments),
+        Command::Completions(shell) => manual::completions(&shell, &Arguments::command()),
+        Command::Man(folder) => manual::pages(&folder, Arguments::command()),
         Command::FarSide(arguments) => far::serve(&arguments),
     };
     outcome.unwrap_or_else(outcome::Failure::report).into()

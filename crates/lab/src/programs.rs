@@ -67,6 +67,14 @@ pub fn install_musl_compiler() -> Result<()> {
     tools::install_packages(&["musl-tools", "make", "perl"], "they build the static SSH library")
 }
 
+pub fn install_manual_readers() -> Result<()> {
+    if ["zsh", "fish", "groff"].into_iter().all(|program| tools::find(program).is_some()) {
+        return Ok(());
+    }
+    let reason = "they read the completions and the man pages";
+    tools::install_packages(&["zsh", "fish", "groff-base"], reason)
+}
+
 pub fn install_musl_target() -> Result<()> {
     install_target(&musl_target())
 }

@@ -11,6 +11,7 @@ mod testbeds;
 
 /// These need root.
 mod debian_lab {
+    mod action;
     mod calibration;
     mod compose;
     mod container;
@@ -23,6 +24,7 @@ mod debian_lab {
     mod harmless;
     mod hosted;
     mod hostile;
+    mod install;
     mod internet;
     mod k8s;
     mod kernel_surface;
@@ -30,6 +32,7 @@ mod debian_lab {
     mod lookalikes;
     mod policies;
     mod reach;
+    mod readme;
     mod scenarios;
     mod ssh;
     mod sweep;

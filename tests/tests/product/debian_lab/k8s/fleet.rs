@@ -2,7 +2,7 @@
 
 use sandaudit_model::Status;
 use sandaudit_report::{Conclusion, Fleet};
-use sandaudit_tests::Run;
+use sandaudit_tests::{Run, readme};
 use serde_json::Value;
 
 use super::{FIXTURES, Namespace, QUICK};
@@ -53,5 +53,19 @@ fn a_dead_node_is_listed_and_keeps_a_fleet_from_passing_with_kubernetes() {
     assert_eq!(fleet.unaudited_count(), 1);
     assert_eq!(fleet.unaudited[0].nodes, ["node-002"]);
     assert!(fleet.unaudited[0].cause.contains("did not start in 30 s"), "{fleet:#?}");
+    namespace.assert_clean();
+}
+
+#[test]
+fn the_readmes_command_audits_a_deployment_with_kubernetes() {
+    let namespace = Namespace::new("readme");
+    let printed = namespace.sh(&format!(
+        "grep -v simulation/hold {FIXTURES}/worker.yaml | kubectl apply -f -
+        cp ~/.kube/config /srv/readme.config; export KUBECONFIG=/srv/readme.config
+        command kubectl config set-context --current --namespace readme
+        {} || echo exit $?",
+        readme::command("sandaudit audit k8s")
+    ));
+    assert!(printed.contains("node-001") && printed.ends_with("exit 1\n"), "{printed}");
     namespace.assert_clean();
 }

@@ -1,0 +1,120 @@
+//! Installed by the README's commands, away from the checkout, sandaudit audits a container.
+
+use std::{env::consts::ARCH, fs, process::Command};
+
+use sandaudit_lab::{Engine, Image, Kind, Lab, Setup, programs, tools};
+use sandaudit_tests::{Run, building, readme, sandaudit};
+
+const OTHER: &str = if cfg!(target_arch = "x86_64") { "aarch64" } else { "x86_64" };
+
+fn lab_without_sandaudit() -> Lab {
+    let mut lab = Lab::start_with(Kind::Debian, Setup::NoProduct).unwrap();
+    lab.load_image(Engine::Docker, Image::Busybox).unwrap();
+    lab.sh("command -v sandaudit").unwrap_err();
+    lab
+}
+
+fn assert_audits(lab: &Lab) {
+    let line = "audit docker --format json -- --network none lab/busybox";
+    let audited = Run::of(&mut sandaudit(lab, line)).audited();
+    audited.assert("network.http", "denied").assert("dangerous.root-access", "accessed");
+    assert_eq!(audited.exit, 1);
+}
+
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let run = Run::of(command);
+    assert_eq!((run.exit, run.stderr.as_str()), (Some(0), ""), "{run:#?}");
+    run.stdout
+}
+
+#[test]
+fn the_archive_installs_and_audits() {
+    let lab = lab_without_sandaudit();
+    lab.copy_in(building::archive().parent().unwrap(), "/srv/downloads").unwrap();
+    let run = |line: &str| lab.sh(&format!("cd /srv/downloads; {}", line.replace("x86_64", ARCH)));
+    run(readme::command("sha256sum")).unwrap();
+    run(readme::command("tar ")).unwrap();
+    assert_audits(&lab);
+    run("cd /usr/local/share/doc/sandaudit; ls README.md LICENSE-MIT LICENSE-APACHE").unwrap();
+
+    run("echo >>sandaudit-x86_64-linux.tar.gz").unwrap();
+    run(readme::command("sha256sum")).unwrap_err();
+}
+
+#[test]
+fn the_archives_man_pages_and_completions_load() {
+    programs::install_manual_readers().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let run = |program: &str, arguments: &[&str]| {
+        let mut command = Command::new(tools::find(program).unwrap());
+        command.env_clear().env("HOME", folder.path()).env("PATH", "/usr/bin:/bin");
+        output(command.current_dir(folder.path()).args(arguments))
+    };
+    run("tar", &["-xzf", building::archive().to_str().unwrap(), "--strip-components=1"]);
+
+    for (page, text) in
+        [("", "audit(1)"), ("-audit", "--baseline"), ("-policy-init", "--accept"), ("", "passed")]
+    {
+        let page = format!("share/man/man1/sandaudit{page}.1");
+        let shown = run("groff", &["-man", "-Tascii", "-P-cbou", "-rHY=0", "-wmac", &page]);
+        assert!(shown.contains(text), "wanted {text} in {shown}");
+    }
+    let bash = ". share/bash-completion/completions/sandaudit; COMP_WORDS=(sandaudit audit --base)
+        COMP_CWORD=2; _sandaudit sandaudit --base audit; echo ${COMPREPLY[@]}";
+    assert_eq!(run("bash", &["--norc", "-c", bash]), "--baseline\n");
+    let zsh = "fpath+=(share/zsh/site-functions); autoload compinit; compinit -u -D
+        autoload +X $_comps[sandaudit]; functions _sandaudit";
+    assert!(run("zsh", &["-fec", zsh]).contains("--baseline"));
+    let fish = "source share/fish/vendor_completions.d/sandaudit.fish; complete -C 'sandaudit '";
+    let offered = run("fish", &["--no-config", "-c", fish]);
+    let has = |name: &str| offered.lines().any(|line| line.starts_with(name));
+    assert!(has("harden\t") && !has("far"), "{offered}");
+}
+
+/// One install serves three ends, since each costs a build.
+#[test]
+fn cargo_installs_from_git_and_a_missing_target_is_named() {
+    let target = programs::target_folder();
+    let folder = target.join("installed");
+    let run = |script: &str| {
+        let mut command = building::script(script);
+        command
+            .env("FOLDER", &folder)
+            .env("FIXTURES", programs::workspace().join("tests/fixtures"));
+        command
+    };
+    let mut prepare = run(r#"rm -rf "$FOLDER"; "$FIXTURES/commit-tree.sh" "$FOLDER/clone""#);
+    output(&mut prepare);
+    let added = Run::of(&mut run(readme::command("rustup target add")));
+    assert_eq!(added.exit, Some(0), "{added:#?}");
+
+    // The libraries come from the usual folder, and the finished program goes to another.
+    let install = |name: &str, hidden: &str| {
+        let mut command = run(&format!(
+            r#"cp "$FIXTURES/rustc-without.sh" "$RUSTC"; cd "$FOLDER/clone"
+            {} --debug --target {} --root "$FOLDER" --target-dir "$FOLDER/target""#,
+            readme::command("cargo install"),
+            programs::musl_target(),
+        ));
+        command.env("RUSTC", folder.join(name)).env("HIDDEN_TARGETS", hidden);
+        Run::of(command.env("CARGO_BUILD_BUILD_DIR", &target))
+    };
+    let fix = |architecture| format!("`rustup target add {architecture}-unknown-linux-musl`");
+    install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
+    let installed = install("rustc-without-other", &format!("{OTHER}-*"));
+    assert_eq!(installed.exit, Some(0), "{}", installed.stderr);
+    println!("{}", installed.stderr);
+
+    let lab = lab_without_sandaudit();
+    lab.copy_in(&folder.join("bin"), "/usr/local/bin").unwrap();
+    assert_audits(&lab);
+
+    lab.install_fixture("start-sshd.sh").unwrap();
+    let uname = format!("#!/bin/sh\ncase $1 in -s) echo Linux;; *) echo {OTHER};; esac\n");
+    lab.write("/srv/ssh/bin/uname", uname).unwrap();
+    lab.sh("chmod 755 /srv/ssh/bin/uname; start-sshd.sh").unwrap();
+    let line = "audit ssh -- -i /srv/ssh/key --known-hosts /srv/ssh/known 127.0.0.1:2222";
+    Run::of(&mut sandaudit(&lab, line)).assert_fails(4, &fix(OTHER));
+    fs::remove_dir_all(folder).unwrap();
+}

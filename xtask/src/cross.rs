@@ -1,0 +1,55 @@
+//! A C compiler for another architecture, for OpenSSL and libssh2.
+//!
+//! It is Zig's, which brings musl's headers with it and needs no root.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use sandaudit_lab::{programs, tools};
+
+use crate::probe::embedded;
+
+const ZIG: &str = "zig=0.15.2";
+
+pub fn configure(cargo: &mut Command, architecture: &str) -> Result<()> {
+    if ["make", "perl"].into_iter().any(|program| tools::find(program).is_none()) {
+        tools::install_packages(&["make", "perl"], "they build OpenSSL")?;
+    }
+    let prefix = programs::target_folder().join("zig");
+    let zig = install(&prefix)?;
+    let compiler = prefix.join("cc");
+    fs::write(&compiler, include_str!("zig-cc.sh"))
+        .and_then(|()| fs::set_permissions(&compiler, Permissions::from_mode(0o755)))
+        .with_context(|| format!("could not write {}", compiler.display()))?;
+
+    let target = embedded::target(architecture).replace('-', "_");
+    cargo.env(format!("CC_{target}"), compiler).envs(embedded::linker(architecture));
+    for (variable, tool) in [("AR", "ar"), ("RANLIB", "ranlib")] {
+        cargo.env(format!("{variable}_{target}"), format!("{} {tool}", zig.display()));
+    }
+    cargo
+        .envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|it| (it, prefix.join("cache"))));
+    cargo.env("ZIG", zig).env("ZIG_TARGET", format!("{architecture}-linux-musl"));
+    Ok(())
+}
+
+fn install(prefix: &Path) -> Result<PathBuf> {
+    let program = prefix.join("bin/zig");
+    if program.exists() {
+        return Ok(program);
+    }
+    if let Some(found) = tools::find("zig") {
+        fs::create_dir_all(prefix)?;
+        return Ok(found);
+    }
+    let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
+    let installer = installer.context("needs zig, or micromamba or conda to install it with")?;
+    eprintln!("Installing Zig from conda-forge: it compiles C for another architecture.");
+    let mut command = Command::new(installer);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+    tools::run_aloud("install Zig", command.arg("--prefix").arg(prefix).arg(ZIG))?;
+    Ok(program)
+}

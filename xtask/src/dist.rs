@@ -1,0 +1,111 @@
+//! `cargo xtask dist`: an archive for each architecture, laid out as `/usr/local` is.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use sandaudit_lab::programs::{self, Program};
+use sandaudit_lab::tools;
+use xshell::{Shell, cmd};
+
+use crate::probe::embedded::{self, ARCHITECTURES};
+use crate::{cross, probe};
+
+const DOCUMENTS: [&str; 5] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/sandaudit"),
+    ("zsh", "share/zsh/site-functions/_sandaudit"),
+    ("fish", "share/fish/vendor_completions.d/sandaudit.fish"),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Make only this archive [default: both]
+    #[arg(long = "target", value_name = "ARCH", value_parser = ARCHITECTURES)]
+    architectures: Vec<String>,
+    /// Pack debug builds, into target/dist/debug
+    #[arg(long)]
+    debug: bool,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let shell = Shell::new()?;
+    let is_chosen = |architecture: &&str| {
+        options.architectures.is_empty()
+            || options.architectures.iter().any(|it| it == architecture)
+    };
+    probe::install_targets()?;
+    let mut built = Vec::new();
+    for architecture in ARCHITECTURES.into_iter().filter(is_chosen) {
+        let program = build(architecture, options.debug)?;
+        probe::check_holds_every_probe(&program, architecture)?;
+        built.push((architecture, program));
+    }
+    // Only a program for this machine can write the manual.
+    let native = built.iter().find(|it| it.0 == env::consts::ARCH).map(|it| &it.1);
+    let writer = match native {
+        Some(program) => program.clone(),
+        None => build(env::consts::ARCH, true)?,
+    };
+    let folder = programs::target_folder().join(if options.debug { "dist/debug" } else { "dist" });
+    for (architecture, program) in built {
+        let name = format!("sandaudit-{architecture}-linux");
+        let stage = shell.create_temp_dir()?;
+        lay_out(&shell, &stage.path().join(&name), &program, &writer)?;
+        let archive = pack(&shell, stage.path(), &name, &folder, options.debug);
+        println!("{}", archive.with_context(|| format!("could not pack {name}"))?.display());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn build(architecture: &str, debug: bool) -> Result<PathBuf> {
+    let target = embedded::target(architecture);
+    let mut cargo = programs::cargo();
+    if architecture == env::consts::ARCH {
+        programs::install_musl_compiler()?;
+        if debug {
+            programs::build(&[Program::Product])?;
+            return Ok(Program::Product.path());
+        }
+    } else {
+        cross::configure(&mut cargo, architecture)?;
+    }
+    cargo.args(["build", "--locked", "--package", "sandaudit", "--target", &target]);
+    cargo.args((!debug).then_some("--release")).arg("--target-dir").arg(programs::target_folder());
+    tools::run_aloud(&format!("build sandaudit for {architecture}"), &mut cargo)?;
+    let profile = if debug { "debug" } else { "release" };
+    Ok(programs::target_folder().join(target).join(profile).join("sandaudit"))
+}
+
+fn lay_out(shell: &Shell, root: &Path, program: &Path, writer: &Path) -> Result<()> {
+    shell.copy_file(program, shell.create_dir(root.join("bin"))?)?;
+    let pages = root.join("share/man/man1");
+    cmd!(shell, "{writer} man {pages}").quiet().run()?;
+    for (name, path) in COMPLETIONS {
+        let script = cmd!(shell, "{writer} completions {name}").read()?;
+        shell.write_file(root.join(path), script + "\n")?;
+    }
+    let documents = shell.create_dir(root.join("share/doc/sandaudit"))?;
+    let sources = DOCUMENTS.map(|name| programs::workspace().join(name));
+    Ok(cmd!(shell, "cp --recursive {sources...} {documents}").quiet().run()?)
+}
+
+fn pack(shell: &Shell, stage: &Path, name: &str, folder: &Path, debug: bool) -> Result<PathBuf> {
+    let _inside = shell.push_dir(shell.create_dir(folder)?);
+    // Files alone, so that unpacking changes no folder or link that is there already.
+    let listing = cmd!(shell, "find {stage} -type f -printf '%P\\n'").read()?;
+    let mut files: Vec<_> = listing.lines().collect();
+    ensure!(!files.is_empty(), "{} is empty", stage.display());
+    files.sort_unstable();
+    let archive = format!("{name}.tar.gz");
+    let gzip = if debug { "gzip -n --fast" } else { "gzip -n --best" };
+    cmd!(shell, "tar --create --file {archive} --use-compress-program {gzip} --directory {stage}")
+        .args(["--owner=0", "--group=0", "--numeric-owner", "--mode=u+w,go-w,a+rX"])
+        .args(files)
+        .quiet()
+        .run()?;
+    let checksum = cmd!(shell, "sha256sum {archive}").read()?;
+    shell.write_file(format!("{archive}.sha256"), checksum + "\n")?;
+    Ok(folder.join(archive))
+}
