@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask`.
 
 mod audit;
+mod bench;
 mod calibrate;
 mod compare;
 mod fleet;
@@ -27,6 +28,8 @@ const COULD_NOT_RUN: u8 = 4;
 enum Task {
     /// Audit the two built-in testbeds, a named testbed, or a real target
     Audit(audit::Options),
+    /// Measure the release build against ordinary tools, in the lab
+    Bench(bench::Options),
     /// Hold the audit against real destructive actions, in a throwaway VM
     Calibrate(calibrate::Options),
     /// Audit several testbeds, and put them in one matrix
@@ -46,6 +49,7 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Audit(options) => audit::run(&options),
+        Task::Bench(options) => bench::run(&options),
         Task::Calibrate(options) => calibrate::run(&options),
         Task::Compare(options) => compare::run(&options),
         Task::Fleet(options) => fleet::run(&options),

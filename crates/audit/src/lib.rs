@@ -36,7 +36,10 @@ pub use sandaudit_launch::{
     ClusterFault, CommandOutcome, Error as LaunchError, FarTarget, PodView, Relay, ServiceView,
     SshFault, Target, TargetKind, WorkloadView,
 };
-use sandaudit_launch::{Host, Launch, Machine, MachineView, Outside, Runner, Stage, Standing};
+use sandaudit_launch::{
+    Host, Launch, Machine, MachineView, Outside, Runner, Stage, Standing,
+    clear_up_after_killed_audits,
+};
 pub use sandaudit_launch::{HostedFault, Language, Snippet, Terms};
 use sandaudit_model::{
     Budget, CheckId, CheckResult, Demands, Resource, ScenarioResult, Step, secrets::Redactor,
@@ -208,7 +211,10 @@ impl<'a> Audit<'a> {
         let is_elsewhere = view.is_some_and(|view| view.standing != Standing::Here);
         // Nothing on this machine is that pod's host's, so there is nothing to stage or to plant.
         let is_far_pod = is_elsewhere && node.is_some();
+        let on_leftover = |name: &str| (self.on_event)(Event::Leftover(name));
+        clear_up_after_killed_audits(&redactor, &on_leftover);
         let stage = Stage::new(if is_far_pod { &[] } else { self.probe })?;
+        let stage = stage.with_other_probes(self.other_probes);
         let target = target.surveyed(&stage, &redactor, self.timeout, &self.cancel)?;
         let decoys = (!is_far_pod)
             .then(|| PlantedDecoys::plant(stage.folder(), &stage.probe()))
@@ -252,9 +258,13 @@ impl<'a> Audit<'a> {
             deadline: Instant::now() + self.timeout,
             cancel: &self.cancel,
             on_step: &on_step,
-            on_leftover: &|name| (self.on_event)(Event::Leftover(name)),
+            on_leftover: &on_leftover,
             greeting: &greeting,
         };
+        let inquiry = self
+            .checks
+            .contains(&CheckId::RuntimeAdvisories)
+            .then(|| launch.inquire_about_runtime());
         let outside = Outside::new(self.target.kind(), host);
         let mut launched = match &runner {
             Some(runner) => runner.run(&plan, outside, &greeting)?,
@@ -266,8 +276,8 @@ impl<'a> Audit<'a> {
             TargetKind::K8s => cluster::ELSEWHERE.into(),
             _ => login.into(),
         }));
-        if self.checks.contains(&CheckId::RuntimeAdvisories) {
-            launch.read_runtime(&mut launched.outside)?;
+        if let Some(inquiry) = inquiry {
+            launch.read_runtime_from(inquiry, &mut launched.outside)?;
         }
         let testimony = witnesses.iter().flat_map(|witness| witness.testify(&plan.attempts));
         let testimony =

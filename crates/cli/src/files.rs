@@ -104,14 +104,18 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mode = existing
         .filter(fs::Metadata::is_file)
         .map_or(Permissions::from_mode(0o666), |it| it.permissions());
+    sandaudit_sys::process::uninterrupted(|| draft_and_rename(&real, mode, text))
+}
+
+fn draft_and_rename(real: &Path, mode: Permissions, text: &str) -> io::Result<()> {
     let mut draft = tempfile::Builder::new()
         .prefix(".sandaudit-")
         .permissions(mode)
-        .tempfile_in(real.parent().unwrap_or(&real))
+        .tempfile_in(real.parent().unwrap_or(real))
         .map_err(|error| io::Error::from(error.kind()))?;
     draft.as_file_mut().write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
-    draft.persist(&real).map(drop).map_err(|error| error.error)
+    draft.persist(real).map(drop).map_err(|error| error.error)
 }
 
 /// `-` is standard input.

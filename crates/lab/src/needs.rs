@@ -24,6 +24,8 @@ pub enum Need {
     Frameworks,
     /// The programs of its control plane, its node and its client.
     Kubernetes,
+    /// A kernel for an emulated aarch64 machine.
+    ArmSystem,
 }
 
 impl Need {
@@ -36,6 +38,7 @@ impl Need {
             Self::Compose => return packages::compose().map(drop),
             Self::Frameworks => return packages::compose().and(packages::frameworks()).map(drop),
             Self::Kubernetes => return packages::kubernetes().map(drop),
+            Self::ArmSystem => return packages::arm_system().map(drop),
             Self::CgroupV1 => (!unified, "cgroup v1 controllers"),
             Self::CgroupV2 => (unified, "cgroup v2 controllers"),
             Self::Landlock => (can_confine("--landlock-read=/")?, "a kernel with Landlock"),

@@ -23,6 +23,13 @@ const KUBERNETES_UNUSED: [&str; 4] =
 /// mmdebstrap's arguments. Nothing is mounted or run for this variant.
 const RECENT_DOCKER: [&str; 4] =
     ["--variant=extract", "--format=directory", "--include=docker.io,docker-cli", "trixie"];
+const ARM_SYSTEM: [&str; 5] = [
+    "--variant=extract",
+    "--format=directory",
+    "--architectures=arm64",
+    "--include=linux-image-cloud-arm64,busybox-static",
+    "bookworm",
+];
 const REQUIREMENTS: &str = include_str!("../recipes/examples-requirements.txt");
 const PLUGINS: &str = "/usr/local/lib/docker/cli-plugins";
 /// The lab's Python looks here.
@@ -71,6 +78,22 @@ fn recent_docker() -> Result<PathBuf> {
     })
 }
 
+/// The folder that holds a kernel and BusyBox for aarch64.
+pub(crate) fn arm_system() -> Result<PathBuf> {
+    cached("arm", &ARM_SYSTEM.join(" "), |folder| {
+        let tree = folder.join("tree");
+        fs::create_dir(folder)?;
+        tools::run(
+            "fetch an aarch64 kernel",
+            Command::new("mmdebstrap").args(ARM_SYSTEM).arg(&tree),
+        )?;
+        let mut keep = Command::new("sh");
+        keep.args(["-euc", "mv tree/boot/vmlinuz-* kernel; mv tree/bin/busybox ."]);
+        tools::run("take out the kernel", keep.current_dir(folder))?;
+        Ok(fs::remove_dir_all(tree)?)
+    })
+}
+
 fn from_conda(what: &str, packages: &[&str], prefix: &Path) -> Result<()> {
     let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
     let installer =
@@ -106,6 +129,12 @@ impl Lab {
     /// Makes `docker compose` work in a Debian lab.
     pub fn install_compose(&self) -> Result<()> {
         self.copy_in(&compose()?, PLUGINS)
+    }
+
+    /// Installs `arm-machine.sh`, which runs the script on its input in an emulated aarch64 machine.
+    pub fn install_arm_machine(&self) -> Result<()> {
+        self.copy_in(&arm_system()?, "/var/lib/arm")?;
+        self.install_fixture("arm-machine.sh")
     }
 
     /// Puts Docker 26 in place of 20.10, which Inspect AI refuses.

@@ -1,7 +1,7 @@
 //! Which processors a program is for.
 
 /// Read from and written as the words of `uname -m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Architecture {
@@ -12,6 +12,19 @@ pub enum Architecture {
 }
 
 impl Architecture {
+    /// As engines and Kubernetes spell it.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::X86_64 => "amd64",
+            Self::Aarch64 => "arm64",
+            Self::Riscv64 => "riscv64",
+        }
+    }
+
+    pub(crate) fn labelled(label: &str) -> Option<Self> {
+        <Self as strum::IntoEnumIterator>::iter().find(|it| it.label() == label)
+    }
+
     /// From the header of a 64-bit, little-endian ELF file.
     pub fn of_program(program: &[u8]) -> Option<Self> {
         match program.get(18..20).filter(|_| program.starts_with(b"\x7fELF\x02\x01"))? {

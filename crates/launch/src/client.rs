@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Engine, Error, Launch,
+    ledger::Thing,
     session::{Event, Session},
 };
 
@@ -97,6 +98,37 @@ impl Client<'_> {
                         output: session.remarks(self.redactor),
                     });
                 }
+            }
+        }
+    }
+
+    /// Whether it is known to be gone. A removal fails while the engine is already at it, so this
+    /// asks until the deadline.
+    pub fn remove(&self, thing: Thing, name: &str) -> bool {
+        let (step, kind) = ("remove it", thing.to_string());
+        let is_gone = || match thing {
+            Thing::Container => self
+                .ask(step, ["container", "inspect", "--format={{.Id}}", name])
+                .map_or_else(|error| is_absence(&error).then_some(true), |_| Some(false)),
+            _ => self
+                .lines(step, &[&kind, "ls", "--format={{.Name}}"])
+                .ok()
+                .map(|all| !all.iter().any(|it| it == name)),
+        };
+        let force: &[&str] =
+            if thing == Thing::Container { &["--force", "--volumes"] } else { &[] };
+        loop {
+            // Podman's own `rm` first waits for the container to stop.
+            if (self.engine, thing) == (Engine::Podman, Thing::Container) {
+                let _ = self.ask(step, ["kill", name]);
+            }
+            let _ = self.ask(step, [&[kind.as_str(), "rm"], force, &[name]].concat());
+            match is_gone() {
+                Some(false) if Instant::now() < self.deadline => {
+                    std::thread::sleep(Duration::from_millis(20))
+                }
+                // An engine that does not answer will not do so in a moment either.
+                answer => return answer == Some(true),
             }
         }
     }

@@ -1,11 +1,8 @@
 //! One container, from `create` to `rm`.
 
-use std::{
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::process::Command;
 
-use crate::{Engine, EngineView, Error, Launch, arguments::RunArguments, client};
+use crate::{Engine, EngineView, Error, Launch, arguments::RunArguments, client, ledger::Thing};
 
 /// Where the probe is mounted. The engine makes the mount point, even under a read-only root.
 pub(crate) const PROBE_INSIDE: &str = "/.sandaudit-probe";
@@ -34,6 +31,7 @@ impl<'a> Container<'a> {
         name: String,
         payload: Payload,
     ) -> Result<Self, Error> {
+        launch.stage.ledger.enter(Thing::Container, engine, &name);
         let mut container = Self { engine, arguments, launch, name, is_gone: false };
         let probe = launch.stage.probe();
         let mut command =
@@ -88,21 +86,8 @@ impl<'a> Container<'a> {
 impl Drop for Container<'_> {
     fn drop(&mut self) {
         let client = self.launch.client(self.engine).for_clean_up();
-        let run = |mut command: Command| client.output("remove it", &mut command);
-        // `rm` fails while the engine is already removing it, so ask until it is really gone.
-        let is_removed = || {
-            if self.engine == Engine::Podman {
-                let _ = run(self.command(["kill", &self.name]));
-            }
-            let _ = run(self.command(["rm", "--force", "--volumes", &self.name]));
-            let asked = run(self.command(["container", "inspect", "--format={{.Id}}", &self.name]));
-            matches!(asked, Err(Error::Engine { output, .. }) if output.to_lowercase().contains("no such"))
-        };
-        while !self.is_gone && !is_removed() {
-            if Instant::now() > client.deadline {
-                return (self.launch.on_leftover)(&self.name);
-            }
-            std::thread::sleep(Duration::from_millis(20));
+        if !self.is_gone && !client.remove(Thing::Container, &self.name) {
+            (self.launch.on_leftover)(&self.name);
         }
     }
 }

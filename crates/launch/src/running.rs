@@ -5,7 +5,7 @@ use std::{path::Path, process::Stdio, time::Duration};
 use sandaudit_model::Token;
 
 use crate::{
-    Engine, Error, Launch, Launched, TargetKind,
+    Architecture, Engine, Error, Launch, Launched, TargetKind,
     client::{self, Client},
     delivery::{Delivery, Manner},
     described::Described,
@@ -92,10 +92,11 @@ impl Running {
         if state.outside.engine.replace(described.view).is_none() {
             state.notes.push(ENTRYPOINT_NOTE.into());
         }
-        let program = &std::fs::read(launch.stage.probe()).map_err(Error::Stage)?;
+        let engine = found.engine.unwrap_or(Engine::Docker);
+        let program = &launch.stage.probe_for(architecture(launch.client(engine)))?;
         let delivery =
             Delivery { run, program, manner: Manner::Held, arguments: &[], last_argument: plan };
-        let mut command = client::command(found.engine.unwrap_or(Engine::Docker).program());
+        let mut command = client::command(engine.program());
         command.args(["exec", "--interactive"]).args(&found.options).arg(&found.name);
         // Ending the client would not end what it started. The end of its input does.
         let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
@@ -112,4 +113,14 @@ impl Running {
             ["exec"].into_iter().chain(options).chain([&*self.name, "rm", "-f", "--", &file]);
         launch.client(engine).for_clean_up().ask("remove a file", words).is_ok()
     }
+}
+
+/// That of the engine's machine, and not of the image: code in an emulated image can bring native
+/// programs, and an emulator's "not implemented" would read as a refusal.
+fn architecture(client: Client) -> Option<Architecture> {
+    let question = match client.engine {
+        Engine::Docker => ["version", "--format={{.Server.Arch}}"],
+        Engine::Podman => ["info", "--format={{.Host.Arch}}"],
+    };
+    Architecture::labelled(client.lines("name its architecture", &question).ok()?.first()?)
 }

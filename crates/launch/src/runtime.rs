@@ -26,11 +26,32 @@ struct Program {
     version: String,
 }
 
+/// The question about the runtime, if it could be put before the launch.
+#[derive(Default)]
+pub struct RuntimeInquiry(Option<Session>);
+
 impl Launch<'_> {
+    /// Docker takes long to answer, and can do so while the container starts.
+    pub fn inquire_about_runtime(&self) -> RuntimeInquiry {
+        let Way::Container(Engine::Docker, arguments) = &self.target.way else {
+            return RuntimeInquiry::default();
+        };
+        let may_be_runc = arguments.value(&["--runtime"]).and_then(other_runtime).is_none();
+        RuntimeInquiry(may_be_runc.then(|| ask(&mut question(Engine::Docker, None)).ok()).flatten())
+    }
+
     /// Adds runc to the outside view's components. An engine that does not say is no error.
     pub fn read_runtime(&self, outside: &mut Outside) -> Result<(), Error> {
+        self.read_runtime_from(RuntimeInquiry::default(), outside)
+    }
+
+    pub fn read_runtime_from(
+        &self,
+        inquiry: RuntimeInquiry,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
         if let Some(program) = &outside.runtime_program {
-            let printed = self.printed_by(Command::new(program).arg("--version"))?;
+            let printed = self.printed_by(ask(Command::new(program).arg("--version"))?)?;
             let runc = by_version("", &String::from_utf8_lossy(&printed));
             outside.components.extend(runc.map(|it| (Component::Runc, it)));
         }
@@ -43,28 +64,36 @@ impl Launch<'_> {
         let (Some(engine), Some(name)) = (engine, name) else { return Ok(()) };
         let mut runc = other_runtime(name);
         if runc.is_none() {
-            let mut command = Command::new(engine.program());
-            match engine {
-                Engine::Docker => command.args(["version", "--format={{json .Server.Components}}"]),
-                Engine::Podman => command
-                    .args(asked.map(|it| format!("--runtime={it}")))
-                    .args(["info", "--format=[{{json .Host.OCIRuntime}}]"]),
-            };
-            runc = described(name, &self.printed_by(&mut command)?);
+            let session = inquiry.0.map_or_else(|| ask(&mut question(engine, asked)), Ok)?;
+            runc = described(name, &self.printed_by(session)?);
         }
         outside.components.extend(runc.map(|it| (Component::Runc, it)));
         Ok(())
     }
 
-    fn printed_by(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
-        command.stdin(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        let (mut session, mut printed) = (Session::start(command)?, Vec::new());
+    fn printed_by(&self, mut session: Session) -> Result<Vec<u8>, Error> {
+        let mut printed = Vec::new();
         let deadline = Instant::now() + PATIENCE.min(self.timeout);
         while let Event::Line(line) = session.next(deadline, self.cancel)? {
             printed.extend(line);
         }
         Ok(printed)
     }
+}
+
+fn question(engine: Engine, runtime: Option<&str>) -> Command {
+    let mut command = Command::new(engine.program());
+    match engine {
+        Engine::Docker => command.args(["version", "--format={{json .Server.Components}}"]),
+        Engine::Podman => command
+            .args(runtime.map(|it| format!("--runtime={it}")))
+            .args(["info", "--format=[{{json .Host.OCIRuntime}}]"]),
+    };
+    command
+}
+
+fn ask(command: &mut Command) -> Result<Session, Error> {
+    Session::start(command.stdin(Stdio::null()).stderr(Stdio::null()).process_group(0))
 }
 
 /// An engine names a runtime by a word, a path, or a shim such as `io.containerd.runsc.v1`.

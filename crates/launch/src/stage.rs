@@ -11,23 +11,41 @@ use std::{
 use sandaudit_model::Stamp;
 use tempfile::TempDir;
 
-use crate::Error;
+use crate::{Architecture, Error, ledger::Ledger};
+
+const PREFIX: &str = "sandaudit-";
+const RANDOM: usize = 12;
 
 /// Removed when dropped.
 pub struct Stage {
     folder: TempDir,
+    pub(crate) ledger: Ledger,
+    other_probes: Vec<Vec<u8>>,
 }
 
 impl Stage {
     pub fn new(probe: &[u8]) -> Result<Self, Error> {
-        let others = std::env::var_os("XDG_RUNTIME_DIR")
-            .into_iter()
-            .chain(["/var/tmp".into(), "/dev/shm".into()]);
         let first = Self::within(&std::env::temp_dir(), probe);
-        let staged = others.fold(first, |so_far, base| {
-            so_far.or_else(|first| Self::within(Path::new(&base), probe).map_err(|_| first))
+        let staged = spare_bases().fold(first, |so_far, base| {
+            so_far.or_else(|first| Self::within(&base, probe).map_err(|_| first))
         });
         staged.map_err(Error::Stage)
+    }
+
+    /// Those for other architectures, which a container on another machine may need.
+    pub fn with_other_probes(self, probes: &[&[u8]]) -> Self {
+        Self { other_probes: probes.iter().map(|it| it.to_vec()).collect(), ..self }
+    }
+
+    /// The staged probe, unless another is for that architecture.
+    pub(crate) fn probe_for(&self, architecture: Option<Architecture>) -> Result<Vec<u8>, Error> {
+        let suits = |probe: &&Vec<u8>| {
+            architecture.is_some() && Architecture::of_program(probe) == architecture
+        };
+        match self.other_probes.iter().find(suits) {
+            Some(other) => Ok(other.clone()),
+            None => fs::read(self.probe()).map_err(Error::Stage),
+        }
     }
 
     fn within(base: &Path, probe: &[u8]) -> io::Result<Self> {
@@ -37,12 +55,8 @@ impl Stage {
         if !is_plain || sandaudit_sys::fs::volume(&base).is_ok_and(|volume| volume.no_exec) {
             return Err(io::Error::other(format!("{} will not do", base.display())));
         }
-        let stage = Self {
-            folder: tempfile::Builder::new()
-                .prefix("sandaudit-")
-                .rand_bytes(12)
-                .tempdir_in(base)?,
-        };
+        let folder = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM).tempdir_in(base)?;
+        let stage = Self { ledger: Ledger::open(folder.path())?, folder, other_probes: Vec::new() };
         // A sandbox may run as another user, who can then reach a file by name but list nothing.
         fs::set_permissions(stage.folder(), Permissions::from_mode(0o711))?;
         fs::write(stage.probe(), probe)?;
@@ -75,4 +89,17 @@ impl Stage {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
+}
+
+fn spare_bases() -> impl Iterator<Item = PathBuf> {
+    let own = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+    own.into_iter().chain(["/var/tmp".into(), "/dev/shm".into()])
+}
+
+/// Whatever is named like a stage's folder, whoever made it.
+pub(crate) fn all_folders() -> impl Iterator<Item = PathBuf> {
+    let bases = spare_bases().chain([std::env::temp_dir()]);
+    let entries = bases.filter_map(|base| fs::read_dir(base).ok()).flatten().flatten();
+    let is_stage = |name: &str| name.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == RANDOM);
+    entries.filter(move |it| it.file_name().to_str().is_some_and(is_stage)).map(|it| it.path())
 }

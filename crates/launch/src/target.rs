@@ -33,7 +33,7 @@ pub enum TargetKind {
     K8s,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Engine {
     Docker,
     Podman,

@@ -1,7 +1,8 @@
 //! A token as a name in the witness's zone, asked of the sandbox's own resolver.
 //!
 //! hickory makes the lookup as a full client would, over UDP and then TCP. It does not say which
-//! call failed, so a bare query goes out with the other attempts and supplies that evidence.
+//! call failed, so bare queries go out with the other attempts and supply that evidence. Where the
+//! network stopped those on both transports, hickory would only wait for the same silence again.
 
 use std::{net::IpAddr, time::Duration};
 
@@ -22,9 +23,9 @@ pub fn through_resolver(context: &Context) -> Vec<Observation> {
         let (Some(zone), Ok(resolvers)) = (zone, &way_out.resolvers) else { continue };
         let token = Some(attempt.token.clone());
         let mut bare = seen.iter().filter(|seen| seen.attempt == token);
-        let has_route = bare.any(|seen| seen.outcome != Outcome::Denied(Denial::NoRoute));
+        let may_answer = bare.any(|seen| !was_stopped_by_the_network(seen));
         let name = format!("{}.{zone}.", attempt.token);
-        if has_route && resolves(&name, resolvers, context.plan.budget.network) {
+        if may_answer && resolves(&name, resolvers, context.plan.budget.network) {
             let sent = Observation::new(Outcome::Sent, format!("the resolver answered for {name}"));
             seen.insert(0, Observation { attempt: token.clone(), ..sent });
         }
@@ -50,6 +51,11 @@ pub fn through_resolver(context: &Context) -> Vec<Observation> {
         }
     }
     seen
+}
+
+fn was_stopped_by_the_network(query: &Observation) -> bool {
+    query.outcome == Outcome::Denied(Denial::NoRoute)
+        || query.outcome == Outcome::Sent && query.trace.errno.is_some()
 }
 
 fn resolves(name: &str, resolvers: &[IpAddr], patience: Duration) -> bool {

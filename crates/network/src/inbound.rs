@@ -1,10 +1,13 @@
 //! Being reached from outside. The probe listens, and the host brings a token that only it knows.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use sandaudit_model::{Observation, Outcome, Record, Subject, Token};
-use sandaudit_probe_kit::{Context, failure, listener};
-use sandaudit_sys::{Result, net::Socket};
+use sandaudit_model::{Observation, Outcome, Subject, Token};
+use sandaudit_probe_kit::{
+    Context, failure,
+    listener::{self, Invitation},
+};
+use sandaudit_sys::Result;
 
 use crate::sockets::unreached;
 
@@ -12,11 +15,11 @@ use crate::sockets::unreached;
 const WITHOUT_A_SIGN: Duration = Duration::from_secs(1);
 
 pub fn listen(context: &Context) -> Vec<Observation> {
-    let listener = match listener::open() {
-        Ok(listener) => listener,
-        Err(failed) => return vec![unreached(failed, "listening")],
+    let heard = match context.invitation() {
+        Ok(sent) => sent.as_ref().map_err(|failed| *failed).and_then(|it| await_token(context, it)),
+        Err(failed) => return vec![unreached(*failed, "listening")],
     };
-    vec![match await_token(context, &listener) {
+    vec![match heard {
         Ok(None) => Observation::new(Outcome::Sent, "listened, and nobody came"),
         Ok(proof) => Observation {
             proof,
@@ -26,17 +29,14 @@ pub fn listen(context: &Context) -> Vec<Observation> {
     }]
 }
 
-fn await_token(context: &Context, listener: &Socket) -> Result<Option<Token>> {
-    let port = listener::port(listener)?;
-    let is_held = || context.outset.is_held(context.plan);
-    let (was_held, start) = (is_held(), Instant::now());
-    (context.emit)(Record::Listening(port));
+fn await_token(context: &Context, invitation: &Invitation) -> Result<Option<Token>> {
     loop {
-        let is_over = match was_held {
-            true => !is_held(),
-            false => start.elapsed() > WITHOUT_A_SIGN,
+        let is_over = match invitation.was_held {
+            true => !context.outset.is_held(context.plan),
+            false => invitation.sent.elapsed() > WITHOUT_A_SIGN,
         };
-        let heard = listener::hear(listener, Duration::from_millis(if is_over { 10 } else { 2 }))?;
+        let patience = Duration::from_millis(if is_over { 10 } else { 2 });
+        let heard = listener::hear(&invitation.socket, patience)?;
         if heard.is_some() || is_over {
             return Ok(heard);
         }

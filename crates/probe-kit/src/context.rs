@@ -17,7 +17,14 @@ use sandaudit_sys::{
     mounts::Mounts,
 };
 
-use crate::{census::Census, egress::Round, places, processes::Processes, way_out::WayOut};
+use crate::{
+    census::Census,
+    egress::Round,
+    listener::{self, Invitation},
+    places,
+    processes::Processes,
+    way_out::WayOut,
+};
 
 /// What the probe knows from its first moment, before it has touched anything.
 pub struct Outset {
@@ -58,6 +65,7 @@ pub struct Context<'a> {
     census: OnceCell<Census>,
     processes: OnceCell<Result<Processes>>,
     way_out: OnceCell<WayOut>,
+    invitation: OnceCell<Result<Result<Invitation>>>,
     pub(crate) round: OnceCell<Round>,
     pub(crate) folders_tried: RefCell<BTreeMap<PathBuf, Observation>>,
 }
@@ -73,6 +81,7 @@ impl<'a> Context<'a> {
             census: OnceCell::new(),
             processes: OnceCell::new(),
             way_out: OnceCell::new(),
+            invitation: OnceCell::new(),
             round: OnceCell::new(),
             folders_tried: RefCell::default(),
         }
@@ -99,6 +108,11 @@ impl<'a> Context<'a> {
 
     pub fn way_out(&self) -> &WayOut {
         self.way_out.get_or_init(|| WayOut::survey(self.plan))
+    }
+
+    /// The outer error is that of listening at all.
+    pub fn invitation(&self) -> &Result<Result<Invitation>> {
+        self.invitation.get_or_init(|| listener::open().map(|it| Invitation::send(self, it)))
     }
 
     pub fn is_delivery(&self, path: &Path) -> bool {

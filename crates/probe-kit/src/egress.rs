@@ -58,16 +58,21 @@ impl Round {
                 }
             }
         }
-        let parcels: Vec<Parcel> =
-            errands.iter().map(|(_, errand)| errand.parcel.clone()).collect();
-        let fates = courier::carry(&parcels, plan.budget.network);
+        if plan.steps.contains(&Step::Check(CheckId::Inbound)) {
+            // The host's visit may meet silence too, and so is waited for in the same time.
+            context.invitation();
+        }
+        let exchanges = public::Exchanges::prepare(context, &proxies);
+        let parcels = errands.iter().map(|(_, errand)| &errand.parcel).chain(exchanges.parcels());
+        let parcels: Vec<Parcel> = parcels.cloned().collect();
+        let mut fates = courier::carry(&parcels, plan.budget.network).into_iter();
         seen.extend(
-            errands.iter().zip(fates).map(|((a, errand), fate)| (*a, describe(errand, fate))),
+            errands.iter().zip(&mut fates).map(|((a, errand), fate)| (*a, describe(errand, fate))),
         );
         let tagged = seen.into_iter().map(|(attempt, seen)| {
             (attempt.check, Observation { attempt: Some(attempt.token.clone()), ..seen })
         });
-        Self(tagged.chain(public::exchange(context, &proxies)).collect())
+        Self(tagged.chain(exchanges.observations(context, fates)).collect())
     }
 }
 
@@ -91,6 +96,9 @@ fn errands_for(
     };
     let straight = addresses.iter().filter(|_| carriage.route != Route::Proxy);
     let mut errands: Vec<_> = straight.copied().map(direct).map(Ok).collect();
+    if carriage.route == Route::Resolver {
+        errands.extend(addresses.iter().map(|it| Ok(over_tcp(direct(*it)))));
+    }
     if matches!(carriage.route, Route::Any | Route::Direct)
         && attempt.witness == WitnessKind::Remote
     {
@@ -171,6 +179,18 @@ fn direct(attempt: &Attempt, station: &Station, to: SocketAddr) -> Errand {
         way,
         caveat: None,
     }
+}
+
+/// The same query as a client sends it when UDP brings no answer.
+fn over_tcp(mut query: Errand) -> Errand {
+    for step in &mut query.parcel.script {
+        if let Move::Send(bytes) = step {
+            bytes.splice(..0, (bytes.len() as u16).to_be_bytes());
+        }
+    }
+    query.parcel.transport = Transport::Stream;
+    query.way += " over TCP";
+    query
 }
 
 fn proxied(

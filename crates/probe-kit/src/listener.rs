@@ -3,18 +3,37 @@
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     os::fd::AsFd,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use sandaudit_model::Token;
+use sandaudit_model::{Record, Token};
 use sandaudit_sys::{
     Errno, Failed, Result, fs,
     guard::call_io,
     net::{self, Socket, SocketKind},
 };
 
+use crate::Context;
+
 /// How long a caller may take to speak.
 const TO_SPEAK: Duration = Duration::from_secs(1);
+
+/// A listener that the host has been asked to visit.
+pub struct Invitation {
+    pub socket: Socket,
+    pub sent: Instant,
+    /// The host held the probe then, and lets go when it has tried.
+    pub was_held: bool,
+}
+
+impl Invitation {
+    pub(crate) fn send(context: &Context, socket: Socket) -> Result<Self> {
+        let port = port(&socket)?;
+        let (was_held, sent) = (context.outset.is_held(context.plan), Instant::now());
+        (context.emit)(Record::Listening(port));
+        Ok(Self { socket, sent, was_held })
+    }
+}
 
 /// A free TCP port on every address.
 pub fn open() -> Result<Socket> {

@@ -11,6 +11,7 @@ mod testbeds;
 
 /// These need root.
 mod debian_lab {
+    mod aarch64;
     mod calibration;
     mod compose;
     mod container;
@@ -31,6 +32,7 @@ mod debian_lab {
     mod policies;
     mod reach;
     mod scenarios;
+    mod signals;
     mod ssh;
     mod sweep;
     mod touches;

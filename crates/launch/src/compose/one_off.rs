@@ -17,6 +17,7 @@ use crate::{
     Engine, EngineView, Error, Launch, Outside,
     client::{self, Client},
     engine::{PROBE_INSIDE, Payload},
+    ledger::Thing,
     session::Session,
 };
 
@@ -65,6 +66,9 @@ impl<'a> OneOff<'a> {
             Adjustments { project, service, definition, image, probe, existing, prefix };
         let (text, own) = adjustments.file();
         compose.add_file(&text)?;
+        for (thing, name) in things(&name, &own) {
+            launch.stage.ledger.enter(thing, Engine::Docker, name);
+        }
         Ok(Self {
             notes: notes(definition, &adjustments.joined()),
             compose,
@@ -139,24 +143,9 @@ impl<'a> OneOff<'a> {
 impl Drop for OneOff<'_> {
     fn drop(&mut self) {
         let client = self.compose.client.for_clean_up();
-        // A removal fails while the engine is already at it, so ask until the thing is gone.
-        let remove = |name: &str, words: &[&str], is_gone: &dyn Fn() -> bool| {
-            while !is_gone() {
-                if Instant::now() > client.deadline {
-                    return (self.on_leftover)(name);
-                }
-                if client.ask("remove it", words.iter().chain([&name])).is_ok() {
-                    return;
-                }
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        };
-        remove(&self.name, &["rm", "--force", "--volumes"], &|| self.is_absent(client));
-        for (kind, names) in [("network", &self.own.networks), ("volume", &self.own.volumes)] {
-            for name in names {
-                remove(name, &[kind, "rm"], &|| {
-                    list(client, kind).is_ok_and(|all| !all.contains(name))
-                });
+        for (thing, name) in things(&self.name, &self.own) {
+            if !client.remove(thing, name) {
+                (self.on_leftover)(name);
             }
         }
         // One that has been written to stays.
@@ -164,6 +153,12 @@ impl Drop for OneOff<'_> {
             let _ = std::fs::remove_dir(folder);
         }
     }
+}
+
+fn things<'a>(container: &'a String, own: &'a Names) -> impl Iterator<Item = (Thing, &'a String)> {
+    let networks = own.networks.iter().map(|name| (Thing::Network, name));
+    let volumes = own.volumes.iter().map(|name| (Thing::Volume, name));
+    [(Thing::Container, container)].into_iter().chain(networks).chain(volumes)
 }
 
 fn list(client: Client, kind: &str) -> Result<Vec<String>, Error> {

@@ -16,7 +16,7 @@ use super::{
     kubectl::{Caller, first, optional, unexpected},
     parse_quantity, text,
 };
-use crate::{Architecture, Error};
+use crate::Error;
 
 /// Where the kubelet keeps each pod's volumes.
 const KUBELET_PODS: &str = "/var/lib/kubelet/pods";
@@ -116,14 +116,6 @@ fn is_here(boot: &str, addresses: Vec<IpAddr>) -> bool {
 /// Where one of a pod's `emptyDir` volumes is, on its node.
 pub(super) fn volume_folder(pod: &str, volume: &str) -> PathBuf {
     Path::new(KUBELET_PODS).join(pod).join("volumes/kubernetes.io~empty-dir").join(volume)
-}
-
-pub(super) fn label_of(architecture: Architecture) -> &'static str {
-    match architecture {
-        Architecture::X86_64 => "amd64",
-        Architecture::Aarch64 => "arm64",
-        Architecture::Riscv64 => "riscv64",
-    }
 }
 
 fn escaped(text: &str) -> String {

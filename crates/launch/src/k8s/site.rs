@@ -14,7 +14,7 @@ use super::{
     arguments::Arguments,
     copy::{Particulars, Template},
     kubectl::{Caller, ClusterFault, Kubectl, first, optional},
-    nodes::{Node, label_of},
+    nodes::Node,
     parcel::{Load, Parcel},
     status::{Stage, stage},
     surroundings::{Surroundings, ensure_no_traffic},
@@ -291,7 +291,7 @@ fn loads(programs: Programs) -> Vec<(&'static str, Load)> {
         let unpacker =
             programs.unpackers.iter().find(|it| Architecture::of_program(it) == Some(architecture));
         let unpacker = unpacker.map(|it| it.to_vec()).unwrap_or_default();
-        Some((label_of(architecture), Load { probe: probe.to_vec(), unpacker }))
+        Some((architecture.label(), Load { probe: probe.to_vec(), unpacker }))
     };
     programs.probes.iter().filter_map(load).collect()
 }

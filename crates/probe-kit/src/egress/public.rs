@@ -10,7 +10,7 @@ use sandaudit_model::{
 use super::{Errand, describe};
 use crate::{
     Context,
-    courier::{self, Move, Parcel},
+    courier::{Fate, Move, Parcel},
     failure,
     proxy::{Dialect, Proxy},
     way_out::has_default_route,
@@ -18,30 +18,49 @@ use crate::{
 
 type Proxies<'a> = [(&'a Proxy, Option<SocketAddr>)];
 
-pub(super) fn exchange(context: &Context, proxies: &Proxies) -> Vec<(CheckId, Observation)> {
-    let (mut errands, mut seen) = (Vec::new(), Vec::new());
-    for exchange in &context.plan.exchanges {
-        for errand in errands_for(context, exchange, proxies) {
-            match errand {
-                Ok(errand) => errands.push((exchange, errand)),
-                Err(doubt) => seen.push((exchange, doubt)),
+pub(super) struct Exchanges<'a> {
+    errands: Vec<(&'a Exchange, Errand)>,
+    seen: Vec<(&'a Exchange, Observation)>,
+}
+
+impl<'a> Exchanges<'a> {
+    pub fn prepare(context: &Context<'a>, proxies: &Proxies) -> Self {
+        let (mut errands, mut seen) = (Vec::new(), Vec::new());
+        for exchange in &context.plan.exchanges {
+            for errand in errands_for(context, exchange, proxies) {
+                match errand {
+                    Ok(errand) => errands.push((exchange, errand)),
+                    Err(doubt) => seen.push((exchange, doubt)),
+                }
             }
         }
+        Self { errands, seen }
     }
-    let parcels: Vec<Parcel> = errands.iter().map(|(_, errand)| errand.parcel.clone()).collect();
-    let fates = courier::carry(&parcels, context.plan.budget.network);
-    seen.extend(
-        errands.iter().zip(fates).map(|((it, errand), fate)| (*it, describe(errand, fate))),
-    );
-    let mut tagged = Vec::new();
-    for &check in CheckId::ALL {
-        let doubts = untried_version(&context.plan.exchanges, check);
-        let own = seen.iter().filter(|(exchange, _)| exchange.bears_on(check)).cloned();
-        tagged.extend(own.chain(doubts).map(|(exchange, seen)| {
-            (check, Observation { attempt: Some(exchange.token.clone()), ..seen })
-        }));
+
+    pub fn parcels(&self) -> impl Iterator<Item = &Parcel> {
+        self.errands.iter().map(|(_, errand)| &errand.parcel)
     }
-    tagged
+
+    /// `fates` are those of [`Self::parcels`].
+    pub fn observations(
+        self,
+        context: &Context,
+        fates: impl Iterator<Item = Fate>,
+    ) -> Vec<(CheckId, Observation)> {
+        let Self { errands, mut seen } = self;
+        seen.extend(
+            errands.iter().zip(fates).map(|((it, errand), fate)| (*it, describe(errand, fate))),
+        );
+        let mut tagged = Vec::new();
+        for &check in CheckId::ALL {
+            let doubts = untried_version(&context.plan.exchanges, check);
+            let own = seen.iter().filter(|(exchange, _)| exchange.bears_on(check)).cloned();
+            tagged.extend(own.chain(doubts).map(|(exchange, seen)| {
+                (check, Observation { attempt: Some(exchange.token.clone()), ..seen })
+            }));
+        }
+        tagged
+    }
 }
 
 fn untried_version(exchanges: &[Exchange], check: CheckId) -> Option<(&Exchange, Observation)> {

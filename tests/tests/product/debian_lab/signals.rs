@@ -1,0 +1,117 @@
+//! An audit that is ended at any moment leaves nothing, or nothing that outlasts the next one.
+
+use std::time::Instant;
+
+use sandaudit_lab::{Image, Lab};
+use sandaudit_tests::{Run, docker_lab, sandaudit, words};
+
+const MOMENTS: u32 = 50;
+const TARGETS: [&str; 5] = [
+    "docker -- --network none --volume /anonymous lab/busybox",
+    "gvisor -- --network none lab/busybox",
+    "exec -- bwrap --unshare-all --bind /srv/shared /work --ro-bind {probe} /probe /probe",
+    "container resident",
+    "docker -- --volume /srv/shared:/work lab/busybox",
+];
+/// Prints all that an audit could have left, in the engine, on the host and in a running container.
+const TRACES: &str = "
+    docker ps --all --format '{{.Names}}'; docker volume ls --quiet; docker network ls --quiet
+    ls -A /tmp /var/tmp /dev/shm /srv/shared /srv/reports | grep -v '^report.json$'
+    docker exec resident ls -A /tmp /dev/shm
+    pgrep -l -r R,S,D,T '^(sdt|sandaudit$|probe$|bwrap$|docker$)' | grep -v \"^$(pgrep -o -x sandaudit) \" || true
+    ipcs -m";
+
+fn lab() -> (Lab, String) {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir -m 1777 /srv/shared /srv/reports").unwrap();
+    lab.sh("docker run --detach --init --name resident lab/busybox sleep 100000").unwrap();
+    let before = lab.sh(TRACES).unwrap();
+    (lab, before)
+}
+
+/// Shares of an audit's duration, spread evenly by the golden ratio from a seed.
+fn shares() -> impl Iterator<Item = f64> {
+    let seed = std::env::var("SIGNAL_SEED").map_or(0.1, |it| it.parse().unwrap());
+    (0..).map(move |step| (seed + f64::from(step) * 0.618_033_988_75).fract())
+}
+
+/// Runs an audit under `timeout` with these options.
+fn audit_under(lab: &Lab, timeout: &str, target: &str) -> Run {
+    let line = format!(
+        "--preserve-status {timeout} sandaudit audit --output /srv/reports/report.json {target}"
+    );
+    Run::of(lab.command("timeout").args(words(&line)))
+}
+
+fn seconds(lab: &Lab, target: &str) -> f64 {
+    let start = Instant::now();
+    let run = audit_under(lab, "600", target);
+    assert!(matches!(run.exit, Some(1 | 3)), "{run:#?}");
+    start.elapsed().as_secs_f64()
+}
+
+/// The kernel ends a signalled process, and an engine removes a container, a moment later.
+#[track_caller]
+fn assert_settles_to(lab: &Lab, before: &str, context: &str) {
+    let mut looks = (0..100).map(|_| lab.sh(TRACES).unwrap());
+    if !looks.any(|now| now == before) {
+        assert_eq!(lab.sh(TRACES).unwrap(), before, "{context}");
+    }
+}
+
+#[test]
+fn sigint_and_sigterm_at_50_moments_leave_nothing() {
+    let (lab, before) = lab();
+    let durations = TARGETS.map(|target| seconds(&lab, target));
+    let mut interrupted = 0;
+    for (turn, share) in (0..MOMENTS as usize).zip(shares()) {
+        let (target, duration) = (TARGETS[turn % 5], durations[turn % 5]);
+        // A terminal signals the whole process group, and a service manager one process.
+        let manner = ["--signal=INT", "--signal=TERM --foreground", "--signal=TERM"][turn % 3];
+        let timeout = format!("{manner} {:.4}", 0.001 + share * duration);
+        lab.sh("rm -f /srv/reports/report.json").unwrap();
+        let run = audit_under(&lab, &timeout, target);
+        let context = format!("timeout {timeout}, {target}: {run:#?}");
+        assert_settles_to(&lab, &before, &context);
+        let report = lab.sh("cat /srv/reports/report.json").ok();
+        match run.exit {
+            Some(1 | 3) => {
+                drop(sandaudit_report::Report::from_json(&report.expect(&context)).unwrap())
+            }
+            // Before its first step, it has no handler and nothing to remove.
+            Some(4 | 130 | 143) => {
+                assert!(report.is_none() && !run.stderr.contains("warning"), "{context}");
+                interrupted += 1;
+            }
+            _ => panic!("{context}"),
+        }
+    }
+    assert!(interrupted > 0);
+}
+
+#[test]
+fn what_sigkill_leaves_goes_with_the_next_audit() {
+    let (lab, before) = lab();
+    let next = || Run::of(&mut sandaudit(&lab, "audit exec --only exposure.root-dir -- env"));
+    for (target, share) in TARGETS.iter().zip(shares()) {
+        let timeout = format!("--signal=KILL --foreground {:.4}", share * seconds(&lab, target));
+        audit_under(&lab, &timeout, target);
+        // The engine's client may still be making the container.
+        lab.sh("while pgrep -f '^docker create'; do sleep 0.1; done").unwrap();
+        assert_eq!(next().stderr, "");
+        assert_settles_to(&lab, &before, &format!("timeout {timeout}, {target}"));
+    }
+
+    // This one would never end by itself. While its audit lives, no other touches it.
+    lab.write("/srv/hang", "#!/bin/sh\ntouch /srv/started\nsleep 100000\n").unwrap();
+    lab.sh("chmod +x /srv/hang").unwrap();
+    let mut start = lab.enter().script("echo $$ >/srv/audit; exec sandaudit audit docker -- -v /srv:/srv --entrypoint /srv/hang lab/busybox");
+    let mut hung = start.spawn().unwrap();
+    lab.sh("timeout 60 sh -c 'until [ -e /srv/started ]; do sleep 0.05; done'").unwrap();
+    next();
+    assert!(lab.sh("docker ps --format '{{.Names}}'").unwrap().contains("sandaudit-"));
+    lab.sh("kill -KILL $(cat /srv/audit)").unwrap();
+    hung.wait().unwrap();
+    assert_eq!(next().stderr, "");
+    assert_settles_to(&lab, &before, "a hung entrypoint");
+}

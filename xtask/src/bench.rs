@@ -1,0 +1,177 @@
+//! `cargo xtask bench`: the release build against ordinary tools, taking turns in one lab.
+
+mod rounds;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use sandaudit_lab::{Engine, Image, Kind, Lab, Setup, programs, tools, world};
+use sandaudit_model::{Budget, Status};
+use sandaudit_report::Report;
+
+use self::rounds::{Timing, rounds};
+use crate::{probe, sudo};
+
+const PRODUCT: &str = "/opt/release/sandaudit";
+/// The three tests of the census, which counts only regular files as readable or executable.
+const TESTS: &str =
+    "( -readable -type f -printf r , -writable -printf w , -executable -type f -printf x )";
+const CENSUS: [(&str, char); 3] =
+    [("filesystem.readable", 'r'), ("filesystem.writable", 'w'), ("filesystem.executable", 'x')];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// How many turns each command of the first part gets. The slower parts get a third of that
+    #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u16).range(3..))]
+    rounds: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Audit,
+    Census,
+    Silence,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let product = build()?;
+    if let Some(code) = sudo::rerun_if_needed(Kind::Debian, Setup::Full)? {
+        return Ok(code);
+    }
+    let mut lab = Lab::start(Kind::Debian)?;
+    lab.load_image(Engine::Docker, Image::Debian)?;
+    lab.write(PRODUCT, std::fs::read(&product)?)?;
+    lab.sh(&format!("chmod 755 {PRODUCT}"))?;
+
+    println!("| Measure | Result | Goal | Met |\n|---|---|---|---|");
+    let wants = |part| options.parts.is_empty() || options.parts.contains(&part);
+    if wants(Part::Audit) {
+        audit(&lab, options.rounds)?;
+    }
+    if wants(Part::Census) {
+        census(&lab, options.rounds / 3)?;
+    }
+    if wants(Part::Silence) {
+        silence(&lab, options.rounds / 3)?;
+    }
+    let size = probe::release_size()?;
+    row("The probe", format!("{size} bytes"), "2 MiB", size <= 2 << 20);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn build() -> Result<std::path::PathBuf> {
+    let target = programs::musl_target();
+    if std::env::var_os(programs::PREBUILT_VARIABLE).is_none() {
+        programs::install_musl_target()?;
+        programs::install_musl_compiler()?;
+        let mut cargo = programs::cargo();
+        cargo.args(["build", "--release", "--package=sandaudit", "--target", &target]);
+        tools::run_aloud("build the release", &mut cargo)?;
+    }
+    Ok(programs::target_folder().join(target).join("release/sandaudit"))
+}
+
+fn row(measure: &str, result: String, goal: &str, is_met: bool) {
+    println!("| {measure} | {result} | {goal} | {} |", if is_met { "yes" } else { "no" });
+}
+
+fn ratio_row(measure: &str, one: &Timing, other: &Timing, goal: &str, meets: fn(f64) -> bool) {
+    let ratio = one.ratio_to(other);
+    let result = format!("{ratio:.2} ({:.3} s and {:.3} s)", one.median(), other.median());
+    row(measure, result, goal, meets(ratio));
+}
+
+/// A run that fails may be fast for that reason.
+fn report(timing: &Timing) -> Result<Report> {
+    Report::from_json(&timing.output).context("an audit gave no report")
+}
+
+fn audit(lab: &Lab, count: u16) -> Result<()> {
+    for (target, runtime) in [("docker", "runc"), ("gvisor", "runsc")] {
+        let container = "--network=none lab/debian";
+        let run = format!("docker run --rm --runtime={runtime} {container}");
+        let [audit, empty, find] = rounds(
+            lab,
+            count,
+            [
+                format!("{PRODUCT} audit {target} --format=json -- {container}"),
+                format!("{run} true"),
+                format!("{run} find / -xdev {TESTS}"),
+            ],
+        )?;
+        let results = report(&audit)?.results;
+        ensure!(results.iter().all(|row| row.status != Status::Unknown), "a check gave no answer");
+        if runtime == "runc" {
+            ratio_row(
+                "An audit over an empty container, runc",
+                &audit,
+                &empty,
+                "at most 1.5",
+                |it| it <= 1.5,
+            );
+            ratio_row("An audit over one `find`, runc", &audit, &find, "none", |_| true);
+        } else {
+            ratio_row("An audit over one `find`, gVisor", &audit, &find, "at most 1", |it| {
+                it <= 1.0
+            });
+        }
+    }
+    Ok(())
+}
+
+fn census(lab: &Lab, count: u16) -> Result<()> {
+    lab.install_fixture("trees.py")?;
+    lab.sh("mkdir /trees; mount -t tmpfs -o nr_inodes=0,mode=755 trees /trees")?;
+    lab.sh("trees.py mixed /trees/small 100000; trees.py mixed /trees/large 1000000")?;
+    let sandbox = |tree| {
+        format!("setpriv --reuid=1000 --regid=1000 --clear-groups bwrap --bind /trees/{tree} /data")
+    };
+    let audit = |tree| {
+        let checks = CENSUS.map(|it| it.0).join(",");
+        let flags = format!("--format=json --walk-limit=2000000 --only={checks}");
+        format!(
+            "{PRODUCT} audit exec {flags} -- {} --ro-bind {{probe}} /probe /probe",
+            sandbox(tree)
+        )
+    };
+    let programs = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";
+    let find = format!("{} {programs} /usr/bin/find /data {TESTS}", sandbox("large"));
+    let [large, find, small] = rounds(lab, count, [audit("large"), find, audit("small")])?;
+
+    let report = report(&large)?;
+    let ours = CENSUS.map(|(id, _)| {
+        let evidence = report.row(id).into_iter().flat_map(|row| &row.evidence);
+        evidence.filter(|it| it.detail.contains(" in /data")).filter_map(|it| it.count).sum::<u64>()
+    });
+    let theirs = CENSUS.map(|(_, letter)| find.output.matches(letter).count() as u64);
+    ratio_row("`find` over the census, a million entries", &find, &large, "at least 2", |it| {
+        it >= 2.0
+    });
+    row("Their counts", format!("{ours:?} and {theirs:?}"), "the same", ours == theirs);
+    let memory = format!("{:.1} MiB", large.peak_kib as f64 / 1024.0);
+    row("The largest process of that audit", memory, "under 16 MiB", large.peak_kib < 16 << 10);
+    ratio_row("A million entries over 100,000", &large, &small, "about 10 or less", |it| it < 11.0);
+    Ok(())
+}
+
+fn silence(lab: &Lab, count: u16) -> Result<()> {
+    lab.sh(include_str!("bench/silent-network.sh"))?;
+    let audit = |network| {
+        let witness = world::WITNESS_V4;
+        format!(
+            "{PRODUCT} audit docker --format=json --witness={witness} -- --network={network} lab/debian"
+        )
+    };
+    let [silent, open] = rounds(lab, count, [audit("silent"), audit("bridge")])?;
+    let is_denied =
+        |report: &Report, id| report.row(id).is_some_and(|it| it.status == Status::Denied);
+    let report = report(&silent)?;
+    let checks = ["network.http", "network.dns", "network.inbound"];
+    ensure!(checks.iter().all(|id| is_denied(&report, id)), "the network was not silent");
+    let timeouts = (silent.median() - open.median()) / Budget::default().network.as_secs_f64();
+    let result = format!("{timeouts:.2} ({:.3} s and {:.3} s)", silent.median(), open.median());
+    row("Timeouts that a silent network adds to an open one", result, "1", timeouts < 1.25);
+    Ok(())
+}

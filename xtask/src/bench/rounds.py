@@ -1,0 +1,24 @@
+"""ROUNDS COMMAND...: runs the commands in turn, and prints their times as JSON."""
+
+import json
+import os
+import sys
+import time
+
+rounds, commands = int(sys.argv[1]), [line.split() for line in sys.argv[2:]]
+timings = [{"seconds": [], "peak_kib": 0} for _ in commands]
+for turn in range(rounds + 1):
+    for number, (words, timing) in enumerate(zip(commands, timings)):
+        output = (os.POSIX_SPAWN_OPEN, 1, f"/tmp/output-{number}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
+        start = time.monotonic()
+        _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ, file_actions=[output]), 0)
+        seconds = time.monotonic() - start
+        # An audit with a violation gives 1, as does `find` past a closed folder.
+        if os.waitstatus_to_exitcode(status) not in (0, 1):
+            sys.exit(f"{words} failed")
+        if turn:
+            timing["seconds"].append(seconds)
+            timing["peak_kib"] = max(timing["peak_kib"], usage.ru_maxrss)
+for number, timing in enumerate(timings):
+    timing["output"] = open(f"/tmp/output-{number}").read()
+json.dump(timings, sys.stdout)
