@@ -11,6 +11,7 @@ mod testbeds;
 
 /// These need root.
 mod debian_lab {
+    mod aarch64;
     mod action;
     mod calibration;
     mod compose;
@@ -34,6 +35,7 @@ mod debian_lab {
     mod reach;
     mod readme;
     mod scenarios;
+    mod signals;
     mod ssh;
     mod sweep;
     mod touches;
