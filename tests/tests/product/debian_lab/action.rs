@@ -108,9 +108,8 @@ fn inputs_are_words_and_never_code() {
     let arguments = "--workdir '/two words' --label $(touch${IFS}/srv/ran) --label * lab/busybox";
     let audited = step(&lab, &[INSTALLED, ONE_CHECK, ("arguments", arguments)]);
     let report = Report::from_json(&audited.assert_ends(1, "fail").file(&lab, "report")).unwrap();
-    for word in ["/two words", "$(touch${IFS}/srv/ran)", "*"] {
-        assert!(report.target.arguments.iter().any(|it| it == word), "{:?}", report.target);
-    }
+    let after_the_folder = ["--label", "$(touch${IFS}/srv/ran)", "--label", "*", "lab/busybox"];
+    assert_eq!(report.target.arguments[2..], after_the_folder);
     assert!(!lab.path("/srv/ran").exists());
 
     step(&lab, &[INSTALLED, ("arguments", "'open")]).assert_gives_up(2, "not closed");
