@@ -104,7 +104,6 @@ fn cargo_installs_from_git_and_a_missing_target_is_named() {
     install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
     let installed = install("rustc-without-other", &format!("{OTHER}-*"));
     assert_eq!(installed.exit, Some(0), "{}", installed.stderr);
-    println!("{}", installed.stderr);
 
     let lab = lab_without_sandaudit();
     lab.copy_in(&folder.join("bin"), "/usr/local/bin").unwrap();
