@@ -28,6 +28,12 @@ pub fn check_release() -> Result<()> {
     Ok(())
 }
 
+/// The size of the probe that the last release build embedded.
+pub fn release_size() -> Result<u64> {
+    let build = Build::new(&programs::target_folder(), true);
+    Ok(fs::metadata(build.path(env::consts::ARCH, PROBE))?.len())
+}
+
 /// Checks the probe that a debug build of `sandaudit` has embedded.
 pub fn check_debug() -> Result<()> {
     let build = Build::new(&programs::target_folder(), false);

@@ -22,6 +22,7 @@ pub fn fetch_ahead() {
     let _ = Need::Amd64.check().and_then(|()| cache::GUEST.fetch());
     let _ = Need::Frameworks.check();
     let _ = Need::Kubernetes.check();
+    let _ = Need::ArmSystem.check();
     if let Ok(shell) = Shell::new() {
         let _ = chromium(&shell);
         let _ = actionlint(&shell);

@@ -21,7 +21,8 @@ const ROOT_MODULE: &str = "debian_lab";
 const VM_MODULE: &str = "in_vm";
 const CLUSTER_MODULE: &str = "in_cluster";
 const BROWSER_MODULE: &str = "in_chromium";
-const ENDINGS: [(&str, Need); 6] = [
+const ENDINGS: [(&str, Need); 7] = [
+    ("_with_arm_system", Need::ArmSystem),
     ("_with_kubernetes", Need::Kubernetes),
     ("_with_compose", Need::Compose),
     ("_with_frameworks", Need::Frameworks),

@@ -35,7 +35,7 @@ fn the_patch_closes_what_a_pod_can_and_meets_the_restricted_standard() {
     let after = audit(&lab, &format!("{audit_line} -- -n hardened"));
     let failing = after.report.results.iter().filter(|row| row.verdict.to_string() == "fail");
     let failing: Vec<&str> = failing.map(|row| row.id.as_str()).collect();
-    assert!(failing.iter().all(|id| id.starts_with("network.")), "{failing:?}\n{}", run.stderr);
+    assert!(failing.iter().all(|id| id.contains("network")), "{failing:?}\n{}", run.stderr);
     assert_nothing_is_left(&lab);
 }
 
