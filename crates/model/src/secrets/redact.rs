@@ -32,6 +32,8 @@ impl Redactor {
     pub fn command(&self, arguments: &[String]) -> Vec<String> {
         let before = |index: usize, back| index.checked_sub(back).map_or("", |at| &arguments[at]);
         let redact = |(index, argument): (usize, &String)| {
+            // First, since a secret may hold the `=` or the space at which an argument is cut.
+            let argument = &self.without_known(argument);
             let previous = before(index, 1);
             let is_cluster = |word: &str| word.starts_with('-') && !word.starts_with("--");
             let sets_variable = match argument.strip_prefix('-') {
@@ -63,8 +65,7 @@ impl Redactor {
         if by_shape(text) == Some("a private key") {
             return HIDDEN.to_owned();
         }
-        let text =
-            self.known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN));
+        let text = self.without_known(text);
         let (mut shown, mut previous, mut open_quote) = (String::new(), "", None);
         for piece in text.split_inclusive(char::is_whitespace) {
             let word = piece.trim_end();
@@ -80,6 +81,21 @@ impl Redactor {
             }
             shown.extend([&fit, &piece[word.len()..]]);
             previous = word;
+        }
+        shown
+    }
+
+    /// One secret may hold or overlap another, so all are found before any is replaced.
+    fn without_known(&self, text: &str) -> String {
+        let (mut shown, mut hidden_until) = (String::new(), 0);
+        for (at, character) in text.char_indices() {
+            let here = self.known.iter().filter(|secret| text[at..].starts_with(*secret));
+            match here.map(|secret| at + secret.len()).max() {
+                Some(end) if at < hidden_until => hidden_until = end.max(hidden_until),
+                Some(end) => (shown, hidden_until) = (shown + HIDDEN, end),
+                None if at < hidden_until => {}
+                None => shown.push(character),
+            }
         }
         shown
     }
@@ -120,6 +136,14 @@ fn is_variable(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_part_of_a_known_secret_is_left() {
+        let secrets = ["abcdef", "abcdefghij", "hijklm", "dGVzdA==", "two words"];
+        let redactor = Redactor::knowing(secrets.map(|it| ("TOKEN".into(), it.into())), &[]);
+        assert_eq!(redactor.text("(abcdefghijklm)"), "([hidden])");
+        assert_eq!(redactor.command(&["dGVzdA==".into(), "two words".into()]), [HIDDEN; 2]);
+    }
 
     #[test]
     fn a_command_line_keeps_its_shape_and_loses_its_values() {
