@@ -7,6 +7,7 @@ use crate::{Error, run_line::spell};
 /// The long options of either engine that take no value. All others take one.
 const SWITCHES: &str = include_str!("switches.txt");
 const SHORT_SWITCHES: &str = "diPqt";
+const OFF: [&str; 6] = ["=0", "=f", "=F", "=false", "=False", "=FALSE"];
 
 /// Options about the container's life and name, not its confinement. They would get in the way of
 /// the audit's own, or change things on the host: `--replace` and `--rmi` delete.
@@ -66,6 +67,11 @@ impl RunArguments {
                 let valued = argument[1..].trim_start_matches(|it| SHORT_SWITCHES.contains(it));
                 let switches = argument[1..argument.len() - valued.len()].chars();
                 options.extend(switches.map(|letter| (format!("-{letter}"), None)));
+                // Of `-P=false`, only `-P` would be passed on.
+                if OFF.contains(&valued) && argument.len() > valued.len() + 1 {
+                    let off = options.pop();
+                    options.retain(|it| Some(it) != off.as_ref());
+                }
                 let mut letters = valued.chars();
                 let Some(letter) = letters.next().filter(|letter| *letter != '=') else { continue };
                 let attached = letters.as_str();
@@ -155,6 +161,12 @@ mod tests {
 
     fn parse(line: &str) -> Result<RunArguments, Error> {
         RunArguments::parse(&line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_short_switch_that_is_off_stays_off() {
+        let words = ["-P", "-iP=false", "-t=true", "image"].map(String::from);
+        assert_eq!(RunArguments::parse(&words).unwrap().options(), ["-i", "-t"]);
     }
 
     #[test]
