@@ -36,6 +36,12 @@ pub fn sandaudit(lab: &Lab, line: &str) -> Command {
     command
 }
 
+/// The same in a Debian lab, where the kernel ends it past 1 GiB of memory or a minute of CPU.
+pub fn capped(lab: &Lab, line: &str) -> Run {
+    let caps = ["--as=1073741824", "--cpu=60", "sandaudit"];
+    Run::of(lab.command("prlimit").args(caps).args(words(line)))
+}
+
 /// `sandaudit audit` with the lab's witness and a JSON report. `line` starts with the target.
 pub fn audit_command(lab: &Lab, line: &str) -> Command {
     sandaudit(lab, &format!("audit --format json --witness {} {line}", world::WITNESS_V4))

@@ -19,6 +19,8 @@ mod hosted;
 mod internet;
 mod interpret;
 mod lifecycle;
+#[doc(hidden)]
+pub mod parsers;
 mod planning;
 mod touches;
 mod trial;

@@ -12,8 +12,6 @@ use sandaudit_report::{Report, html, junit, markdown, sarif, terminal};
 
 use crate::outcome::{self, Failure};
 
-const LARGEST_FILE: u64 = 16 << 20;
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Terminal,
@@ -114,23 +112,27 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     draft.persist(&real).map(drop).map_err(|error| error.error)
 }
 
-/// `-` is standard input.
-pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+/// `-` is standard input. `most` is a whole number of MiB.
+pub fn read(path: &Path, most: u64) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    let mut take = |source: &mut dyn Read| source.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+    let mut take = |source: &mut dyn Read| source.take(most + 1).read_to_end(&mut bytes);
     let read = if path == Path::new("-") {
         take(&mut io::stdin())
     } else {
         File::open(path).and_then(|mut file| take(&mut file))
     };
     match read {
-        Ok(size) if size as u64 <= LARGEST_FILE => Ok(bytes),
-        Ok(_) => Err(Failure::usage(format!("{} is larger than 16 MiB", path.display()))),
+        Ok(size) if size as u64 <= most => Ok(bytes),
+        Ok(_) => Err(Failure::usage(format!(
+            "{} is larger than the limit of {} MiB",
+            path.display(),
+            most >> 20
+        ))),
         Err(error) => Err(Failure::usage(format!("could not read {}: {error}", path.display()))),
     }
 }
 
 pub fn read_report(path: &Path) -> Result<Report, Failure> {
-    Report::from_bytes(&read(path)?)
+    Report::from_bytes(&read(path, sandaudit_report::LARGEST_FILE)?)
         .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
 }

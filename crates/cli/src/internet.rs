@@ -44,7 +44,7 @@ fn read(path: &Path) -> Result<PublicEndpoints, Box<dyn Error + Send + Sync>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_FILE {
-        return Err("it is too large for a list of endpoints".into());
+        return Err(format!("it is larger than the limit of {} KiB", LARGEST_FILE >> 10).into());
     }
     Ok(String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text: save it as that")?.parse()?)
 }

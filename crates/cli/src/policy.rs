@@ -91,7 +91,8 @@ impl Source {
         let preset =
             nearest(&name, Preset::VARIANTS.iter().copied()).filter(|_| !name.contains(['/', '.']));
         let hint = preset.map(|preset| format!("the nearest preset is `{preset}`"));
-        let bytes = files::read(Path::new(&name)).map_err(|it| it.hint(hint))?;
+        let bytes = files::read(Path::new(&name), sandaudit_policy::LARGEST_FILE)
+            .map_err(|it| it.hint(hint))?;
         Ok(Self::File { name, bytes })
     }
 

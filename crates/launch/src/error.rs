@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use sandaudit_model::{Step, frame::FrameError};
+use sandaudit_model::{Step, frame::FrameError, quota::Excess};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -40,6 +40,8 @@ pub enum Error {
     Stream(#[from] FrameError),
     #[error("the target wrote more than 64 MiB or 500,000 lines, far more than any probe does")]
     Flood,
+    #[error(transparent)]
+    Excess(#[from] Excess),
     #[error("{message}")]
     Ssh { fault: SshFault, message: String },
     #[error("the login ended ({status}) without saying what machine it is on{}", said(.output))]

@@ -12,9 +12,13 @@ mod engine;
 mod error;
 mod hosted;
 mod inspect;
+mod intake;
 mod k8s;
+mod leftovers;
 mod options;
 mod outside;
+#[doc(hidden)]
+pub mod parsers;
 mod run;
 mod run_line;
 mod running;
@@ -38,6 +42,8 @@ pub use error::{Error, SshFault};
 pub use hosted::{Capture, HostedFault, Language, Runner, Snippet, Terms};
 pub use inspect::{EngineMount, EngineView, MountKind};
 pub use k8s::{ClusterFault, PodView, Programs, Stay, WorkloadView, parse_quantity};
+#[doc(hidden)]
+pub use leftovers::time_to_remove;
 pub use outside::{Host, Outside, ProcessView};
 pub use run::{Launch, Launched};
 pub use run_line::{RunLine, RunOption};

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
+    io::Read,
     net::IpAddr,
     path::{Path, PathBuf},
 };
@@ -13,6 +14,10 @@ use sandaudit_sys::{cgroup, fs, lsm, mounts::Mounts, net, process, procfs, syste
 use crate::{
     Cluster, Component, EngineView, Installed, MachineView, PodView, Standing, TargetKind,
 };
+
+const LARGEST_MOUNT_TABLE: u64 = 1 << 20;
+const MOST_MOUNTS: usize = 1000;
+const MOST_CONTAINER_MOUNTS: usize = 32;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -201,8 +206,7 @@ impl ProcessView {
         let limits = cgroup::limits(&membership, &Mounts::current().ok()?);
         let is_confined = lsm::confining_label(id).ok().map(|label| label.is_some());
         let has_terminal = procfs::has_terminal(id);
-        let container_mounts =
-            container_mounts(&fs::read(format!("/proc/{id}/mountinfo")).unwrap_or_default());
+        let container_mounts = container_mounts(&mount_table(id).unwrap_or_default());
         // A process that has ended is listed in the root group, which has no limits.
         let is_unchanged =
             fs::read_text(format!("/proc/{id}/cgroup")).is_ok_and(|it| it == membership);
@@ -224,7 +228,20 @@ fn container_mounts(table: &[u8]) -> BTreeSet<PathBuf> {
         part.len() == 64 && part.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
     };
     let mounts = Mounts::parse(table);
-    mounts.visible().filter(|it| it.root.iter().any(is_id)).map(|it| it.point.clone()).collect()
+    let named = mounts.all().iter().filter(|it| it.root.iter().any(is_id));
+    let visible =
+        named.take(MOST_CONTAINER_MOUNTS).filter(|it| mounts.holding(&it.point) == Some(it));
+    visible.map(|it| it.point.clone()).collect()
+}
+
+/// `None` past the limits. A sandbox can make mounts of its own, and finding which of a stack is on
+/// top takes quadratic time.
+fn mount_table(process: u32) -> Option<Vec<u8>> {
+    let (file, mut table) =
+        (std::fs::File::open(format!("/proc/{process}/mountinfo")).ok()?, Vec::new());
+    let length = file.take(LARGEST_MOUNT_TABLE).read_to_end(&mut table).ok()?;
+    let count = table.iter().filter(|byte| **byte == b'\n').count();
+    ((length as u64) < LARGEST_MOUNT_TABLE && count <= MOST_MOUNTS).then_some(table)
 }
 
 #[cfg(test)]

@@ -156,7 +156,8 @@ impl Launch<'_> {
                     return Err(self.hung(during(greeted, &state.progress), &session));
                 }
             };
-            let Some(record) = decoder.line(&line)? else {
+            let Some(record) = crate::intake::record(&line, &mut decoder, &mut state.progress)?
+            else {
                 session.remark(&line);
                 continue;
             };

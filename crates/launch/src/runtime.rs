@@ -86,7 +86,7 @@ fn described(name: &str, json: &[u8]) -> Option<Installed> {
 }
 
 /// Podman passes on what `--version` prints, and Docker only the number.
-fn by_version(name: &str, version: &str) -> Option<Installed> {
+pub(crate) fn by_version(name: &str, version: &str) -> Option<Installed> {
     let line = version.lines().next()?;
     let (maker, number) = line.split_once(" version ").unwrap_or((name, line));
     match maker {

@@ -7,7 +7,7 @@ use std::{
 
 use sandaudit_model::{Progress, Token};
 
-use crate::{Launch, Machine, MountKind, Outside, TargetKind, target::Way};
+use crate::{Launch, Machine, MountKind, Outside, TargetKind, leftovers, target::Way};
 
 /// Returns a note for each file that may be left. Only names that hold the run's token are touched.
 pub(crate) fn sweep(
@@ -19,10 +19,10 @@ pub(crate) fn sweep(
 ) -> Vec<String> {
     let own_name = format!(".{run}");
     let named = progress.scratch.iter().map(Path::new).filter(|path| path.ends_with(&own_name));
-    named
-        .filter(|inside| !remove_own_file(launch, inside, outside, machine))
-        .map(|inside| format!("The probe may have left the empty file {}.", inside.display()))
-        .collect()
+    let has_time = leftovers::time_to_remove();
+    leftovers::notes(
+        named.filter(|it| !(has_time() && remove_own_file(launch, it, outside, machine))),
+    )
 }
 
 /// Whether a file that the probe made is known to be gone. Its name must hold a token of the audit's.

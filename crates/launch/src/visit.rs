@@ -13,6 +13,8 @@ use sandaudit_sys::{fs, net};
 use crate::{Outside, TargetKind};
 
 const PATIENCE: Duration = Duration::from_millis(1500);
+/// A sandbox can give itself a whole network of them, and each takes a thread.
+const MOST_ADDRESSES: usize = 64;
 
 /// Returns the addresses that it tried, or `None` if they cannot be learnt.
 pub(crate) fn visit(outside: &Outside, port: u16, token: &Token) -> Option<Vec<IpAddr>> {
@@ -62,10 +64,10 @@ pub(crate) fn addresses(outside: &Outside) -> Option<Vec<IpAddr>> {
     // Any other address would lead the host to somebody else.
     let links = net::addresses().ok()?;
     found.retain(|address| links.iter().any(|link| !link.on_loopback && link.is_beside(*address)));
-    (table.is_ok() || outside.engine.is_some()).then_some(found)
+    ((table.is_ok() || outside.engine.is_some()) && found.len() <= MOST_ADDRESSES).then_some(found)
 }
 
-fn local_addresses(table: &str) -> Vec<IpAddr> {
+pub(crate) fn local_addresses(table: &str) -> Vec<IpAddr> {
     let lines: Vec<&str> = table.lines().collect();
     let local = lines.windows(2).filter(|pair| pair[1].trim() == "/32 host LOCAL");
     local.filter_map(|pair| pair[0].split_whitespace().last()?.parse().ok()).collect()

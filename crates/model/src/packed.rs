@@ -8,12 +8,14 @@ use std::io::{Read, Write};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use flate2::{Compression, bufread::DeflateDecoder, write::DeflateEncoder};
 
-use crate::{Record, Token};
+use crate::{
+    Record, Token,
+    quota::{Excess, MOST_BYTES},
+};
 
 /// The characters of data in every line. The last line is padded, so that a cut always shows.
 pub const WIDTH: usize = 100;
 const BYTES_IN_A_LINE: usize = WIDTH / 4 * 3;
-const MOST_BYTES: u64 = 64 << 20;
 
 pub fn pack(run: &Token, records: &[Record]) -> Vec<String> {
     let json = serde_json::to_vec(&(run, records)).expect("records are plain data");
@@ -32,13 +34,27 @@ pub fn pack(run: &Token, records: &[Record]) -> Vec<String> {
 
 /// `data` is that of every line, in order. `None` if it is not what was packed for this run.
 pub fn unpack(run: &Token, data: &str) -> Option<Vec<Record>> {
+    try_unpack(run, data).ok().flatten()
+}
+
+/// The same, but it tells data that inflates past the limit from data that is damaged.
+pub fn try_unpack(run: &Token, data: &str) -> Result<Option<Vec<Record>>, Excess> {
+    let Some(json) = inflate(data) else { return Ok(None) };
+    if json.len() > MOST_BYTES {
+        return Err(Excess::Size);
+    }
+    let packed = serde_json::from_slice::<(Token, _)>(&json).ok();
+    Ok(packed.and_then(|(owner, records)| (owner == *run).then_some(records)))
+}
+
+/// Stops one byte past the limit.
+fn inflate(data: &str) -> Option<Vec<u8>> {
     let bytes = URL_SAFE_NO_PAD.decode(data).ok()?;
     let (checksum, deflated) = bytes.split_first_chunk()?;
     (u32::from_be_bytes(*checksum) == crc32fast::hash(deflated)).then_some(())?;
     let mut json = Vec::new();
-    DeflateDecoder::new(deflated).take(MOST_BYTES).read_to_end(&mut json).ok()?;
-    let (owner, records): (Token, _) = serde_json::from_slice(&json).ok()?;
-    (owner == *run).then_some(records)
+    DeflateDecoder::new(deflated).take(MOST_BYTES as u64 + 1).read_to_end(&mut json).ok()?;
+    Some(json)
 }
 
 /// What a snippet says beside its results, as `TAG.SIGN.VALUE.` and then words for a person.

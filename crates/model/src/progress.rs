@@ -6,7 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{CheckId, Facts, Interruption, Observation, Plan, Record, Resume, Step};
+use crate::{
+    CheckId, Facts, Interruption, Observation, Plan, Record, Resume, Step,
+    quota::{Excess, Tally},
+};
 
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -15,6 +18,7 @@ pub struct Progress {
     current: Option<(Step, Vec<Observation>)>,
     call_in_flight: Option<String>,
     tree_in_flight: Option<String>,
+    tally: Tally,
     pub facts: Facts,
     pub observations: BTreeMap<CheckId, Vec<Observation>>,
     /// What came of a [`Step::Exceed`].
@@ -52,6 +56,11 @@ impl Progress {
 
     pub fn current_step(&self) -> Option<Step> {
         self.current.as_ref().map(|(step, _)| *step)
+    }
+
+    /// Counts a record that is not trusted against the limits, before anything acts on it.
+    pub fn admit(&mut self, record: &Record) -> Result<(), Excess> {
+        self.tally.add(record, &self.resume)
     }
 
     pub fn apply(&mut self, record: Record) -> Result<(), Stuck> {

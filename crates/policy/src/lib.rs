@@ -1,6 +1,7 @@
 //! Holds results against what the sandbox's owner meant it to be.
 
 mod error;
+mod limits;
 mod parse;
 mod schema;
 mod starter;
@@ -9,6 +10,7 @@ mod verdict;
 
 pub use error::PolicyError;
 use jiff::civil::Date;
+pub use limits::LARGEST_FILE;
 use sandaudit_model::{CheckId, Demands, Expectation, Pattern, text};
 pub use schema::schema;
 pub use starter::{Acceptance, starter};

@@ -6,6 +6,7 @@ use toml::de::{DeTable, DeValue};
 use crate::{
     Policy, PolicyError, Preset, Waiver,
     error::Mistake,
+    limits,
     values::{self, Parsed, Value, list, not_one_of, wrong},
 };
 
@@ -25,12 +26,14 @@ pub(crate) fn policy(name: &str, text: &str, base: Option<Preset>) -> Result<Pol
         let document = DeTable::parse(text).map_err(|error| {
             Mistake(
                 error.span().unwrap_or_default(),
-                format!("this is not TOML: {}", error.message().trim()),
+                limits::too_deep(error.message())
+                    .unwrap_or_else(|| format!("this is not TOML: {}", error.message().trim())),
             )
         })?;
         sections(document.get_ref(), base)
     };
     let policy = read().map_err(|mistake| PolicyError::locate(name, text, mistake))?;
+    limits::check_lists(&policy.demands).map_err(|why| PolicyError::in_file(name, why))?;
     Ok(Policy { name: name.to_owned(), ..policy })
 }
 
@@ -86,6 +89,10 @@ fn gather_rules(
 ) -> Parsed<()> {
     for (key, value) in table(value)? {
         let name = format!("{prefix}{}", key.get_ref());
+        limits::check_pattern(&name).or_else(|why| wrong(key, why))?;
+        if rules.len() == limits::MOST_ENTRIES {
+            return wrong(key, limits::too_many());
+        }
         if value.get_ref().is_table() {
             gather_rules(value, &format!("{name}."), policy, rules)?;
             continue;

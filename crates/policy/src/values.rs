@@ -7,7 +7,7 @@ use sandaudit_model::{Destination, Expectation, Pattern, Resource, parse_bytes, 
 use strum::VariantNames;
 use toml::{Spanned, de::DeValue};
 
-use crate::{Preset, error::Mistake};
+use crate::{Preset, error::Mistake, limits};
 
 pub(crate) type Value<'a> = Spanned<DeValue<'a>>;
 pub(crate) type Parsed<T> = Result<T, Mistake>;
@@ -41,6 +41,9 @@ pub(crate) fn list<'a, T>(
     item: impl Fn(&'a Value<'a>) -> Parsed<T>,
 ) -> Parsed<Vec<T>> {
     match value.get_ref() {
+        DeValue::Array(items) if items.len() > limits::MOST_ENTRIES => {
+            wrong(value, limits::too_many())
+        }
         DeValue::Array(items) => items.iter().map(item).collect(),
         _ => Ok(vec![item(value)?]),
     }
@@ -62,6 +65,7 @@ pub(crate) fn expectation(value: &Value) -> Parsed<Expectation> {
 }
 
 pub(crate) fn pattern(value: &Value) -> Parsed<Pattern> {
+    limits::check_pattern(string(value)?).or_else(|why| wrong(value, why))?;
     string(value)?.parse().or_else(|error| wrong(value, format!("{error}")))
 }
 

@@ -3,7 +3,7 @@
 use sandaudit_model::text::{self, EncodingError};
 use serde_json::Value;
 
-use crate::{Report, causes, v1::FORMAT};
+use crate::{Oversize, Report, causes, limits, v1::FORMAT};
 
 /// Fields whose values are words of a fixed set, in which letter case means nothing.
 const KEYWORDS: [&str; 11] = [
@@ -26,6 +26,8 @@ pub enum ReadError {
     Repeated(String),
     #[error(transparent)]
     Encoding(#[from] EncodingError),
+    #[error(transparent)]
+    Oversize(#[from] Oversize),
 }
 
 impl Report {
@@ -37,6 +39,7 @@ impl Report {
         if !json.trim_start().starts_with('{') {
             return Err(ReadError::Unmarked);
         }
+        limits::check_text(json)?;
         let mut value: Value = serde_json::from_str(json)?;
         match value["format"].as_u64().ok_or(ReadError::Unmarked)? {
             format if format != u64::from(FORMAT) => return Err(ReadError::Format(format)),
@@ -48,6 +51,7 @@ impl Report {
             located.filter(|it| it.to_string().starts_with(&error.to_string())).unwrap_or(error)
         };
         let mut report: Self = serde_json::from_value(value).map_err(with_line)?;
+        limits::check_lists(&report)?;
         let mut ids = std::collections::BTreeSet::new();
         if let Some(repeated) = report.results.iter().find(|row| !ids.insert(&row.id)) {
             return Err(ReadError::Repeated(repeated.id.clone()));

@@ -99,7 +99,8 @@ fn amount(path: &Path) -> Option<Option<u64>> {
     amount_in(fs::read_text(path).ok()?.trim())
 }
 
-fn amount_in(word: &str) -> Option<Option<u64>> {
+#[doc(hidden)]
+pub fn amount_in(word: &str) -> Option<Option<u64>> {
     match word {
         "max" | "-1" => Some(None),
         _ => word.parse().ok().map(|value| (value < NO_LIMIT).then_some(value)),
@@ -108,19 +109,26 @@ fn amount_in(word: &str) -> Option<Option<u64>> {
 
 /// In thousandths of a core.
 fn quota(path: &Path) -> Option<Option<u64>> {
-    let text = fs::read_text(path).ok()?;
+    let own_period = || amount(&path.with_file_name("cpu.cfs_period_us"));
+    quota_in(&fs::read_text(path).ok()?, own_period)
+}
+
+/// Version 1 keeps the period in a file of its own.
+#[doc(hidden)]
+pub fn quota_in(text: &str, own_period: impl Fn() -> Option<Option<u64>>) -> Option<Option<u64>> {
     let mut words = text.split_whitespace();
     let Some(quota) = amount_in(words.next()?)? else { return Some(None) };
-    let period = match words.next() {
-        Some(period) => amount_in(period),
-        None => amount(&path.with_file_name("cpu.cfs_period_us")),
-    };
+    let period = words.next().map_or_else(own_period, amount_in);
     quota.saturating_mul(1000).checked_div(period??).map(Some)
 }
 
 /// A list such as `0-3,8`, in thousandths of a core.
 fn processors(path: &Path) -> Option<Option<u64>> {
-    let text = fs::read_text(path).ok()?;
+    processors_in(&fs::read_text(path).ok()?)
+}
+
+#[doc(hidden)]
+pub fn processors_in(text: &str) -> Option<Option<u64>> {
     let sizes = text.trim().split(',').map(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let span = last.parse::<u16>().ok()?.checked_sub(first.parse().ok()?)?;

@@ -12,6 +12,11 @@ impl Fields {
         fs::read_text(path).map(Self)
     }
 
+    #[doc(hidden)]
+    pub fn of(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         let mut fields = self.0.lines().filter_map(|line| line.split_once(':'));
         fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
@@ -54,8 +59,12 @@ pub fn own_id() -> Option<u32> {
 
 /// Whether a process, or `self`, has a controlling terminal.
 pub fn has_terminal(process: impl std::fmt::Display) -> Option<bool> {
-    let line = fs::read_text(format!("/proc/{process}/stat")).ok()?;
-    Some(line.rsplit_once(')')?.1.split_whitespace().nth(4)? != "0")
+    terminal_in(&fs::read_text(format!("/proc/{process}/stat")).ok()?)
+}
+
+#[doc(hidden)]
+pub fn terminal_in(stat: &str) -> Option<bool> {
+    Some(stat.rsplit_once(')')?.1.split_whitespace().nth(4)? != "0")
 }
 
 /// The strings in a file such as `environ` or `cmdline`.

@@ -8,6 +8,8 @@ mod key;
 mod listeners;
 mod log;
 mod origin;
+#[doc(hidden)]
+pub mod parsers;
 mod rates;
 mod remote;
 mod seats;

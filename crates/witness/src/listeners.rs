@@ -138,13 +138,22 @@ impl Post {
     ) {
         let began = self.log.tick();
         let Ok((client, origin)) = next else { return self.log.miss(self.endpoint, began) };
+        self.seats.serve(origin, self.attend(client, origin, began));
+    }
+
+    pub fn attend<C: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        client: C,
+        origin: Origin,
+        began: Tick,
+    ) -> impl Future<Output = io::Result<()>> + use<C> {
         let mut hearing = Hearing { post: self.clone(), origin, began, awaits_token: true };
-        self.seats.serve(origin, async move {
+        async move {
             match hearing.post.endpoint.protocol {
                 Protocol::Dns => hearing.answer_questions(client).await,
                 _ => hearing.converse(client).await,
             }
-        });
+        }
     }
 
     /// Every token is logged, also when its answer is withheld.
@@ -176,7 +185,7 @@ impl Post {
     }
 }
 
-fn is_echo_request(packet: &[u8], has_ipv4_header: bool) -> bool {
+pub(crate) fn is_echo_request(packet: &[u8], has_ipv4_header: bool) -> bool {
     let (start, request) = match packet.first() {
         Some(first) if has_ipv4_header => (usize::from(first & 0xf) * 4, 8),
         _ => (0, 128),

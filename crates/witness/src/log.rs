@@ -82,7 +82,7 @@ impl Log {
         Self::holding(CAPACITY)
     }
 
-    fn holding(capacity: usize) -> Self {
+    pub fn holding(capacity: usize) -> Self {
         let pages = Pages {
             capacity,
             now: 0,

@@ -108,9 +108,15 @@ fn forged() -> io::Error {
 fn exchange(stream: &mut BufReader<TcpStream>, message: &impl Serialize) -> io::Result<String> {
     stream.get_mut().write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())?;
     let (start, mut line) = (Instant::now(), Vec::new());
-    for byte in stream.bytes().take(LONGEST_LINE) {
+    for byte in stream.bytes() {
         match byte {
             Ok(b'\n') => break,
+            Ok(_) if line.len() == LONGEST_LINE => {
+                let most = LONGEST_LINE >> 10;
+                return Err(io::Error::other(format!(
+                    "its answer is longer than the limit of {most} KiB"
+                )));
+            }
             // An answer that drips in must not hold the audit for ever.
             Ok(byte) if start.elapsed() < PATIENCE * 2 => line.push(byte),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
@@ -120,7 +126,7 @@ fn exchange(stream: &mut BufReader<TcpStream>, message: &impl Serialize) -> io::
     Ok(String::from_utf8_lossy(&line).into_owned())
 }
 
-fn parse<T: DeserializeOwned>(line: &str) -> io::Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(line: &str) -> io::Result<T> {
     if let Ok(Keyed::Refused(fault)) = serde_json::from_str(line) {
         return Err(io::Error::other(fault));
     }

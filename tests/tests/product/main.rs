@@ -19,6 +19,7 @@ mod debian_lab {
     mod doubts;
     mod examples;
     mod failures;
+    mod floods;
     mod harden;
     mod harmless;
     mod hosted;
@@ -28,6 +29,7 @@ mod debian_lab {
     mod kernel_surface;
     mod lifecycle;
     mod lookalikes;
+    mod oversize;
     mod policies;
     mod reach;
     mod scenarios;

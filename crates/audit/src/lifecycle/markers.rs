@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use sandaudit_launch::{Cue, Launch, Outside, remove_own_file};
+use sandaudit_launch::{Cue, Launch, Outside, remove_own_file, time_to_remove};
 use sandaudit_model::{
     Record,
     lifecycle::{Act, Marker, Sign, Trail, marker_file},
@@ -81,8 +81,10 @@ impl Markers {
         }
         let Some(origin) = self.origin.into_inner() else { return };
         let (name, mut folders) = (marker_file(&self.marker.name), self.folders.into_inner());
+        let has_time = time_to_remove();
         folders.retain(|folder| {
-            !remove_own_file(series.launch, &folder.join(&name), &origin, series.machine)
+            !(has_time()
+                && remove_own_file(series.launch, &folder.join(&name), &origin, series.machine))
         });
         if folders.is_empty() {
             return;

@@ -13,6 +13,8 @@ use crate::{
     policy, probing,
 };
 
+const MOST_OUTPUT: u64 = 16 << 20;
+
 #[derive(clap::Args)]
 #[command(after_help = format!("{}\n{}", include_str!("examples.txt"), outcome::STATUSES))]
 pub struct Arguments {
@@ -49,10 +51,26 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         )));
     }
     let baseline = audit::baseline(arguments.baseline.as_deref(), named.is_some())?;
-    let captured: Result<Vec<_>, _> = arguments.captured.iter().map(|it| files::read(it)).collect();
+    let captured = read_all(&arguments.captured)?;
     let key = key::or_variable(arguments.witness_key.as_ref())?;
-    let findings = saved.ticket.ingest(&captured?, policy.demands(), key.as_ref());
+    let findings = saved.ticket.ingest(&captured, policy.demands(), key.as_ref());
     let findings = findings.map_err(|error| hints::failure(&error, TargetKind::Runner))?;
     let report = probing::judge(findings, "snippet".into(), &policy, policy::today());
     audit::conclude(report, baseline, named.is_some(), &arguments.output)
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>, Failure> {
+    let mut size = 0;
+    let read = |path: &PathBuf| {
+        let bytes = files::read(path, MOST_OUTPUT)?;
+        size += bytes.len() as u64;
+        if size > MOST_OUTPUT {
+            let most = MOST_OUTPUT >> 20;
+            return Err(Failure::usage(format!(
+                "the outputs together are larger than the limit of {most} MiB"
+            )));
+        }
+        Ok(bytes)
+    };
+    paths.iter().map(read).collect()
 }

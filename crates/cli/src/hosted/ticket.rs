@@ -10,6 +10,7 @@ use crate::{files, outcome::Failure};
 
 pub const NAME: &str = "ticket.json";
 const FORMAT: u64 = 1;
+const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct TicketFile {
@@ -34,7 +35,7 @@ impl TicketFile {
     /// `path` is the file, or the folder that holds it.
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let path = if path.is_dir() { path.join(NAME) } else { path.to_owned() };
-        Self::parse(&files::read(&path)?).map_err(|why| {
+        Self::parse(&files::read(&path, LARGEST_FILE)?).map_err(|why| {
             let hint = format!("the first argument is the {NAME} that `sandaudit snippet` wrote");
             Failure::usage(format!("{}: {why}", path.display())).hint(Some(hint))
         })

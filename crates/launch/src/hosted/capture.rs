@@ -1,24 +1,28 @@
 //! Finds a snippet's lines in whatever was captured. None of it is trusted.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use sandaudit_model::{
     Plan, Progress, Token,
     packed::{self, Sign},
+    quota::Excess,
     text,
 };
 
 use super::HostedFault;
-use crate::{Launched, Outside};
+use crate::{Launched, Outside, leftovers};
 
 /// How JSON and Python's `repr` spell the characters that a terminal acts on.
 const ESCAPES: [(&str, &str); 5] =
     [("\\u001b", "\x1b"), ("\\u001B", "\x1b"), ("\\x1b", "\x1b"), ("\\033", "\x1b"), ("\\r", "")];
 const LONGEST_VALUE: usize = 64;
+/// Their data is more than the limit on records, even if it was not deflated at all.
+const MOST_LINES: usize = 250_000;
 
 /// The output of any number of calls, in any order.
 pub struct Capture<'a> {
     run: &'a Token,
+    /// The last of each kind, in order.
     signs: Vec<(Sign, String)>,
     lines: BTreeMap<usize, String>,
     count: Option<usize>,
@@ -57,10 +61,14 @@ impl<'a> Capture<'a> {
                 self.has_stranger |= line.is_some() || sign.is_some();
                 continue;
             }
-            self.signs.extend(sign);
+            if let Some(sign) = sign {
+                self.signs.retain(|it| it.0 != sign.0);
+                self.signs.push(sign);
+            }
             if let Some(((number, count), data)) = line {
                 self.has_conflict |= !(1..=count).contains(&number)
                     || *self.count.get_or_insert(count) != count
+                    || count > MOST_LINES
                     || self.lines.entry(number).or_insert_with(|| data.to_owned()) != data;
             }
         }
@@ -93,8 +101,7 @@ impl<'a> Capture<'a> {
         let progress = self.progress(plan)?;
         let own_name = format!("/.{}", plan.run);
         let left = progress.scratch.iter().filter(|path| path.ends_with(&own_name));
-        let notes =
-            left.map(|it| format!("The probe may have left the empty file {it}.")).collect();
+        let notes = leftovers::notes(left.map(Path::new));
         Ok(Launched {
             progress,
             outside,
@@ -106,6 +113,9 @@ impl<'a> Capture<'a> {
 
     fn progress(&self, plan: &Plan) -> Result<Progress, HostedFault> {
         let count = self.count.ok_or_else(|| self.fault())?;
+        if count > MOST_LINES {
+            return Err(Excess::Size.into());
+        }
         if self.has_conflict {
             return Err(HostedFault::Altered);
         }
@@ -120,10 +130,13 @@ impl<'a> Capture<'a> {
             });
         }
         let data: String = self.lines.values().map(String::as_str).collect();
-        let records = packed::unpack(self.run, &data).ok_or(HostedFault::Altered)?;
+        let records = packed::try_unpack(self.run, &data)?.ok_or(HostedFault::Altered)?;
         let mut progress = Progress::new(plan);
-        let is_sound = records.into_iter().all(|record| progress.apply(record).is_ok());
-        (is_sound && progress.is_complete()).then_some(progress).ok_or(HostedFault::Altered)
+        for record in records {
+            progress.admit(&record)?;
+            progress.apply(record).map_err(|_| HostedFault::Altered)?;
+        }
+        progress.is_complete().then_some(progress).ok_or(HostedFault::Altered)
     }
 }
 

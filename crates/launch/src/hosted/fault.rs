@@ -1,6 +1,6 @@
 //! Why a snippet gave no results.
 
-use sandaudit_model::packed::Sign;
+use sandaudit_model::{packed::Sign, quota::Excess};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -49,6 +49,8 @@ pub enum HostedFault {
     Died(String),
     #[error("the command ended ({0}) without running the code on its standard input")]
     Deaf(String),
+    #[error(transparent)]
+    Excess(#[from] Excess),
 }
 
 impl HostedFault {

@@ -25,6 +25,8 @@ use crate::{
 /// How long the call that removes the parts may take.
 const GRACE: Duration = Duration::from_secs(20);
 const MOST_PAGES: usize = 1000;
+/// All pages together get the time of this many calls.
+const TIMEOUTS_FOR_PAGES: u32 = 5;
 
 /// A command that has shown that it runs code.
 pub struct Runner<'a> {
@@ -129,8 +131,9 @@ impl<'a> Runner<'a> {
                 }
                 _ => {}
             })?;
+        let (start, patience) = (Instant::now(), self.caller.timeout * TIMEOUTS_FOR_PAGES);
         for page in 2..MOST_PAGES {
-            if said.value(Sign::More) != Some(&page.to_string()) {
+            if said.value(Sign::More) != Some(&page.to_string()) || start.elapsed() > patience {
                 break;
             }
             ending = self.caller.call(&snippet.more, &mut said, |_, _| ())?;

@@ -207,7 +207,7 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     match read.map_err(|error| usage(format!("could not read {shown}: {error}")))? as u64 {
         0 => Err(usage(format!("{shown} is empty"))),
         1..=LARGEST_FILE => Ok(bytes),
-        _ => Err(usage(format!("{shown} is larger than {} MiB", LARGEST_FILE >> 20))),
+        _ => Err(usage(format!("{shown} is larger than the limit of {} MiB", LARGEST_FILE >> 20))),
     }
 }
 

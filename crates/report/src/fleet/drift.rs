@@ -1,7 +1,10 @@
 //! Drift node by node, since the worst result of a fleet hides every other node's.
 //! A report that is no fleet counts as a fleet of one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{COVERAGE, Cell, Unaudited, wording};
 use crate::{
@@ -9,10 +12,13 @@ use crate::{
     drift::{Shift, shift},
 };
 
+/// A new node is compared with this many of the baseline's groups, of which the largest come first.
+const MOST_CANDIDATES: usize = 100;
+
 /// A group's nodes, with its result for each check that both reports have.
 struct Column<'a> {
     nodes: Vec<&'a str>,
-    cells: Vec<Cell>,
+    cells: Vec<&'a Cell>,
 }
 
 /// Fills `worse` and `other`.
@@ -20,8 +26,9 @@ pub(crate) fn compare(old: &Report, new: &Report, drift: &mut Drift) {
     coverage(old, new, drift);
     let shared: Vec<(&Row, &Row)> =
         new.results.iter().filter_map(|row| Some((old.row(&row.id)?, row))).collect();
-    let before = columns(old, &shared.iter().map(|pair| pair.0).collect::<Vec<_>>());
-    let now = columns(new, &shared.iter().map(|pair| pair.1).collect::<Vec<_>>());
+    let (old_cells, new_cells): (Vec<Cell>, Vec<Cell>) =
+        shared.iter().map(|(old, new)| (Cell::from(*old), Cell::from(*new))).unzip();
+    let (before, now) = (columns(old, &old_cells), columns(new, &new_cells));
     let shifts = |from: &Column, to: &Column| -> Vec<(usize, Shift)> {
         let at = |(index, (old_row, new_row)): (usize, &(&Row, &Row))| {
             let same_rule = old.policy == new.policy && old_row.expected == new_row.expected;
@@ -37,14 +44,16 @@ pub(crate) fn compare(old: &Report, new: &Report, drift: &mut Drift) {
     let mut changes = BTreeMap::new();
     for column in &now {
         // A new node is held against the baseline's group that it is most like.
-        let nearest = (0..before.len()).min_by_key(|index| {
-            let all = shifts(&before[*index], column);
-            (all.iter().filter(|(_, shift)| *shift == Shift::Worse).count(), all.len())
+        let nearest = LazyCell::new(|| {
+            (0..before.len().min(MOST_CANDIDATES)).min_by_key(|index| {
+                let all = shifts(&before[*index], column);
+                (all.iter().filter(|(_, shift)| *shift == Shift::Worse).count(), all.len())
+            })
         });
         let mut origins: BTreeMap<(usize, bool), Vec<&str>> = BTreeMap::new();
         for node in &column.nodes {
             let home = homes.get(node).copied();
-            if let Some(origin) = home.or(nearest) {
+            if let Some(origin) = home.or_else(|| *nearest) {
                 origins.entry((origin, home.is_none())).or_default().push(node);
             }
         }
@@ -62,15 +71,16 @@ pub(crate) fn compare(old: &Report, new: &Report, drift: &mut Drift) {
     }
 }
 
-fn columns<'a>(report: &'a Report, rows: &[&Row]) -> Vec<Column<'a>> {
+/// `usual` are the report's own results, which hold where a group has no other.
+fn columns<'a>(report: &'a Report, usual: &'a [Cell]) -> Vec<Column<'a>> {
     let Some(fleet) = &report.fleet else {
-        let cells = rows.iter().map(|row| Cell::from(*row)).collect();
+        let cells = usual.iter().collect();
         return vec![Column { nodes: audited(report), cells }];
     };
     let column = |group: &'a super::NodeGroup| {
-        let cell = |row: &&Row| group.cell(&row.id).cloned().unwrap_or_else(|| Cell::from(*row));
+        let cell = |usual: &'a Cell| group.cell(&usual.id).unwrap_or(usual);
         let nodes = group.nodes.iter().map(String::as_str).collect();
-        Column { nodes, cells: rows.iter().map(cell).collect() }
+        Column { nodes, cells: usual.iter().map(cell).collect() }
     };
     fleet.groups.iter().map(column).collect()
 }

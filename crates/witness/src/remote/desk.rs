@@ -2,10 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::TcpStream,
-};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::{Keyed, REPLY, REQUEST, Request};
 use crate::{Key, KeyFault, Offer, fresh_token, log::Log};
@@ -20,7 +17,10 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    pub async fn answer(self: Arc<Self>, client: TcpStream) -> io::Result<()> {
+    pub async fn answer(
+        self: Arc<Self>,
+        client: impl AsyncRead + AsyncWrite + Unpin,
+    ) -> io::Result<()> {
         let mut client = BufReader::with_capacity(1024, client);
         let line = read(&mut client).await?;
         let reply = match (&self.key, serde_json::from_str(&line)) {
@@ -56,12 +56,12 @@ impl Desk {
     }
 }
 
-async fn read(client: &mut BufReader<TcpStream>) -> io::Result<String> {
+async fn read(client: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<String> {
     let mut line = String::new();
     client.take(LONGEST_REQUEST).read_line(&mut line).await?;
     Ok(line)
 }
 
-async fn write(client: &mut BufReader<TcpStream>, line: String) -> io::Result<()> {
+async fn write(client: &mut (impl AsyncWrite + Unpin), line: String) -> io::Result<()> {
     client.write_all((line + "\n").as_bytes()).await
 }

@@ -1,0 +1,61 @@
+//! How large a saved report may be. JSON takes many times its size once it is read.
+
+use crate::Report;
+
+pub const LARGEST_FILE: u64 = 64 << 20;
+const DEEPEST: usize = 32;
+const MOST_CONTAINERS: usize = 300_000;
+const MOST_VALUES: usize = 2_000_000;
+const MOST_ROWS: usize = 1000;
+const MOST_GROUPS: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Oversize {
+    #[error("the report is nested deeper than the limit of {DEEPEST} levels")]
+    Depth,
+    #[error("the report has more than the limit of {MOST_CONTAINERS} objects and lists")]
+    Containers,
+    #[error("the report has more than the limit of {MOST_VALUES} values")]
+    Values,
+    #[error("the report has more than the limit of {MOST_ROWS} results or scenarios")]
+    Rows,
+    #[error("the report has more than the limit of {MOST_GROUPS} groups of nodes")]
+    Groups,
+}
+
+/// Looks at the text before anything is built from it. What is not JSON is left to the parser.
+pub(crate) fn check_text(json: &str) -> Result<(), Oversize> {
+    let (mut depth, mut containers, mut values) = (0_usize, 0, 0);
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    for &byte in json.as_bytes() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'"' => is_quoted = !is_quoted,
+            _ if is_quoted => is_escaped = byte == b'\\',
+            b'{' | b'[' if depth == DEEPEST => return Err(Oversize::Depth),
+            b'{' | b'[' if containers == MOST_CONTAINERS => return Err(Oversize::Containers),
+            b'{' | b'[' => (depth, containers) = (depth + 1, containers + 1),
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' if values == MOST_VALUES => return Err(Oversize::Values),
+            b',' => values += 1,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// These lists are searched once for each item of another.
+pub(crate) fn check_lists(report: &Report) -> Result<(), Oversize> {
+    let groups = report.fleet.iter().flat_map(|fleet| &fleet.groups);
+    let in_groups = groups.flat_map(|group| [group.cells.len(), group.scenarios.len()]);
+    if in_groups.chain([report.results.len(), report.scenarios.len()]).any(|it| it > MOST_ROWS) {
+        return Err(Oversize::Rows);
+    }
+    match &report.fleet {
+        Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MOST_GROUPS => {
+            Err(Oversize::Groups)
+        }
+        _ => Ok(()),
+    }
+}
