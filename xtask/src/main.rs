@@ -4,6 +4,7 @@ mod audit;
 mod calibrate;
 mod compare;
 mod fleet;
+mod fuzz;
 mod generate;
 mod lab;
 mod probe;
@@ -33,6 +34,8 @@ enum Task {
     Compare(compare::Options),
     /// Audit a cluster of simulated nodes, and measure the time and memory that it takes
     Fleet(fleet::Options),
+    /// Fuzz the parsers
+    Fuzz(fuzz::Options),
     /// Write the reference pages and the schemas anew
     Generate,
     /// Run a command in a new lab
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Task::Calibrate(options) => calibrate::run(&options),
         Task::Compare(options) => compare::run(&options),
         Task::Fleet(options) => fleet::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
         Task::Test(options) => test::run(&options),

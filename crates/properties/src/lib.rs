@@ -1,0 +1,24 @@
+//! What must hold of each parser for any input. Each function here takes bytes, and panics if a
+//! property fails. The tests feed them from a fixed seed, and `cargo xtask fuzz` from libFuzzer.
+//!
+//! A property uses the bytes as they are, or draws values from them and spells those out.
+
+mod dice;
+mod ingest;
+mod policy;
+mod procfs;
+mod records;
+mod settings;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod versions;
+mod witness;
+
+pub use ingest::ingest;
+pub use policy::policy;
+pub use procfs::procfs;
+pub use settings::settings;
+pub use stream::stream;
+pub use versions::versions;
+pub use witness::witness;
