@@ -68,7 +68,7 @@ fn a_known_secret_never_survives(dice: &mut Dice) {
         assert!(!shown.contains(['Q', 'Z']), "{secrets:?} in {shown:?}");
     }
     // Whatever its name, a variable's value is not shown, although nothing knows it.
-    let assignment = format!("{}={}", dice.word("aB_", 1..=6), secrets[0]);
+    let assignment = format!("{}={}", dice.word("aB_", 1..=6), secrets[0].replace(' ', "-"));
     let spellings = ["-e ", "-e", "--env ", "--env="];
     let line = format!("{}{assignment} image", dice.pick(&spellings));
     let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
