@@ -7,6 +7,7 @@ mod compare;
 mod cross;
 mod dist;
 mod fleet;
+mod fuzz;
 mod generate;
 mod lab;
 mod probe;
@@ -40,6 +41,8 @@ enum Task {
     Dist(dist::Options),
     /// Audit a cluster of simulated nodes, and measure the time and memory that it takes
     Fleet(fleet::Options),
+    /// Fuzz the parsers
+    Fuzz(fuzz::Options),
     /// Write the reference pages and the schemas anew
     Generate,
     /// Run a command in a new lab
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Task::Compare(options) => compare::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Fleet(options) => fleet::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
         Task::Test(options) => test::run(&options),

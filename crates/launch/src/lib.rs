@@ -12,10 +12,14 @@ mod engine;
 mod error;
 mod hosted;
 mod inspect;
+mod intake;
 mod k8s;
 mod ledger;
+mod leftovers;
 mod options;
 mod outside;
+#[doc(hidden)]
+pub mod parsers;
 mod run;
 mod run_line;
 mod running;
@@ -40,6 +44,8 @@ pub use hosted::{Capture, HostedFault, Language, Runner, Snippet, Terms};
 pub use inspect::{EngineMount, EngineView, MountKind};
 pub use k8s::{ClusterFault, PodView, Programs, Stay, WorkloadView, parse_quantity};
 pub use ledger::clear_up_after_killed_audits;
+#[doc(hidden)]
+pub use leftovers::time_to_remove;
 pub use outside::{Host, Outside, ProcessView};
 pub use run::{Launch, Launched};
 pub use run_line::{RunLine, RunOption};
