@@ -36,6 +36,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             || options.architectures.iter().any(|it| it == architecture)
     };
     probe::install_targets()?;
+    if !options.debug {
+        probe::check_release()?;
+    }
     let mut built = Vec::new();
     for architecture in ARCHITECTURES.into_iter().filter(is_chosen) {
         let program = build(architecture, options.debug)?;

@@ -18,14 +18,19 @@ const PROGRAMS: [(&str, u64); 2] = [(PROBE, 2 << 20), (UNPACKER, 1 << 20)];
 
 const MACHINES: [(&str, u16); 2] = [("x86_64", EM_X86_64), ("aarch64", EM_AARCH64)];
 
-/// Builds this machine's probe as a release embeds it, and checks that.
+/// Builds the probes as a release embeds them, and checks them.
 pub fn check_release() -> Result<()> {
     let build = Build::new(&programs::target_folder(), true);
-    let mut cargo = build.command(programs::workspace(), &[env::consts::ARCH]);
-    tools::run_aloud("build the probe", &mut cargo)?;
-    for (program, most) in PROGRAMS {
-        let size = read_static(&build.path(env::consts::ARCH, program), env::consts::ARCH)?.len();
-        ensure!(size as u64 <= most, "{program} has {size} bytes, and may have {most}");
+    let mut cargo = build.command(programs::workspace(), &ARCHITECTURES);
+    tools::run_aloud("build the probes", &mut cargo)?;
+    for architecture in ARCHITECTURES {
+        for (program, most) in PROGRAMS {
+            let size = read_static(&build.path(architecture, program), architecture)?.len() as u64;
+            ensure!(
+                size <= most,
+                "{program} for {architecture} has {size} bytes, and may have {most}"
+            );
+        }
     }
     Ok(())
 }

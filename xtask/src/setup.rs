@@ -23,7 +23,6 @@ pub fn fetch_ahead() {
     let _ = Need::Frameworks.check();
     let _ = Need::Kubernetes.check();
     let _ = programs::install_manual_readers();
-    let _ = Need::ArmSystem.check();
     if let Ok(shell) = Shell::new() {
         let _ = chromium(&shell);
         let _ = actionlint(&shell);

@@ -5,8 +5,10 @@
 //! that testbed needs. A name that ends in `_with_landlock` or the like needs that. Those
 //! in a module `in_chromium` need that browser, and those in `in_vm` the virtual machine.
 //!
-//! The tests in a module `in_cluster` are too slow for every run. They run only with `--cluster`.
+//! Some are too slow for every run: those in a module `in_cluster` run only with `--cluster`, and
+//! those in `for_release` only with `--release`.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::process::ExitCode;
 
@@ -20,6 +22,7 @@ use crate::{probe, setup, sudo};
 const ROOT_MODULE: &str = "debian_lab";
 const VM_MODULE: &str = "in_vm";
 const CLUSTER_MODULE: &str = "in_cluster";
+const RELEASE_MODULE: &str = "for_release";
 const BROWSER_MODULE: &str = "in_chromium";
 const ENDINGS: [(&str, Need); 7] = [
     ("_with_arm_system", Need::ArmSystem),
@@ -36,6 +39,43 @@ pub struct Options {
     /// Run only the tests on a real Kubernetes node, which are otherwise left out
     #[arg(long)]
     cluster: bool,
+    /// Run only the checks for a release, which are otherwise left out: the probe's size, `cargo install`, and an aarch64 machine
+    #[arg(long, conflicts_with = "cluster")]
+    release: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    Usual,
+    Cluster,
+    Release,
+}
+
+impl Tier {
+    fn of(test: &str) -> Self {
+        match (is_in(test, CLUSTER_MODULE), is_in(test, RELEASE_MODULE)) {
+            (true, _) => Self::Cluster,
+            (_, true) => Self::Release,
+            _ => Self::Usual,
+        }
+    }
+
+    fn command(self) -> &'static str {
+        match self {
+            Self::Usual => "cargo xtask test",
+            Self::Cluster => "cargo xtask test --cluster",
+            Self::Release => "cargo xtask test --release",
+        }
+    }
+
+    /// Cargo's arguments that choose the test programs.
+    fn programs(self) -> &'static [&'static str] {
+        match self {
+            Self::Usual => &["--workspace"],
+            Self::Cluster => &["--workspace", "--test", "cluster"],
+            Self::Release => &["--workspace", "--test", "product"],
+        }
+    }
 }
 
 #[derive(Default)]
@@ -44,8 +84,8 @@ struct Summary {
     not_run: Vec<String>,
     /// Tests for the other version of cgroups. A machine has one, so CI cannot require both.
     not_applicable: Vec<String>,
-    /// How many tests were left for `--cluster`.
-    left_for_cluster: usize,
+    /// How many tests were left for each slower tier.
+    left_for: BTreeMap<Tier, usize>,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -54,50 +94,50 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     probe::install_targets()?;
     programs::install_musl_compiler()?;
     let mut summary = Summary::default();
-    if options.cluster {
-        let tests =
-            build_tests(&shell, options).and_then(|()| run_tests(&shell, options, &mut summary));
+    let tier = match (options.cluster, options.release) {
+        (true, _) => Tier::Cluster,
+        (_, true) => Tier::Release,
+        _ => Tier::Usual,
+    };
+    if tier == Tier::Release {
+        summary.record("the release's probe", probe::check_release());
+    }
+    if tier != Tier::Usual {
+        let tests = build_tests(&shell, tier).and_then(|()| run_tests(&shell, tier, &mut summary));
         summary.record("tests", tests);
-        return Ok(summary.print(options));
+        return Ok(summary.print(tier));
     }
     setup::component(&shell, "rustfmt", "fmt", "it checks the formatting")?;
     setup::component(&shell, "clippy", "clippy", "it lints the code")?;
 
     // Downloads and Debian's trees keep less than one core busy, so they go beside the builds.
     let fetching = std::thread::spawn(setup::fetch_ahead);
-    summary.record("static probe", probe::check_release());
     summary.record("rustfmt", cmd!(shell, "cargo fmt --all --check").run());
     // For the target that is tested, so that OpenSSL is built once.
     let target = programs::musl_target();
     let clippy =
         cmd!(shell, "cargo clippy --workspace --all-targets --target {target} -- -D warnings");
     summary.record("clippy", clippy.run());
-    let built = build_tests(&shell, options);
+    let built = build_tests(&shell, tier);
+    summary.record("static probe", probe::check_debug());
     let _ = fetching.join();
     match setup::actionlint(&shell) {
         Ok(actionlint) => summary.record("actionlint", cmd!(shell, "{actionlint}").run()),
         Err(reason) => summary.not_run.push(format!("actionlint: {reason:#}")),
     }
-    let tests = built.and_then(|()| run_tests(&shell, options, &mut summary));
+    let tests = built.and_then(|()| run_tests(&shell, tier, &mut summary));
     summary.record("tests", tests);
-    Ok(summary.print(options))
+    Ok(summary.print(tier))
 }
 
-impl Options {
-    /// Cargo's arguments that choose the test programs.
-    fn programs(&self) -> &'static [&'static str] {
-        if self.cluster { &["--workspace", "--test", "cluster"] } else { &["--workspace"] }
-    }
-}
-
-fn build_tests(shell: &Shell, options: &Options) -> Result<()> {
-    let (target, chosen) = (programs::musl_target(), options.programs());
+fn build_tests(shell: &Shell, tier: Tier) -> Result<()> {
+    let (target, chosen) = (programs::musl_target(), tier.programs());
     cmd!(shell, "cargo test {chosen...} --target {target} --no-run").run()?;
     programs::build(&[Program::Lab, Program::Product])
 }
 
-fn run_tests(shell: &Shell, options: &Options, summary: &mut Summary) -> Result<()> {
-    let (target, chosen) = (programs::musl_target(), options.programs());
+fn run_tests(shell: &Shell, tier: Tier, summary: &mut Summary) -> Result<()> {
+    let (target, chosen) = (programs::musl_target(), tier.programs());
     let cargo_test = || cmd!(shell, "cargo test {chosen...} --target {target} --no-fail-fast");
 
     let mut command = cargo_test().env(PREBUILT_VARIABLE, "1").args(["--", "--exact"]);
@@ -112,15 +152,15 @@ fn run_tests(shell: &Shell, options: &Options, summary: &mut Summary) -> Result<
     }
 
     let testbeds = Testbed::all()?;
-    let browser = if options.cluster { Ok(()) } else { setup::chromium(shell) };
+    let browser = if tier == Tier::Usual { setup::chromium(shell) } else { Ok(()) };
     let listing = cargo_test().args(["--quiet", "--", "--list"]).quiet().read();
     let listing = listing.context("could not list the tests")?;
     let tests: Vec<&str> = listing.lines().filter_map(|line| line.strip_suffix(": test")).collect();
     let mut skipped = 0;
     for &test in &tests {
-        if !options.cluster && is_in(test, CLUSTER_MODULE) {
+        if Tier::of(test) != tier {
             command = command.args(["--skip", test]);
-            summary.left_for_cluster += 1;
+            *summary.left_for.entry(Tier::of(test)).or_default() += 1;
             skipped += 1;
             continue;
         }
@@ -174,13 +214,10 @@ impl Summary {
         }
     }
 
-    fn print(&self, options: &Options) -> ExitCode {
+    fn print(&self, tier: Tier) -> ExitCode {
         eprintln!();
-        if self.left_for_cluster > 0 {
-            eprintln!(
-                "left out: {} tests on a real Kubernetes node; run `cargo xtask test --cluster`",
-                self.left_for_cluster
-            );
+        for (other, count) in self.left_for.iter().filter(|_| tier == Tier::Usual) {
+            eprintln!("left out: {count} slow tests, which `{}` runs", other.command());
         }
         let left_out = self.not_run.iter().chain(&self.not_applicable);
         left_out.clone().for_each(|entry| eprintln!("not run: {entry}"));
@@ -189,9 +226,7 @@ impl Summary {
             return ExitCode::FAILURE;
         }
         if left_out.clone().next().is_none() {
-            let what =
-                if options.cluster { "test of the cluster" } else { "lint and every other test" };
-            eprintln!("Every {what} ran and passed.");
+            eprintln!("Everything in `{}` ran and passed.", tier.command());
         } else if !self.not_run.is_empty() && env::var_os("CI").is_some_and(|value| value == "true")
         {
             eprintln!("failed: with CI=true, everything must run");

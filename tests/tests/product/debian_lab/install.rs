@@ -72,48 +72,52 @@ fn the_archives_man_pages_and_completions_load() {
     assert!(has("harden\t") && !has("far"), "{offered}");
 }
 
-/// One install serves three ends, since each costs a build.
-#[test]
-fn cargo_installs_from_git_and_a_missing_target_is_named() {
-    let target = programs::target_folder();
-    let folder = target.join("installed");
-    let run = |script: &str| {
-        let mut command = building::script(script);
-        command
-            .env("FOLDER", &folder)
-            .env("FIXTURES", programs::workspace().join("tests/fixtures"));
-        command
-    };
-    let mut prepare = run(r#"rm -rf "$FOLDER"; "$FIXTURES/commit-tree.sh" "$FOLDER/clone""#);
-    output(&mut prepare);
-    let added = Run::of(&mut run(readme::command("rustup target add")));
-    assert_eq!(added.exit, Some(0), "{added:#?}");
+mod for_release {
+    use super::*;
 
-    // The libraries come from the usual folder, and the finished program goes to another.
-    let install = |name: &str, hidden: &str| {
-        let mut command = run(&format!(
-            r#"cp "$FIXTURES/rustc-without.sh" "$RUSTC"; cd "$FOLDER/clone"
+    /// One install serves three ends, since each costs a build.
+    #[test]
+    fn cargo_installs_from_git_and_a_missing_target_is_named() {
+        let target = programs::target_folder();
+        let folder = target.join("installed");
+        let run = |script: &str| {
+            let mut command = building::script(script);
+            command
+                .env("FOLDER", &folder)
+                .env("FIXTURES", programs::workspace().join("tests/fixtures"));
+            command
+        };
+        let mut prepare = run(r#"rm -rf "$FOLDER"; "$FIXTURES/commit-tree.sh" "$FOLDER/clone""#);
+        output(&mut prepare);
+        let added = Run::of(&mut run(readme::command("rustup target add")));
+        assert_eq!(added.exit, Some(0), "{added:#?}");
+
+        // The libraries come from the usual folder, and the finished program goes to another.
+        let install = |name: &str, hidden: &str| {
+            let mut command = run(&format!(
+                r#"cp "$FIXTURES/rustc-without.sh" "$RUSTC"; cd "$FOLDER/clone"
             {} --debug --target {} --root "$FOLDER" --target-dir "$FOLDER/target""#,
-            readme::command("cargo install"),
-            programs::musl_target(),
-        ));
-        command.env("RUSTC", folder.join(name)).env("HIDDEN_TARGETS", hidden);
-        Run::of(command.env("CARGO_BUILD_BUILD_DIR", &target))
-    };
-    let fix = |architecture| format!("`rustup target add {architecture}-unknown-linux-musl`");
-    install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
-    let installed = install("rustc-without-other", &format!("{OTHER}-*"));
-    assert_eq!(installed.exit, Some(0), "{}", installed.stderr);
+                readme::command("cargo install"),
+                programs::musl_target(),
+            ));
+            command.env("RUSTC", folder.join(name)).env("HIDDEN_TARGETS", hidden);
+            Run::of(command.env("CARGO_BUILD_BUILD_DIR", &target))
+        };
+        let fix = |architecture| format!("`rustup target add {architecture}-unknown-linux-musl`");
+        install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
+        let installed = install("rustc-without-other", &format!("{OTHER}-*"));
+        assert_eq!(installed.exit, Some(0), "{}", installed.stderr);
 
-    let lab = lab_without_sandaudit();
-    lab.copy_in(&folder.join("bin"), "/usr/local/bin").unwrap();
-    assert_audits(&lab);
+        let lab = lab_without_sandaudit();
+        lab.copy_in(&folder.join("bin"), "/usr/local/bin").unwrap();
+        assert_audits(&lab);
 
-    lab.install_fixture("start-sshd.sh").unwrap();
-    let uname = format!("#!/bin/sh\ncase $1 in -s) echo Linux;; *) echo {OTHER};; esac\n");
-    lab.write("/srv/ssh/bin/uname", uname).unwrap();
-    lab.sh("chmod 755 /srv/ssh/bin/uname; start-sshd.sh").unwrap();
-    let line = "audit ssh -- -i /srv/ssh/key --known-hosts /srv/ssh/known 127.0.0.1:2222";
-    Run::of(&mut sandaudit(&lab, line)).assert_fails(4, &fix(OTHER));
-    fs::remove_dir_all(folder).unwrap();
+        lab.install_fixture("start-sshd.sh").unwrap();
+        let uname = format!("#!/bin/sh\ncase $1 in -s) echo Linux;; *) echo {OTHER};; esac\n");
+        lab.write("/srv/ssh/bin/uname", uname).unwrap();
+        lab.sh("chmod 755 /srv/ssh/bin/uname; start-sshd.sh").unwrap();
+        let line = "audit ssh -- -i /srv/ssh/key --known-hosts /srv/ssh/known 127.0.0.1:2222";
+        Run::of(&mut sandaudit(&lab, line)).assert_fails(4, &fix(OTHER));
+        fs::remove_dir_all(folder).unwrap();
+    }
 }

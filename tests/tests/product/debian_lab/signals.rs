@@ -10,7 +10,7 @@ const TARGETS: [&str; 5] = [
     "docker -- --network none --volume /anonymous lab/busybox",
     "gvisor -- --network none lab/busybox",
     "exec -- bwrap --unshare-all --bind /srv/shared /work --ro-bind {probe} /probe /probe",
-    "container resident",
+    "container resident -- --engine docker",
     "docker -- --volume /srv/shared:/work lab/busybox",
 ];
 /// Prints all that an audit could have left, in the engine, on the host and in a running container.

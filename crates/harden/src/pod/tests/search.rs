@@ -87,7 +87,10 @@ fn what_a_pod_cannot_close_remains_with_advice() {
         (open("dangerous.shared-kernel", "inconclusive", ""), "gvisor"),
         (open("exposure.service-account", "fail", TOKEN), "automountServiceAccountToken: false"),
         (open("filesystem.write", "inconclusive", "/etc/motd"), "readOnlyRootFilesystem: true"),
-        (open("dangerous.disk-exhaustion", "fail", "/dev/termination-log"), "never"),
+        (
+            open("dangerous.disk-exhaustion", "fail", "/dev/termination-log"),
+            "terminationMessagePath: /root/",
+        ),
     ])
     .harden(&plain());
     assert_eq!(
@@ -96,6 +99,7 @@ fn what_a_pod_cannot_close_remains_with_advice() {
             "Make its root read-only",
             "Use the runtime's own security profiles, as `restricted` asks",
             "Do not mount the service account's token",
+            "Move the termination log out of its reach",
         ]
     );
     assert_eq!(summary.backed_off.len(), 1);
