@@ -35,6 +35,7 @@ impl Build {
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", &self.folder);
         // A fixed address saves the table of relocations.
         cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Crelocation-model=static");
+        cargo.env("SANDAUDIT_EMBEDDED", "1");
         cargo
     }
 
