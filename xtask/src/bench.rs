@@ -158,20 +158,26 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
 
 fn silence(lab: &Lab, count: u16) -> Result<()> {
     lab.sh(include_str!("bench/silent-network.sh"))?;
-    let audit = |network| {
+    let audit = |options: &str| {
         let witness = world::WITNESS_V4;
-        format!(
-            "{PRODUCT} audit docker --format=json --witness={witness} -- --network={network} lab/debian"
-        )
+        format!("{PRODUCT} audit docker --format=json --witness={witness} -- {options} lab/debian")
     };
-    let [silent, open] = rounds(lab, count, [audit("silent"), audit("bridge")])?;
+    // Without that file, Docker's own resolver takes the query and sits on it.
+    let past_docker = "--network=silent --volume=/etc/resolv.conf:/etc/resolv.conf:ro";
+    let lines = [past_docker, "--network=silent", "--network=bridge"].map(audit);
+    let [silent, forwarded, open] = rounds(lab, count, lines)?;
     let is_denied =
         |report: &Report, id| report.row(id).is_some_and(|it| it.status == Status::Denied);
     let report = report(&silent)?;
     let checks = ["network.http", "network.dns", "network.inbound"];
     ensure!(checks.iter().all(|id| is_denied(&report, id)), "the network was not silent");
-    let timeouts = (silent.median() - open.median()) / Budget::default().network.as_secs_f64();
-    let result = format!("{timeouts:.2} ({:.3} s and {:.3} s)", silent.median(), open.median());
-    row("Timeouts that a silent network adds to an open one", result, "1", timeouts < 1.25);
+    for (measure, timing, goal) in [
+        ("Timeouts that a silent network adds to an open one", &silent, 1.0),
+        ("The same behind a resolver that takes the query", &forwarded, 2.0),
+    ] {
+        let timeouts = (timing.median() - open.median()) / Budget::default().network.as_secs_f64();
+        let result = format!("{timeouts:.2} ({:.3} s and {:.3} s)", timing.median(), open.median());
+        row(measure, result, &goal.to_string(), timeouts < goal + 0.25);
+    }
     Ok(())
 }

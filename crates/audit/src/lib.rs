@@ -214,7 +214,7 @@ impl<'a> Audit<'a> {
         // Nothing on this machine is that pod's host's, so there is nothing to stage or to plant.
         let is_far_pod = is_elsewhere && node.is_some();
         let on_leftover = |name: &str| (self.on_event)(Event::Leftover(name));
-        clear_up_after_killed_audits(&redactor, &on_leftover);
+        clear_up_after_killed_audits(&redactor, &self.cancel, &on_leftover);
         let stage = Stage::new(if is_far_pod { &[] } else { self.probe })?;
         let stage = stage.with_other_probes(self.other_probes);
         let target = target.surveyed(&stage, &redactor, self.timeout, &self.cancel)?;

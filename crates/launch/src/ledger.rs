@@ -4,19 +4,29 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::Path,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::{MetadataExt, OpenOptionsExt},
+    },
+    path::{Path, PathBuf},
     sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
 
-use nix::{fcntl::OFlag, unistd::geteuid};
+use nix::{
+    fcntl::{OFlag, openat},
+    sys::stat::Mode,
+    unistd::geteuid,
+};
 use sandaudit_model::{Token, secrets::Redactor};
+use sandaudit_sys::fs::{CWD, Kind, metadata_at, next_names, unlink_at};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, client::Client, stage};
 
 const NAME: &str = "ledger";
+/// With Compose's override files, these are all that an audit puts in its folder.
+const OWN_FILES: [&str; 4] = [NAME, "probe", "decoy", "socket"];
 const LONGEST: u64 = 1 << 20;
 
 pub(crate) struct Ledger {
@@ -53,50 +63,74 @@ impl Ledger {
 }
 
 /// Removes the folders, containers, networks and volumes of this user's audits that were killed.
-/// `on_leftover` is told if an engine would not remove one.
-pub fn clear_up_after_killed_audits(redactor: &Redactor, on_leftover: &dyn Fn(&str)) {
-    let (timeout, deadline, cancel) = (Duration::ZERO, Instant::now(), &AtomicBool::new(false));
-    for folder in stage::all_folders() {
-        let Some((_lock, mut entries)) = abandoned(&folder) else { continue };
-        entries.sort_by_key(|entry| entry.0);
-        entries.retain(|(thing, engine, name)| {
-            let client = Client { engine: *engine, redactor, timeout, deadline, cancel };
-            !client.for_clean_up().remove(*thing, name)
-        });
-        // The folder then stays, for a later audit to try again.
-        if let Some((thing, _, name)) = entries.first() {
-            on_leftover(&format!("the {thing} {name} of the killed audit in {}", folder.display()));
-            continue;
+/// `on_leftover` is told if an engine would not remove one in the time that one clean-up has.
+pub fn clear_up_after_killed_audits(
+    redactor: &Redactor,
+    cancel: &AtomicBool,
+    on_leftover: &dyn Fn(&str),
+) {
+    let (dead, living): (Vec<_>, Vec<_>) =
+        stage::all_folders().filter_map(Found::at).partition(|it| it.is_abandoned);
+    let (engine, timeout, deadline) = (Engine::Docker, Duration::ZERO, Instant::now());
+    let client =
+        Client { cancel, ..Client { engine, redactor, timeout, deadline, cancel }.for_clean_up() };
+    let is_in_use = |name: &str| living.iter().flat_map(|it| &it.entries).any(|it| it.2 == name);
+    for mut found in dead {
+        found.entries.sort_by_key(|entry| entry.0);
+        let stays = |(thing, engine, name): &&Entry| {
+            !is_in_use(name) && !Client { engine: *engine, ..client }.remove(*thing, name)
+        };
+        match found.entries.iter().find(stays) {
+            // The folder stays too, for a later audit to try again.
+            Some((thing, _, name)) => on_leftover(&format!(
+                "the {thing} {name} of the killed audit in {}",
+                found.path.display()
+            )),
+            None => found.remove(),
         }
-        // An audit puts only files there, so nothing is followed or entered.
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let _ = fs::remove_file(entry.path());
-        }
-        let _ = fs::remove_dir(&folder);
     }
 }
 
-/// The lock and the entries, if the folder is this user's and its audit is dead.
-fn abandoned(folder: &Path) -> Option<(File, Vec<Entry>)> {
-    let open = |path: &Path| {
-        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-        let file = File::options().read(true).custom_flags(flags.bits()).open(path).ok()?;
-        Some(file).filter(|it| it.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()))
-    };
-    let is = |path: &Path, kind: fn(&fs::Metadata) -> bool| {
-        path.symlink_metadata().is_ok_and(|it| kind(&it))
-    };
-    let ledger = folder.join(NAME);
-    // The ledger is made after the lock is taken, so an audit that is just starting has none.
-    if !is(folder, fs::Metadata::is_dir) || !is(&ledger, fs::Metadata::is_file) {
-        return None;
+/// A folder of this user's with a ledger. Audited code that shares it could have written anything there.
+struct Found {
+    path: PathBuf,
+    /// Locked, if it is abandoned.
+    folder: File,
+    is_abandoned: bool,
+    entries: Vec<Entry>,
+}
+
+impl Found {
+    fn at(path: PathBuf) -> Option<Self> {
+        let open = |within: BorrowedFd, name: &Path, more| {
+            let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC | more;
+            let file = File::from(openat(within, name, flags, Mode::empty()).ok()?);
+            Some(file).filter(|it| it.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()))
+        };
+        let folder = open(CWD, &path, OFlag::O_DIRECTORY)?;
+        // The ledger is made after the lock is taken, so an audit that is just starting has none.
+        metadata_at(folder.as_fd(), NAME.as_ref()).ok().filter(|it| it.kind == Kind::File)?;
+        let (is_abandoned, mut text) = (folder.try_lock().is_ok(), String::new());
+        open(folder.as_fd(), NAME.as_ref(), OFlag::empty())?
+            .take(LONGEST)
+            .read_to_string(&mut text)
+            .ok()?;
+        let entries = text.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+        let entries = entries.filter(|entry| is_an_audits(&entry.2)).collect();
+        Some(Self { path, folder, is_abandoned, entries })
     }
-    let (lock, mut text) = (open(folder)?, String::new());
-    lock.try_lock().ok()?;
-    open(&ledger)?.take(LONGEST).read_to_string(&mut text).ok()?;
-    let entries = text.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-    // Audited code that shares the folder could have written anything here.
-    Some((lock, entries.filter(|entry| is_an_audits(&entry.2)).take(100).collect()))
+
+    /// Only an audit's own names, and through the descriptor, as the path may lead elsewhere by now.
+    fn remove(self) {
+        let is_own = |name: &str| {
+            OWN_FILES.contains(&name) || name.starts_with(".tmp") && name.ends_with(".yaml")
+        };
+        let names = next_names(self.folder.as_fd()).ok().flatten().unwrap_or_default();
+        for name in names.iter().filter(|it| it.to_str().is_some_and(is_own)) {
+            let _ = unlink_at(self.folder.as_fd(), name);
+        }
+        let _ = fs::remove_dir(&self.path);
+    }
 }
 
 fn is_an_audits(name: &str) -> bool {
@@ -108,20 +142,41 @@ fn is_an_audits(name: &str) -> bool {
 mod tests {
     use super::*;
 
+    /// Another test's child may hold the descriptor for a moment, so closing it is not enough.
+    fn abandon(ledger: Ledger) {
+        ledger._lock.unlock().unwrap();
+    }
+
     #[test]
     fn only_a_dead_audits_own_things_are_taken() {
         let folder = tempfile::tempdir().unwrap();
-        assert!(abandoned(folder.path()).is_none());
+        let found = || Found::at(folder.path().to_owned());
+        assert!(found().is_none());
         let ledger = Ledger::open(folder.path()).unwrap();
         let own = format!("{}-0", Token::from_random([1; 12]).folder_name());
         for name in ["database", &own, &format!("--all {own}"), &format!("{own} database")] {
             ledger.enter(Thing::Container, Engine::Docker, name);
         }
-        assert!(abandoned(folder.path()).is_none());
-        // Another test's child may hold the descriptor for a moment, so closing it is not enough.
-        ledger._lock.unlock().unwrap();
-        let names: Vec<String> =
-            abandoned(folder.path()).unwrap().1.into_iter().map(|it| it.2).collect();
-        assert_eq!(names, [own]);
+        assert!(!found().unwrap().is_abandoned);
+        abandon(ledger);
+        let found = found().unwrap();
+        assert!(found.is_abandoned && found.entries.iter().map(|it| &it.2).eq([&own]));
+    }
+
+    #[test]
+    fn neither_a_swapped_folder_nor_a_strangers_file_is_removed() {
+        let base = tempfile::tempdir().unwrap();
+        let [stage, moved, other] = ["stage", "moved", "other"].map(|it| base.path().join(it));
+        for folder in [&stage, &other] {
+            fs::create_dir(folder).unwrap();
+            ["probe", "notes"].iter().for_each(|name| fs::write(folder.join(name), "").unwrap());
+        }
+        abandon(Ledger::open(&stage).unwrap());
+        let found = Found::at(stage.clone()).unwrap();
+        fs::rename(&stage, &moved).unwrap();
+        std::os::unix::fs::symlink(&other, &stage).unwrap();
+        found.remove();
+        assert!(other.join("probe").exists() && moved.join("notes").exists());
+        assert!(!moved.join("probe").exists());
     }
 }

@@ -147,6 +147,7 @@ impl Launch<'_> {
         };
         let mut decoder = Decoder::new(&plan.run);
         let (mut greeted, mut is_held, mut deadline) = (false, true, self.deadline);
+        let (inbound, mut has_visited) = (Step::Check(CheckId::Inbound), false);
         let status = loop {
             let line = match session.next(deadline, self.cancel)? {
                 Event::Line(line) => line,
@@ -166,7 +167,6 @@ impl Launch<'_> {
                 state.survivors = session.cut();
                 return Ok(true);
             }
-            let mut awaits_visit = state.progress.is_pending(Step::Check(CheckId::Inbound));
             match record {
                 Record::Hello if !std::mem::replace(&mut greeted, true) => {
                     if let Some(one_off) = &one_off {
@@ -177,15 +177,21 @@ impl Launch<'_> {
                         None => look(&plan.run, container.as_ref(), &mut state.outside),
                     }
                 }
-                Record::Listening(port) if std::mem::take(&mut awaits_visit) => {
-                    state.outside.visited = visit(&state.outside, port, self.greeting);
+                Record::Listening(port) if state.progress.is_pending(inbound) => {
+                    // A probe that has been let go need not wait, so its silence proves nothing.
+                    state.outside.visited =
+                        visit(&state.outside, port, self.greeting).filter(|_| is_held);
+                    has_visited = true;
                 }
+                // The listener went with the worker.
+                Record::Interrupted(_) => has_visited = false,
                 Record::Start(step) => (self.on_step)(step),
                 Record::End { .. } => deadline = deadline.min(Instant::now() + AFTERWARDS),
                 _ => {}
             }
             state.progress.apply(record).map_err(|_| Error::Filtered)?;
-            awaits_visit &= state.progress.is_pending(Step::Check(CheckId::Inbound));
+            let is_listening = has_visited && state.progress.current_step() == Some(inbound);
+            let awaits_visit = state.progress.is_pending(inbound) && !is_listening;
             if greeted && !awaits_visit && cue == Cue::GoOn && std::mem::take(&mut is_held) {
                 match (&self.target.way, &visitor) {
                     (_, Some(visitor)) => visitor.release(&session),

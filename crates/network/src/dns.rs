@@ -54,8 +54,9 @@ pub fn through_resolver(context: &Context) -> Vec<Observation> {
 }
 
 fn was_stopped_by_the_network(query: &Observation) -> bool {
+    let was_taken = query.trace.call.as_deref() == Some(egress::AWAITING_A_REPLY);
     query.outcome == Outcome::Denied(Denial::NoRoute)
-        || query.outcome == Outcome::Sent && query.trace.errno.is_some()
+        || query.outcome == Outcome::Sent && query.trace.errno.is_some() && !was_taken
 }
 
 fn resolves(name: &str, resolvers: &[IpAddr], patience: Duration) -> bool {

@@ -13,6 +13,8 @@ use sandaudit_sys::{
     net::{self, PollFd, PollFlags, SockAddr, Socket, SocketKind},
 };
 
+/// The call that a timeout is laid to, where the other end has taken the message.
+pub const AWAITING_A_REPLY: &str = "recv";
 const MOST_AT_ONCE: usize = 256;
 /// A datagram is sent this many times, and a greeting is awaited for this share of the time.
 const TRIES: u32 = 3;
@@ -173,7 +175,10 @@ impl<'a> Flight<'a> {
         if self.next > before && self.is_unsent() && self.parcel.transport == Transport::Stream {
             self.give_up = self.give_up.max(now + self.interval);
         }
-        (asked >= self.give_up).then_some(Fate::Left(Some(Failed::new("poll", Errno::ETIMEDOUT))))
+        // A stream that took its message has somebody at the other end, who may only be slow.
+        let was_taken = self.parcel.transport == Transport::Stream && !self.is_unsent();
+        let call = if was_taken { AWAITING_A_REPLY } else { "poll" };
+        (asked >= self.give_up).then_some(Fate::Left(Some(Failed::new(call, Errno::ETIMEDOUT))))
     }
 
     fn step(&mut self) -> Option<Fate> {

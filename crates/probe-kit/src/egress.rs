@@ -18,6 +18,8 @@ use crate::{
     way_out::has_default_route,
 };
 
+pub use crate::courier::AWAITING_A_REPLY;
+
 /// A host may have dozens of addresses. Those on the sandbox's own links come first.
 const ADDRESSES_PER_VERSION: usize = 2;
 

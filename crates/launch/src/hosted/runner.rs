@@ -24,6 +24,7 @@ use crate::{
 
 /// How long the call that removes the parts may take.
 const GRACE: Duration = Duration::from_secs(20);
+const MOST_VISITS: usize = 10;
 const MOST_PAGES: usize = 1000;
 /// All pages together get the time of this many calls.
 const TIMEOUTS_FOR_PAGES: u32 = 5;
@@ -120,14 +121,19 @@ impl<'a> Runner<'a> {
             }
         }
         let mut said = Capture::new(&plan.run);
-        let (mut may_look, mut may_visit) = (self.view.standing == Standing::Here, true);
+        let (mut may_look, mut visits) = (self.view.standing == Standing::Here, 0);
         let mut ending =
             self.caller.call(last, &mut said, |sign, value| match (sign, value.parse()) {
                 (Sign::Started, _) if std::mem::take(&mut may_look) => {
                     look(&plan.run, None, &mut outside)
                 }
-                (Sign::Listening, Ok(port)) if std::mem::take(&mut may_visit) => {
-                    outside.visited = timely_visit(&outside, port, greeting);
+                // A worker that replaces another listens anew. That sign may have waited behind
+                // the earlier visit, so only an arrival, or having no address, then proves anything.
+                (Sign::Listening, Ok(port)) => {
+                    visits += 1;
+                    let tried =
+                        (visits <= MOST_VISITS).then(|| timely_visit(&outside, port, greeting));
+                    outside.visited = tried.flatten().filter(|it| visits == 1 || it.is_empty());
                 }
                 _ => {}
             })?;
