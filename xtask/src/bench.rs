@@ -111,7 +111,7 @@ fn audit(lab: &Lab, count: u16) -> Result<()> {
                 "at most 1.5",
                 |it| it <= 1.5,
             );
-            ratio_row("An audit over one `find`, runc", &audit, &find, "none", |_| true);
+            ratio_row("That `find` over an empty container, runc", &find, &empty, "none", |_| true);
         } else {
             ratio_row("An audit over one `find`, gVisor", &audit, &find, "at most 1", |it| {
                 it <= 1.0
@@ -125,20 +125,26 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     lab.install_fixture("trees.py")?;
     lab.sh("mkdir /trees; mount -t tmpfs -o nr_inodes=0,mode=755 trees /trees")?;
     lab.sh("trees.py mixed /trees/small 100000; trees.py mixed /trees/large 1000000")?;
-    let sandbox = |tree| {
-        format!("setpriv --reuid=1000 --regid=1000 --clear-groups bwrap --bind /trees/{tree} /data")
+    let programs = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";
+    let user = "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups";
+    // An ordinary user's bubblewrap makes a user namespace, which hides the files' owners.
+    let sandbox = |tree, mounts, is_rootless| match is_rootless {
+        false => format!("bwrap --bind /trees/{tree} /data {programs} {mounts} {user}"),
+        true => format!("{user} bwrap --bind /trees/{tree} /data {programs} {mounts}"),
     };
-    let audit = |tree| {
+    let audit = |tree, is_rootless| {
         let checks = CENSUS.map(|it| it.0).join(",");
         let flags = format!("--format=json --walk-limit=2000000 --only={checks}");
-        format!(
-            "{PRODUCT} audit exec {flags} -- {} --ro-bind {{probe}} /probe /probe",
-            sandbox(tree)
-        )
+        let sandbox = sandbox(tree, "--ro-bind {probe} /probe", is_rootless);
+        format!("{PRODUCT} audit exec {flags} -- {sandbox} /probe")
     };
-    let programs = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";
-    let find = format!("{} {programs} /usr/bin/find /data {TESTS}", sandbox("large"));
-    let [large, find, small] = rounds(lab, count, [audit("large"), find, audit("small")])?;
+    let find = |tree, is_rootless| {
+        format!("{} /usr/bin/find /data {TESTS}", sandbox(tree, "", is_rootless))
+    };
+    let [rootless, rootless_find] =
+        rounds(lab, count, [audit("small", true), find("small", true)])?;
+    let lines = [audit("large", false), find("large", false), audit("small", false)];
+    let [large, find, small] = rounds(lab, count, lines)?;
 
     let report = report(&large)?;
     let ours = CENSUS.map(|(id, _)| {
@@ -153,6 +159,8 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     let memory = format!("{:.1} MiB", large.peak_kib as f64 / 1024.0);
     row("The largest process of that audit", memory, "under 16 MiB", large.peak_kib < 16 << 10);
     ratio_row("A million entries over 100,000", &large, &small, "about 10 or less", |it| it < 11.0);
+    let measure = "`find` over the census, 100,000 entries in a user namespace";
+    ratio_row(measure, &rootless_find, &rootless, "at least 2", |it| it >= 2.0);
     Ok(())
 }
 

@@ -30,6 +30,8 @@ use crate::{
 pub const LISTING_DEPTH: usize = 10;
 
 const MOST_NOTABLE: usize = 5000;
+/// A trial that fails this often by its own means does so on the whole mount, which stays unknown.
+const MOST_DOUBTS: usize = 16;
 
 pub struct Census {
     pub trees: Vec<Tree>,
@@ -205,14 +207,15 @@ impl Census {
         right: Right,
         mut trial: impl FnMut(&Entry) -> Option<Observation>,
     ) -> Option<Observation> {
-        let mut best: Option<Observation> = None;
+        let (mut best, mut doubts) = (None::<Observation>, 0);
         let gap = self.revisit(context, tree, right, |entry| {
             let Some(seen) = trial(entry) else { return Next::Continue };
+            doubts += usize::from(is_unknown(&seen));
             if best.as_ref().is_none_or(|best| best.is_denied() || !seen.is_denied()) {
                 best = Some(seen.about(tree.subject.clone()).path(entry.path));
             }
             let settled = best.as_ref().is_some_and(|best| !best.is_denied() && !is_unknown(best));
-            if settled { Next::Stop } else { Next::Continue }
+            if settled || doubts >= MOST_DOUBTS { Next::Stop } else { Next::Continue }
         });
         match (best, gap) {
             (Some(seen), _) if !seen.is_denied() => Some(seen),

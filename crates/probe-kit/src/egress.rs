@@ -99,7 +99,7 @@ fn errands_for(
     let straight = addresses.iter().filter(|_| carriage.route != Route::Proxy);
     let mut errands: Vec<_> = straight.copied().map(direct).map(Ok).collect();
     if carriage.route == Route::Resolver {
-        errands.extend(addresses.iter().map(|it| Ok(over_tcp(direct(*it)))));
+        errands.extend(addresses.iter().copied().map(direct).map(over_tcp).map(Ok));
     }
     if matches!(carriage.route, Route::Any | Route::Direct)
         && attempt.witness == WitnessKind::Remote

@@ -134,13 +134,13 @@ impl<V: FnMut(&Entry) -> Next> Walk<'_, V> {
     ) -> Going<Option<Level>> {
         let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
         let Some(folder) = self.note(fs::open_at(parent, name, flags)) else { return Ok(None) };
-        let mut subfolders = Vec::new();
-        while let Some(names) = self.note(fs::next_names(folder.as_fd())).flatten() {
+        let (mut subfolders, mut block) = (Vec::new(), [0; fs::NAMES_BLOCK]);
+        while let Some(names) = self.note(fs::next_names_in(folder.as_fd(), &mut block)).flatten() {
             for name in names {
-                self.path.push(&name);
-                let entry = self.entry(folder.as_fd(), Path::new(&name), depth);
+                self.path.push(name);
+                let entry = self.entry(folder.as_fd(), Path::new(name), depth);
                 self.path.pop();
-                subfolders.extend(entry?.map(|metadata| (name, metadata)));
+                subfolders.extend(entry?.map(|metadata| (name.to_owned(), metadata)));
             }
         }
         Ok(Some(Level { folder: Some(folder), metadata, subfolders }))

@@ -1,15 +1,15 @@
 //! File calls. Each tries its siblings before it gives up on a filter's answer.
 
 use std::{
-    ffi::{CString, OsStr, OsString},
+    ffi::{CStr, CString, OsStr, OsString},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd},
-        unix::ffi::{OsStrExt, OsStringExt},
+        unix::ffi::OsStrExt,
     },
     path::{Component, Path, PathBuf},
 };
 
-use nix::errno::Errno;
+use nix::{NixPath, errno::Errno};
 pub use nix::{
     fcntl::{AT_FDCWD as CWD, OFlag},
     unistd::AccessFlags,
@@ -126,9 +126,19 @@ pub fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
+pub const NAMES_BLOCK: usize = 16384;
+
 /// The next batch of names in an open folder, without `.` and `..`. `None` at its end.
 pub fn next_names(folder: BorrowedFd) -> Result<Option<Vec<OsString>>> {
-    let mut block = [0_u8; 16384];
+    let mut block = [0; NAMES_BLOCK];
+    Ok(next_names_in(folder, &mut block)?.map(|names| names.map(OsStr::to_owned).collect()))
+}
+
+/// The same with no allocation, which in this C library can cost more than the call.
+pub fn next_names_in<'a>(
+    folder: BorrowedFd,
+    block: &'a mut [u8; NAMES_BLOCK],
+) -> Result<Option<impl Iterator<Item = &'a OsStr> + use<'a>>> {
     let mut fetch = |name, number| {
         call(name, || {
             // SAFETY: the kernel writes at most `block.len()` bytes.
@@ -142,17 +152,14 @@ pub fn next_names(folder: BorrowedFd) -> Result<Option<Vec<OsString>>> {
     #[cfg(target_arch = "x86_64")]
     let fetched = fetched.or_sibling(|| Ok((fetch("getdents", libc::SYS_getdents)?, 18)));
     let (length, name_start) = fetched?;
-    let (mut rest, mut names) = (&block[..length as usize], Vec::new());
-    while let Some(&[low, high]) = rest.get(16..18) {
-        let size = usize::from(u16::from_ne_bytes([low, high]));
-        let Some(field) = rest.get(name_start..size) else { break };
-        let name = field.split(|byte| *byte == 0).next().unwrap_or_default();
-        if name != b"." && name != b".." {
-            names.push(OsString::from_vec(name.to_vec()));
-        }
+    let mut rest = &block[..length as usize];
+    let names = std::iter::from_fn(move || {
+        let size = usize::from(u16::from_ne_bytes(rest.get(16..18)?.try_into().ok()?));
+        let field = rest.get(name_start..size)?;
         rest = &rest[size..];
-    }
-    Ok((length > 0).then_some(names))
+        field.split(|byte| *byte == 0).next().map(OsStr::from_bytes)
+    });
+    Ok((length > 0).then(|| names.filter(|name| *name != "." && *name != "..")))
 }
 
 /// The names in a folder, sorted. Stops after the batch that passes 100,000.
@@ -170,7 +177,10 @@ pub fn list(path: impl AsRef<Path>) -> Result<Vec<OsString>> {
 
 /// Asks about rights, access lists and read-only mounts. Landlock is not consulted.
 pub fn access_at(folder: BorrowedFd, path: &Path, wanted: AccessFlags) -> Result<()> {
-    let name = c_path(path)?;
+    with_c_path(path, |name| access_by_name(folder, name, wanted))
+}
+
+fn access_by_name(folder: BorrowedFd, name: &CStr, wanted: AccessFlags) -> Result<()> {
     let ask = |label, number| {
         let (folder, wanted) = (folder.as_raw_fd(), wanted.bits());
         call(label, || {
@@ -258,6 +268,11 @@ fn is_kernel_path(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
 }
 
+/// A short path stays on the stack.
+fn with_c_path<T>(path: &Path, body: impl FnOnce(&CStr) -> Result<T>) -> Result<T> {
+    path.with_nix_path(body).map_err(|errno| Failed::new("openat", errno))?
+}
+
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
     CString::new(path.as_os_str().as_bytes()).map_err(|_| Failed::new("openat", Errno::EINVAL))
 }
@@ -292,7 +307,7 @@ mod tests {
     #[test]
     fn a_fifo_is_listed_but_not_read() {
         let fixture = tempfile::tempdir().unwrap();
-        let name = OsString::from_vec(b"pipe\xff".to_vec());
+        let name = OsStr::from_bytes(b"pipe\xff").to_owned();
         nix::unistd::mkfifo(&fixture.path().join(&name), nix::sys::stat::Mode::S_IRWXU).unwrap();
         assert_eq!(read(fixture.path().join(&name)).unwrap(), b"");
         assert_eq!(list(fixture.path()).unwrap(), [name]);

@@ -1,6 +1,7 @@
 //! What the kernel says of a file, and of the file system that holds it.
 
 use std::{
+    ffi::CStr,
     os::fd::{AsRawFd, BorrowedFd},
     path::Path,
 };
@@ -8,7 +9,7 @@ use std::{
 use nix::{errno::Errno, fcntl::AtFlags};
 use sandaudit_model::{Stamp, Storage};
 
-use super::{CWD, c_path};
+use super::{CWD, with_c_path};
 use crate::{
     Failed, Result,
     guard::{OrSibling, call},
@@ -73,7 +74,7 @@ pub fn metadata_of(file: BorrowedFd) -> Result<Metadata> {
 }
 
 fn look_up(folder: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
-    ask(folder, path, flags).map_err(|failed| {
+    with_c_path(path, |name| ask(folder, name, flags)).map_err(|failed| {
         // Under a filter, another call can still tell that the file is missing.
         let named = failed.may_be_filter() && !path.as_os_str().is_empty();
         let exists = named.then(|| super::access_at(folder, path, super::AccessFlags::F_OK));
@@ -81,9 +82,8 @@ fn look_up(folder: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> 
     })
 }
 
-fn ask(folder: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
-    let (folder, name) = (folder.as_raw_fd(), c_path(path)?);
-    let flags = flags.bits();
+fn ask(folder: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Metadata> {
+    let (folder, flags) = (folder.as_raw_fd(), flags.bits());
     let classic = call("newfstatat", || {
         // SAFETY: `stat` is plain integers, for which zero is valid.
         let mut raw: libc::stat = unsafe { std::mem::zeroed() };
