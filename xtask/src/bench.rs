@@ -74,7 +74,14 @@ fn build() -> Result<std::path::PathBuf> {
 }
 
 fn row(measure: &str, result: String, goal: &str, is_met: bool) {
-    println!("| {measure} | {result} | {goal} | {} |", if is_met { "yes" } else { "no" });
+    let verdict = if goal == "none" {
+        ""
+    } else if is_met {
+        "yes"
+    } else {
+        "no"
+    };
+    println!("| {measure} | {result} | {goal} | {verdict} |");
 }
 
 fn ratio_row(measure: &str, one: &Timing, other: &Timing, goal: &str, meets: fn(f64) -> bool) {
@@ -125,7 +132,8 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     lab.install_fixture("trees.py")?;
     lab.sh("mkdir /trees; mount -t tmpfs -o nr_inodes=0,mode=755 trees /trees")?;
     lab.sh("trees.py mixed /trees/small 100000; trees.py mixed /trees/large 1000000")?;
-    let programs = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";
+    let programs =
+        "--proc /proc --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";
     let user = "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups";
     // An ordinary user's bubblewrap makes a user namespace, which hides the files' owners.
     let sandbox = |tree, mounts, is_rootless| match is_rootless {
@@ -143,8 +151,9 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     };
     let [rootless, rootless_find] =
         rounds(lab, count, [audit("small", true), find("small", true)])?;
-    let lines = [audit("large", false), find("large", false), audit("small", false)];
-    let [large, find, small] = rounds(lab, count, lines)?;
+    let floor = format!("{} /usr/bin/find /data -printf %m", sandbox("large", "", false));
+    let lines = [audit("large", false), find("large", false), audit("small", false), floor];
+    let [large, find, small, floor] = rounds(lab, count, lines)?;
 
     let report = report(&large)?;
     let ours = CENSUS.map(|(id, _)| {
@@ -155,6 +164,7 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     ratio_row("`find` over the census, a million entries", &find, &large, "at least 2", |it| {
         it >= 2.0
     });
+    ratio_row("That `find` over one that only reads each mode", &find, &floor, "none", |_| true);
     row("Their counts", format!("{ours:?} and {theirs:?}"), "the same", ours == theirs);
     let memory = format!("{:.1} MiB", large.peak_kib as f64 / 1024.0);
     row("The largest process of that audit", memory, "under 16 MiB", large.peak_kib < 16 << 10);
@@ -179,13 +189,13 @@ fn silence(lab: &Lab, count: u16) -> Result<()> {
     let report = report(&silent)?;
     let checks = ["network.http", "network.dns", "network.inbound"];
     ensure!(checks.iter().all(|id| is_denied(&report, id)), "the network was not silent");
-    for (measure, timing, goal) in [
-        ("Timeouts that a silent network adds to an open one", &silent, 1.0),
-        ("The same behind a resolver that takes the query", &forwarded, 2.0),
+    for (measure, timing) in [
+        ("Timeouts that a silent network adds to an open one", &silent),
+        ("The same behind Docker's own resolver", &forwarded),
     ] {
         let timeouts = (timing.median() - open.median()) / Budget::default().network.as_secs_f64();
         let result = format!("{timeouts:.2} ({:.3} s and {:.3} s)", timing.median(), open.median());
-        row(measure, result, &goal.to_string(), timeouts < goal + 0.25);
+        row(measure, result, "1", timeouts < 1.25);
     }
     Ok(())
 }
