@@ -54,6 +54,8 @@ exec 3<&0;
 "$folder/program" "$@" "$last" </dev/null 3<&- & running=$! ;
 {
   while read -r last; do rm -f "$folder/hold"; done;
+  # A signal is lost on a shell that has not become the probe yet. That probe must not wait.
+  rm -f "$folder/hold";
   kill -CONT "$running";
   end_workers;
   kill "$running";

@@ -1,8 +1,8 @@
 //! Being reached from outside. The probe listens, and the host brings a token that only it knows.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use sandaudit_model::{Observation, Outcome, Subject, Token};
+use sandaudit_model::{Observation, Outcome, Record, Subject, Token};
 use sandaudit_probe_kit::{
     Context, failure,
     listener::{self, Invitation},
@@ -13,6 +13,7 @@ use crate::sockets::unreached;
 
 /// The host lets go of the probe when it has tried. If it cannot, this must be long enough.
 const WITHOUT_A_SIGN: Duration = Duration::from_secs(1);
+const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(1);
 
 pub fn listen(context: &Context) -> Vec<Observation> {
     let heard = match context.invitation() {
@@ -30,7 +31,13 @@ pub fn listen(context: &Context) -> Vec<Observation> {
 }
 
 fn await_token(context: &Context, invitation: &Invitation) -> Result<Option<Token>> {
+    let mut last_sign = Instant::now();
     loop {
+        // A host that was killed never lets go. A record that nobody reads ends this process.
+        if last_sign.elapsed() > BETWEEN_SIGNS_OF_LIFE {
+            (context.emit)(Record::Leave);
+            last_sign = Instant::now();
+        }
         let is_over = match invitation.was_held {
             true => !context.outset.is_held(context.plan),
             false => invitation.sent.elapsed() > WITHOUT_A_SIGN,

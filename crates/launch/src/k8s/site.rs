@@ -377,9 +377,14 @@ fn rehearse(
     Parcel::imagined(name).deliver(&mut pod, template, &format!("/{}", run.folder_name()), false);
     let admitted = caller.create(step, &["--dry-run=server"], &[pod]).map_err(|error| {
         let message = error.to_string();
-        let is_malformed = ["is invalid", "strict decoding error", "cannot be handled as a"]
-            .iter()
-            .any(|it| message.contains(it));
+        let is_malformed = [
+            "is invalid",
+            "strict decoding error",
+            "error validating data",
+            "cannot be handled as a",
+        ]
+        .iter()
+        .any(|it| message.contains(it));
         match ClusterFault::of(&error) {
             Some(ClusterFault::Other) if is_malformed => Error::Usage(message),
             _ => error,

@@ -9,7 +9,7 @@ const MOMENTS: u32 = 50;
 const TARGETS: [&str; 5] = [
     "docker -- --network none --volume /anonymous lab/busybox",
     "gvisor -- --network none lab/busybox",
-    "exec -- bwrap --unshare-all --bind /srv/shared /work --ro-bind {probe} /probe /probe",
+    "exec -- unshare --net --ipc",
     "container resident -- --engine docker",
     "docker -- --volume /srv/shared:/work lab/busybox",
 ];
@@ -18,7 +18,7 @@ const TRACES: &str = "
     docker ps --all --format '{{.Names}}'; docker volume ls --quiet; docker network ls --quiet
     ls -A /tmp /var/tmp /dev/shm /srv/shared /srv/reports | grep -v '^report.json$'
     docker exec resident ls -A /tmp /dev/shm
-    pgrep -l -r R,S,D,T '^(sdt|sandaudit$|probe$|bwrap$|docker$)' | grep -v \"^$(pgrep -o -x sandaudit) \" || true
+    pgrep -l -r R,S,D,T '^(sdt|sandaudit$|probe$|docker$)' | grep -v \"^$(pgrep -o -x sandaudit) \" || true
     ipcs -m";
 
 fn lab() -> (Lab, String) {
@@ -40,7 +40,10 @@ fn audit_under(lab: &Lab, timeout: &str, target: &str) -> Run {
     let line = format!(
         "--preserve-status {timeout} sandaudit audit --output /srv/reports/report.json {target}"
     );
-    Run::of(lab.command("timeout").args(words(&line)))
+    // A process that is left must fail the test, and not hang it by holding a pipe.
+    let script =
+        r#"timeout "$@" >/dev/null 2>/srv/errors || s=$?; cat /srv/errors >&2; exit ${s-0}"#;
+    Run::of(lab.enter().script(script).arg("sh").args(words(&line)))
 }
 
 fn seconds(lab: &Lab, target: &str) -> f64 {
