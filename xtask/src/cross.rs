@@ -20,16 +20,20 @@ pub fn configure(cargo: &mut Command, architecture: &str) -> Result<()> {
     }
     let prefix = programs::target_folder().join("zig");
     let zig = install(&prefix)?;
-    let compiler = prefix.join("cc");
-    fs::write(&compiler, include_str!("zig-cc.sh"))
-        .and_then(|()| fs::set_permissions(&compiler, Permissions::from_mode(0o755)))
-        .with_context(|| format!("could not write {}", compiler.display()))?;
-
     let target = embedded::target(architecture).replace('-', "_");
-    cargo.env(format!("CC_{target}"), compiler).envs(embedded::linker(architecture));
-    for (variable, tool) in [("AR", "ar"), ("RANLIB", "ranlib")] {
-        cargo.env(format!("{variable}_{target}"), format!("{} {tool}", zig.display()));
+    // OpenSSL's build takes each of these for one word, so each is a script.
+    for (variable, tool, text) in [
+        ("CC", "cc", include_str!("zig-cc.sh")),
+        ("AR", "ar", "#!/bin/sh\nexec \"$ZIG\" ar \"$@\"\n"),
+        ("RANLIB", "ranlib", "#!/bin/sh\nexec \"$ZIG\" ranlib \"$@\"\n"),
+    ] {
+        let script = prefix.join(tool);
+        fs::write(&script, text)
+            .and_then(|()| fs::set_permissions(&script, Permissions::from_mode(0o755)))
+            .with_context(|| format!("could not write {}", script.display()))?;
+        cargo.env(format!("{variable}_{target}"), script);
     }
+    cargo.envs(embedded::linker(architecture));
     cargo
         .envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|it| (it, prefix.join("cache"))));
     cargo.env("ZIG", zig).env("ZIG_TARGET", format!("{architecture}-linux-musl"));
