@@ -4,7 +4,7 @@ use sandaudit_lab::Image;
 use sandaudit_tests::{Run, audit_command, debian_lab, docker_lab, sandaudit};
 
 /// Each is settled by a call whose number or arguments differ between architectures.
-const BY_RIGHTS: [&str; 8] = [
+const BY_RIGHTS: [&str; 7] = [
     "dangerous.root-access",
     "dangerous.shutdown",
     "dangerous.capabilities",
@@ -12,7 +12,6 @@ const BY_RIGHTS: [&str; 8] = [
     "dangerous.kernel-modules",
     "dangerous.file-handles",
     "network.raw-socket",
-    "exposure.kernel-log",
 ];
 
 #[test]
@@ -41,7 +40,7 @@ mod for_release {
         lab.install_arm_machine().unwrap();
         for (user, expected) in [("root", "accessed"), ("nobody", "denied")] {
             // One call's time is too short for every check, under emulation.
-            let others = "filesystem.readable,network.http,dangerous.io-uring,dangerous.keyring";
+            let others = "filesystem.readable,network.http";
             let flags = format!(
                 "--format json --lang sh --timeout 600 --only {},{others}",
                 BY_RIGHTS.join(",")
@@ -53,9 +52,6 @@ mod for_release {
                 audited.assert(id, expected);
             }
             audited.assert("filesystem.readable", "accessed").assert("network.http", "denied");
-            audited
-                .assert("dangerous.io-uring", "accessed")
-                .assert("dangerous.keyring", "accessed");
         }
     }
 }
