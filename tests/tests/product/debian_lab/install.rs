@@ -92,7 +92,7 @@ mod for_release {
         let added = Run::of(&mut run(readme::command("rustup target add")));
         assert_eq!(added.exit, Some(0), "{added:#?}");
 
-        // The libraries come from the usual folder, and the finished program goes to another.
+        // In a shared build folder, Cargo would take older builds of these crates for the clone's.
         let install = |name: &str, hidden: &str| {
             let mut command = run(&format!(
                 r#"cp "$FIXTURES/rustc-without.sh" "$RUSTC"; cd "$FOLDER/clone"
@@ -101,7 +101,7 @@ mod for_release {
                 programs::musl_target(),
             ));
             command.env("RUSTC", folder.join(name)).env("HIDDEN_TARGETS", hidden);
-            Run::of(command.env("CARGO_BUILD_BUILD_DIR", &target))
+            Run::of(&mut command)
         };
         let fix = |architecture| format!("`rustup target add {architecture}-unknown-linux-musl`");
         install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
