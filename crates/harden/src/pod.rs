@@ -2,7 +2,6 @@
 
 mod edit;
 mod patch;
-mod quantity;
 mod security;
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,6 @@ mod nodes;
 mod on_node;
 mod parcel;
 mod pod;
-mod quantity;
 mod site;
 mod status;
 mod surroundings;
@@ -19,7 +18,7 @@ use std::sync::Arc;
 
 pub use kubectl::ClusterFault;
 pub use manifest::WorkloadView;
-pub use quantity::parse_quantity;
+pub use sandaudit_model::quantity::amount as parse_quantity;
 pub use site::{Programs, Stay};
 pub use view::PodView;
 

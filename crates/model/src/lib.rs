@@ -13,6 +13,7 @@ pub mod packed;
 mod plan;
 mod progress;
 pub mod public;
+pub mod quantity;
 pub mod quota;
 mod record;
 mod result;

@@ -1,9 +1,9 @@
 //! Makes the changes in a copy of the pod spec.
 
-use sandaudit_model::Resource;
+use sandaudit_model::{Resource, quantity};
 use serde_json::{Value, json};
 
-use super::{items, quantity};
+use super::items;
 use crate::Change;
 
 /// The name that gVisor's documentation and GKE give the RuntimeClass.
@@ -80,7 +80,7 @@ impl Pod {
     }
 
     fn tighten(&mut self, resource: Resource, amount: u64) {
-        let Some(name) = quantity::name(resource) else { return };
+        let Some(name) = key(resource) else { return };
         // The API server refuses a limit below a request, and a pod's request is met by its limits.
         let requested = |holder| stated(holder, "requests", resource);
         let least = requested(&self.container).max(requested(&self.spec));
@@ -105,7 +105,7 @@ impl Pod {
 }
 
 fn stated(holder: &Value, side: &str, resource: Resource) -> Option<u64> {
-    quantity::amount(resource, &holder["resources"][side][quantity::name(resource)?])
+    quantity::amount(resource, &holder["resources"][side][key(resource)?])
 }
 
 /// Makes the maps on the way.
@@ -156,4 +156,13 @@ fn field<'a>(holder: &'a mut Value, key: &str) -> &'a mut Value {
         *holder = json!({});
     }
     &mut holder[key]
+}
+
+/// Its key under `resources`. Swap and processes are the kubelet's to limit.
+fn key(resource: Resource) -> Option<&'static str> {
+    match resource {
+        Resource::Memory => Some("memory"),
+        Resource::Cpu => Some("cpu"),
+        Resource::Swap | Resource::Processes => None,
+    }
 }

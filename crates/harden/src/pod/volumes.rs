@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use sandaudit_model::Resource;
+use sandaudit_model::{Resource, quantity};
 use serde_json::{Value, json};
 
 use super::{
     edit::{Pod, items_mut, put, set, take},
-    items, quantity,
+    items,
 };
 use crate::{Mount, Storage, setup::is_same_place};
 

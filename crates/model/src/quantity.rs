@@ -1,7 +1,8 @@
 //! Kubernetes quantities, such as `500m`, `1Gi` and `1e3`.
 
-use sandaudit_model::Resource;
 use serde_json::Value;
+
+use crate::Resource;
 
 const BINARY: [(&str, u32); 6] =
     [("Ei", 60), ("Pi", 50), ("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
@@ -18,17 +19,8 @@ const DECIMAL: [(&str, i32); 10] = [
     ("E", 18),
 ];
 
-/// Its key under `resources`. Swap and processes are the kubelet's to limit.
-pub(super) fn name(resource: Resource) -> Option<&'static str> {
-    match resource {
-        Resource::Memory => Some("memory"),
-        Resource::Cpu => Some("cpu"),
-        Resource::Swap | Resource::Processes => None,
-    }
-}
-
 /// In bytes or thousandths of a core, rounded up as Kubernetes does.
-pub(super) fn amount(resource: Resource, quantity: &Value) -> Option<u64> {
+pub fn amount(resource: Resource, quantity: &Value) -> Option<u64> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), String::from);
     let text = text.trim().trim_start_matches('+');
     let end = text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len());
@@ -44,7 +36,7 @@ pub(super) fn amount(resource: Resource, quantity: &Value) -> Option<u64> {
     Some(amount.try_into().unwrap_or(u64::MAX))
 }
 
-pub(super) fn spell(resource: Resource, amount: u64) -> String {
+pub fn spell(resource: Resource, amount: u64) -> String {
     match resource {
         Resource::Cpu if amount.is_multiple_of(1000) => (amount / 1000).to_string(),
         Resource::Cpu => format!("{amount}m"),
