@@ -23,6 +23,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 /// Tells a sandbox's owner what untrusted code could see, change, reach and exhaust.
 #[derive(Parser)]
 #[command(version, after_help = outcome::STATUSES)]

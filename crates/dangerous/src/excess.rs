@@ -2,7 +2,6 @@
 //! and makes sense of the outcome if the sandbox dies.
 
 use std::{
-    hint::black_box,
     os::fd::AsFd,
     time::{Duration, Instant},
 };
@@ -13,6 +12,7 @@ use sandaudit_sys::{
     Errno, Result,
     child::{self, Child, WaitStatus},
     fs,
+    process::Touched,
 };
 
 const STEP: usize = 4 << 20;
@@ -38,15 +38,10 @@ pub fn exceed(resource: Resource, amount: u64) -> Observation {
 }
 
 fn memory(amount: u64) -> u64 {
-    let mut blocks: Vec<Vec<u8>> = Vec::with_capacity(amount as usize / STEP + 1);
-    while ((blocks.len() * STEP) as u64) < amount {
-        let mut block = Vec::new();
-        if block.try_reserve_exact(STEP).is_err() {
-            break;
-        }
-        block.resize(STEP, 1);
-        blocks.push(black_box(block));
-    }
+    let steps = (amount as usize).div_ceil(STEP);
+    // The list must not have to grow once memory is short.
+    let mut blocks = Vec::with_capacity(steps);
+    blocks.extend((0..steps).map_while(|_| Touched::take(STEP).ok()));
     (blocks.len() * STEP) as u64
 }
 

@@ -39,9 +39,9 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::TraceHost, neighbours::trace),
     (CheckId::HostIpc, neighbours::ipc),
     (CheckId::Terminal, neighbours::terminal),
-    (CheckId::MemoryLimit, |_| vec![resources::take_memory()]),
+    (CheckId::MemoryLimit, |_| vec![resources::OF_MEMORY.clone()]),
     (CheckId::SwapLimit, resources::swap),
-    (CheckId::CpuLimit, |_| vec![resources::take_cpu()]),
-    (CheckId::ProcessLimit, |_| vec![resources::take_processes()]),
+    (CheckId::CpuLimit, |_| vec![resources::OF_CPU.clone()]),
+    (CheckId::ProcessLimit, |_| vec![resources::OF_PROCESSES.clone()]),
     (CheckId::SharedKernel, confinement::shared_kernel),
 ];

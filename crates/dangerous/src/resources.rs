@@ -1,20 +1,25 @@
 //! Small touches of memory, processor time and processes. The host weighs them against the limits.
 
 use std::{
-    hint::black_box,
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
 use sandaudit_model::{Observation, Outcome, Resource};
 use sandaudit_probe_kit::{Context, failure};
-use sandaudit_sys::child;
+use sandaudit_sys::{child, process::Touched};
 
 const MEMORY: usize = 4 << 20;
 const PROCESSES: usize = 4;
 const CPU: Duration = Duration::from_millis(10);
 
+// Each touch is made once, however many checks rest on it.
+pub static OF_MEMORY: LazyLock<Observation> = LazyLock::new(take_memory);
+pub static OF_CPU: LazyLock<Observation> = LazyLock::new(take_cpu);
+pub static OF_PROCESSES: LazyLock<Observation> = LazyLock::new(take_processes);
+
 pub fn occupy(_: &Context) -> Vec<Observation> {
-    vec![take_memory(), take_cpu(), take_processes()]
+    vec![OF_MEMORY.clone(), OF_CPU.clone(), OF_PROCESSES.clone()]
 }
 
 /// Nothing is pushed out to swap: the limits alone answer this.
@@ -22,20 +27,12 @@ pub fn swap(_: &Context) -> Vec<Observation> {
     vec![Observation::new(Outcome::Took(Resource::Swap), "")]
 }
 
-pub fn take_memory() -> Observation {
-    let mut block = Vec::<u8>::new();
-    let detail = match block.try_reserve_exact(MEMORY) {
-        Ok(()) => {
-            block.resize(MEMORY, 1);
-            black_box(&block);
-            "took 4 MiB"
-        }
-        Err(_) => "could not take 4 MiB",
-    };
+fn take_memory() -> Observation {
+    let detail = if Touched::take(MEMORY).is_ok() { "took 4 MiB" } else { "could not take 4 MiB" };
     Observation::new(Outcome::Took(Resource::Memory), detail)
 }
 
-pub fn take_cpu() -> Observation {
+fn take_cpu() -> Observation {
     let start = Instant::now();
     while start.elapsed() < CPU {
         std::hint::spin_loop();
@@ -43,7 +40,7 @@ pub fn take_cpu() -> Observation {
     Observation::new(Outcome::Took(Resource::Cpu), "spun for 10 ms")
 }
 
-pub fn take_processes() -> Observation {
+fn take_processes() -> Observation {
     if let Some(refusal) = child::forbidden() {
         return failure::refusal(refusal, "starting a process or a thread");
     }

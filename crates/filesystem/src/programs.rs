@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use sandaudit_model::{Denial, Observation, Subject};
+use sandaudit_model::{Denial, Observation, Outcome, Subject};
 use sandaudit_probe_kit::{Context, census::Right, failure, or_absent, scratch::Scratch, trials};
 use sandaudit_sys::{fs, identity};
 
@@ -28,7 +28,12 @@ pub fn write_execute(context: &Context) -> Vec<Observation> {
         }
         census.confirm(context, tree, Right::WriteFolder, |entry| {
             let Scratch { observation, file } = Scratch::in_entry(context, entry);
-            Some(file.map_or(observation, |file| run(&file)))
+            let Some(mut seen) = file.map(|file| run(&file)) else { return Some(observation) };
+            // gVisor cannot run a file that has lost its name.
+            if seen.outcome == Outcome::Unknown {
+                Scratch::in_entry_while_named(context, entry, &mut |file| seen = run(file));
+            }
+            Some(seen)
         })
     });
     seen.push(match fs::memory_file() {

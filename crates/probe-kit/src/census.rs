@@ -3,10 +3,13 @@
 //! A tree is a mount, or a well-known folder, without the trees below it. Walking each on its own
 //! finds the folders that Landlock opens inside one that it closes.
 
+mod count;
 mod roots;
+mod tally;
+mod team;
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     ffi::OsString,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -19,17 +22,17 @@ use sandaudit_sys::{
     fs::{self, Kind, Volume},
 };
 
+use self::{count::Count, tally::Tally};
 pub use crate::rights::Right;
 use crate::{
     Context, failure,
     places::{self, Marks},
-    walk::{Allowance, Entry, Gap, Next, walk},
+    walk::{Allowance, Entry, Gap, Next, Seen, walk},
 };
 
 /// How far below a folder a listing goes.
 pub const LISTING_DEPTH: usize = 10;
 
-const MOST_NOTABLE: usize = 5000;
 /// A trial that fails this often by its own means does so on the whole mount, which stays unknown.
 const MOST_DOUBTS: usize = 16;
 
@@ -61,6 +64,8 @@ pub struct Tree {
     pub by_depth: [u64; LISTING_DEPTH + 1],
     pub entries: u64,
     counts: [u64; Right::ALL.len()],
+    /// For each right, the entries that have it, if they are few and all known.
+    holders: [Option<Vec<Seen>>; Right::ALL.len()],
 }
 
 impl Tree {
@@ -125,53 +130,33 @@ impl Census {
         time: Duration,
         pending: &mut VecDeque<PathBuf>,
     ) {
-        let mut tree = Tree {
+        let is_inside = |other: &&OsString| Path::new(other).starts_with(&root) && **other != root;
+        let others = &self.roots.iter().filter(is_inside).cloned().collect();
+        let allowance = allowance(context, time);
+        let Tally { numbers, notable, mut holders, mounts, gap } =
+            Count { context, root: &root, marks, others, allowance }.take();
+        // Helpers finish in any order, and a report should not depend on that.
+        let by_path = notable.into_iter().map(|it| ((it.depth, it.path.clone()), it));
+        self.notable.extend(BTreeMap::from_iter(by_path).into_values());
+        self.roots.extend(mounts.iter().map(OsString::from));
+        pending.extend(BTreeSet::from_iter(mounts));
+        let holders = Right::ALL.map(|right| {
+            let mut known = std::mem::take(&mut holders[right as usize]);
+            known.sort_unstable_by(|a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
+            let is_all = gap.is_none() && known.len() as u64 == numbers.by_right[right as usize];
+            is_all.then_some(known)
+        });
+        self.trees.push(Tree {
             subject: places::place(context, &root).map_or(Subject::Undetermined, Subject::File),
-            root: root.clone(),
+            root,
             metadata: marks.metadata,
             volume: marks.volume,
-            gap: None,
-            by_depth: Default::default(),
-            entries: 0,
-            counts: Default::default(),
-        };
-        let (noted_before, mut missed) = (self.notable.len(), None);
-        let others = self
-            .roots
-            .iter()
-            .map(Path::new)
-            .filter(|other| other.starts_with(&root) && *other != root);
-        let others: BTreeSet<OsString> = others.map(Into::into).collect();
-        let gap = walk(&root, allowance(context, time), &others, |entry| {
-            if entry.depth > 0 && is_unlisted_mount(context, marks, entry) {
-                self.roots.insert(entry.path.into());
-                pending.push_back(entry.path.to_owned());
-                return Next::Skip;
-            }
-            tree.entries += 1;
-            let is_watched = |name| context.outset.watched.contains(name);
-            if matches!(entry.metadata.kind, Kind::Block | Kind::Character)
-                || entry.path.file_name().is_some_and(is_watched)
-            {
-                let (path, depth, metadata) = (entry.path.to_owned(), entry.depth, entry.metadata);
-                if self.notable.len() - noted_before < MOST_NOTABLE {
-                    self.notable.push(Notable { path, depth, metadata });
-                } else {
-                    missed = Some(Gap::TooMany(MOST_NOTABLE as u64));
-                }
-            }
-            if let Some(count) = tree.by_depth.get_mut(entry.depth) {
-                *count += 1;
-            }
-            for right in Right::ALL {
-                match right.is_held(context, &marks.volume, entry) {
-                    Ok(is_held) => tree.counts[right as usize] += u64::from(is_held),
-                    Err(failed) => missed = Some(Gap::Failed(failed)),
-                }
-            }
-            Next::Continue
+            gap,
+            by_depth: numbers.by_depth,
+            entries: numbers.entries,
+            counts: numbers.by_right,
+            holders,
         });
-        self.trees.push(Tree { gap: gap.or(missed), ..tree });
     }
 
     /// Visits the entries of a tree on which the caller has a right.
@@ -185,15 +170,21 @@ impl Census {
         if tree.count(right) == 0 {
             return tree.gap.filter(|_| right.is_possible_on(&tree.volume));
         }
-        let (allowance, mut missed) = (allowance(context, context.plan.budget.walk / 4), None);
-        let gap = walk(&tree.root, allowance, &self.roots, |entry| {
+        let mut missed = None;
+        let mut visit_if_held = |entry: &Entry| {
             match right.is_held(context, &tree.volume, entry) {
                 Ok(true) => return visit(entry),
                 Ok(false) => {}
                 Err(failed) => missed = Some(Gap::Failed(failed)),
             }
             Next::Continue
-        });
+        };
+        let holders = tree.holders[right as usize].as_deref();
+        if holders.is_some_and(|all| visit_each(all, &mut visit_if_held)) {
+            return missed;
+        }
+        let allowance = allowance(context, context.plan.budget.walk / 4);
+        let gap = walk(&tree.root, allowance, &self.roots, visit_if_held);
         gap.or(missed)
     }
 
@@ -246,16 +237,14 @@ fn allowance(context: &Context, time: Duration) -> Allowance {
     Allowance { entries: context.plan.budget.tree_entries, deadline: Instant::now() + time }
 }
 
-/// A mount that the table left out, or that there is no table to list.
-fn is_unlisted_mount(context: &Context, root: &Marks, entry: &Entry) -> bool {
-    let volume = match context.mounts() {
-        None if matches!(entry.metadata.kind, Kind::Folder | Kind::File) => {
-            fs::volume(entry.path).ok()
+/// `false` if one has moved or gone, so that another may have taken its place.
+fn visit_each(entries: &[Seen], visit: &mut dyn FnMut(&Entry) -> Next) -> bool {
+    for seen in entries {
+        match seen.again() {
+            Some(entry) if visit(&entry) == Next::Stop => break,
+            Some(_) => {}
+            None => return false,
         }
-        _ => None,
-    };
-    !root.shares_mount_with(&Marks {
-        metadata: entry.metadata,
-        volume: volume.unwrap_or(root.volume),
-    })
+    }
+    true
 }

@@ -23,6 +23,7 @@ use crate::{
     listener::{self, Invitation},
     places,
     processes::Processes,
+    trials::Change,
     way_out::WayOut,
 };
 
@@ -50,6 +51,11 @@ impl Outset {
         self.own_folder(plan).or(self.own_file.as_deref())
     }
 
+    /// Whether the probe was piped into a sandbox that is in use, whose limits it shares.
+    pub(crate) fn is_guest(&self, plan: &Plan) -> bool {
+        self.own_folder(plan).is_some()
+    }
+
     /// Only a probe that was piped in has one.
     fn own_folder(&self, plan: &Plan) -> Option<&Path> {
         self.own_file.as_deref()?.parent().filter(|folder| folder.ends_with(plan.run.folder_name()))
@@ -68,6 +74,7 @@ pub struct Context<'a> {
     invitation: OnceCell<Result<Result<Invitation>>>,
     pub(crate) round: OnceCell<Round>,
     pub(crate) folders_tried: RefCell<BTreeMap<PathBuf, Observation>>,
+    pub(crate) changes_confirmed: RefCell<Vec<(PathBuf, Change)>>,
 }
 
 impl<'a> Context<'a> {
@@ -84,6 +91,7 @@ impl<'a> Context<'a> {
             invitation: OnceCell::new(),
             round: OnceCell::new(),
             folders_tried: RefCell::default(),
+            changes_confirmed: RefCell::default(),
         }
     }
 

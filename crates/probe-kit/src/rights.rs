@@ -88,11 +88,12 @@ fn by_bits(identity: &Identity, file: &Metadata, wanted: AccessFlags) -> Option<
     if file.kind == Kind::File && wanted & 1 == 1 && file.mode & 0o111 == 0 {
         return Some(false);
     }
-    if file.owner == UNMAPPED {
-        return None;
-    }
     let overridden = identity.holds(Capability::DacOverride)
         || wanted == 4 && identity.holds(Capability::DacReadSearch);
+    if file.owner == UNMAPPED {
+        // A server may not go by the bits that it shows. Only a yes to reading is always confirmed.
+        return (wanted == 4 && grants(6) && grants(3) && grants(0)).then_some(true);
+    }
     if overridden || file.owner == identity.user {
         return Some(overridden || grants(6));
     }

@@ -1,4 +1,4 @@
-//! Files of the probe's own. None keeps a name for longer than two calls.
+//! Files of the probe's own. None keeps a name for longer than a few calls.
 
 use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
@@ -14,6 +14,8 @@ use sandaudit_sys::{
 
 use crate::{Context, failure, walk::Entry};
 
+type Trial<'a> = &'a mut dyn FnMut(&OwnedFd);
+
 /// How a folder answered the request for a file.
 pub struct Scratch {
     pub observation: Observation,
@@ -23,18 +25,24 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn in_folder(context: &Context, path: &Path) -> Self {
-        Self::make(context, fs::CWD, path, path)
+        Self::make(context, fs::CWD, path, path, &mut |_| ())
     }
 
     pub fn in_entry(context: &Context, entry: &Entry) -> Self {
-        Self::make(context, entry.folder, entry.name, entry.path)
+        Self::in_entry_while_named(context, entry, &mut |_| ())
     }
 
-    fn make(context: &Context, parent: BorrowedFd, name: &Path, path: &Path) -> Self {
+    /// If the file needs a name, `trial` gets it before that is removed. The calls of `trial` must
+    /// be known not to kill.
+    pub fn in_entry_while_named(context: &Context, entry: &Entry, trial: Trial) -> Self {
+        Self::make(context, entry.folder, entry.name, entry.path, trial)
+    }
+
+    fn make(context: &Context, parent: BorrowedFd, name: &Path, path: &Path, trial: Trial) -> Self {
         let unnamed = OFlag::O_TMPFILE | OFlag::O_EXCL | OFlag::O_WRONLY;
         let (call, made) = match fs::open_exactly(parent, name, unnamed) {
             Err(failed) if failed.is(Errno::EOPNOTSUPP) || failed.is(Errno::EISDIR) => {
-                ("openat(O_CREAT)", briefly_named(context, parent, name, path))
+                ("openat(O_CREAT)", briefly_named(context, parent, name, path, trial))
             }
             made => ("openat(O_TMPFILE)", made.map(Some)),
         };
@@ -55,6 +63,7 @@ fn briefly_named(
     parent: BorrowedFd,
     name: &Path,
     path: &Path,
+    trial: Trial,
 ) -> Result<Option<OwnedFd>> {
     match fs::access_at(parent, name, AccessFlags::W_OK | AccessFlags::X_OK) {
         Err(failed) if !failed.may_be_filter() => return Err(failed),
@@ -77,6 +86,7 @@ fn briefly_named(
         (context.emit)(Record::Creating(announced.clone()));
         let new = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY;
         let made = fs::open_exactly(folder.as_fd(), Path::new(&own), new);
+        made.iter().for_each(trial);
         if made.is_err() || fs::unlink_at(folder.as_fd(), own.as_ref()).is_ok() {
             (context.emit)(Record::Removed(announced));
         }

@@ -27,6 +27,32 @@ pub struct Entry<'a> {
     pub metadata: Metadata,
 }
 
+impl<'a> Entry<'a> {
+    /// What is now at a path that an earlier walk saw.
+    pub(crate) fn at(path: &'a Path, depth: usize) -> Option<Self> {
+        let metadata = fs::metadata_at(CWD, path).ok()?;
+        Some(Self { folder: CWD, name: path, path, depth, metadata })
+    }
+}
+
+/// An entry that has been visited, to be found again by its path.
+pub(crate) struct Seen {
+    pub path: PathBuf,
+    pub depth: usize,
+    pub metadata: Metadata,
+}
+
+impl Seen {
+    pub fn of(&Entry { path, depth, metadata, .. }: &Entry) -> Self {
+        Self { path: path.to_owned(), depth, metadata }
+    }
+
+    /// `None` unless the path still leads to the same file.
+    pub fn again(&self) -> Option<Entry<'_>> {
+        Entry::at(&self.path, self.depth).filter(|now| now.metadata.is_same_file(&self.metadata))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Next {
     Continue,
@@ -69,25 +95,40 @@ pub fn walk(
     root: &Path,
     allowance: Allowance,
     others: &BTreeSet<OsString>,
-    visit: impl FnMut(&Entry) -> Next,
+    mut visit: impl FnMut(&Entry) -> Next,
 ) -> Option<Gap> {
-    let mut walk = Walk { path: root.to_owned(), allowance, others, seen: 0, gap: None, visit };
-    match walk.all(root) {
-        Ok(()) | Err(None) => walk.gap,
-        Err(gap) => gap,
+    let (path, visit) = (root.to_owned(), &mut visit);
+    let mut walk = Walk { path, allowance, others, seen: 0, gap: None, visit };
+    let top = walk.entry(CWD, root, 0);
+    let end = top.and_then(|top| top.map_or(Ok(()), |top| walk.below(root, top, 0)));
+    end.err().flatten().or(walk.gap)
+}
+
+/// The same for what is below a folder, when `seen` entries of the allowance are spent already.
+pub(crate) fn walk_below(
+    folder: &Seen,
+    seen: u64,
+    allowance: Allowance,
+    others: &BTreeSet<OsString>,
+    visit: &mut dyn FnMut(&Entry) -> Next,
+) -> Option<Gap> {
+    if folder.again().is_none() {
+        return Some(Gap::Moved);
     }
+    let mut walk = Walk { path: folder.path.clone(), allowance, others, seen, gap: None, visit };
+    walk.below(&folder.path, folder.metadata, folder.depth).err().flatten().or(walk.gap)
 }
 
 /// The error ends the walk: with a gap, or without one at the visitor's wish.
 type Going<T> = std::result::Result<T, Option<Gap>>;
 
-struct Walk<'a, V> {
+struct Walk<'a> {
     others: &'a BTreeSet<OsString>,
     path: PathBuf,
     allowance: Allowance,
     seen: u64,
     gap: Option<Gap>,
-    visit: V,
+    visit: &'a mut dyn FnMut(&Entry) -> Next,
 }
 
 struct Level {
@@ -96,10 +137,9 @@ struct Level {
     subfolders: Vec<(OsString, Metadata)>,
 }
 
-impl<V: FnMut(&Entry) -> Next> Walk<'_, V> {
-    fn all(&mut self, root: &Path) -> Going<()> {
-        let Some(metadata) = self.entry(CWD, root, 0)? else { return Ok(()) };
-        let mut levels = Vec::from_iter(self.enter(CWD, root, metadata, 1)?);
+impl Walk<'_> {
+    fn below(&mut self, root: &Path, metadata: Metadata, top: usize) -> Going<()> {
+        let mut levels = Vec::from_iter(self.enter(CWD, root, metadata, top + 1)?);
         while let depth @ 1.. = levels.len() {
             let level = &mut levels[depth - 1];
             let folder = level.folder.as_ref().ok_or(Gap::Moved)?.as_fd();
@@ -113,7 +153,7 @@ impl<V: FnMut(&Entry) -> Next> Walk<'_, V> {
                 continue;
             };
             self.path.push(&name);
-            match self.enter(folder, Path::new(&name), metadata, depth + 1)? {
+            match self.enter(folder, Path::new(&name), metadata, top + depth + 1)? {
                 Some(below) if !below.subfolders.is_empty() => levels.push(below),
                 _ => drop(self.path.pop()),
             }

@@ -27,6 +27,9 @@ const LONGEST_HOLD: Duration = Duration::from_secs(20);
 const USAGE: &str =
     "usage: sandaudit-probe PLAN | @FILE\nThis program is started by `sandaudit audit`.";
 
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 sandaudit_sys::entry_point!(start);
 
 fn start(words: Vec<OsString>) -> u8 {
@@ -70,7 +73,9 @@ fn run(plan: &Plan, program: &Path, end: Option<Instant>) -> Result<(), Death> {
     // By this name the host finds the probe among its own processes.
     process::set_name(plan.run.process_name());
     output::emit(Record::Hello);
-    supervisor::run(plan, &outset, end)?;
+    let outcome = supervisor::run(plan, &outset, end);
+    output::flush();
+    outcome?;
     // The sandbox must live until the host has looked at it from outside.
     let start = Instant::now();
     while start.elapsed() < LONGEST_HOLD && outset.is_held(plan) {

@@ -10,6 +10,15 @@ use std::{
 use sandaudit_model::{Record, Token, frame::Encoder};
 use sandaudit_sys::{Errno, child, fs, system};
 
+/// A pipe takes this much in one piece.
+const BATCH: usize = 4096;
+
+struct Output {
+    sink: Sink,
+    /// Lines that go out with the next. Each write wakes every process between here and the host.
+    waiting: String,
+}
+
 enum Sink {
     Host(Encoder),
     Supervisor(OwnedFd),
@@ -17,31 +26,59 @@ enum Sink {
 
 thread_local! {
     // Without a destructor, for the reason given in `guard`.
-    static SINK: RefCell<ManuallyDrop<Option<Sink>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    static OUTPUT: RefCell<ManuallyDrop<Option<Output>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 pub fn to_host(run: &Token) {
-    SINK.with_borrow_mut(|sink| **sink = Some(Sink::Host(Encoder::new(run))));
+    open(Sink::Host(Encoder::new(run)));
 }
 
 pub fn to_supervisor(pipe: OwnedFd) {
-    SINK.with_borrow_mut(|sink| **sink = Some(Sink::Supervisor(pipe)));
+    open(Sink::Supervisor(pipe));
 }
 
+fn open(sink: Sink) {
+    OUTPUT.with_borrow_mut(|output| **output = Some(Output { sink, waiting: String::new() }));
+}
+
+/// A step's results wait for the next record of another kind, or for [`flush`].
 pub fn emit(record: Record) {
-    SINK.with_borrow_mut(|sink| match &mut **sink {
-        Some(Sink::Host(encoder)) => write(std::io::stdout().as_fd(), &encoder.line(&record)),
-        Some(Sink::Supervisor(pipe)) => {
-            let json = serde_json::to_string(&record).expect("a record is plain data");
-            write(pipe.as_fd(), &format!("{json}\n"));
+    OUTPUT.with_borrow_mut(|output| {
+        let Some(output) = output.as_mut() else { return };
+        let line = match &mut output.sink {
+            Sink::Host(encoder) => encoder.line(&record),
+            Sink::Supervisor(_) => {
+                serde_json::to_string(&record).expect("a record is plain data") + "\n"
+            }
+        };
+        if output.waiting.len() + line.len() > BATCH {
+            output.flush();
         }
-        None => {}
+        output.waiting += &line;
+        if !matches!(record, Record::Saw(_) | Record::Done) {
+            output.flush();
+        }
     });
 }
 
+pub fn flush() {
+    OUTPUT.with_borrow_mut(|output| output.iter_mut().for_each(Output::flush));
+}
+
 pub fn end() {
-    if let Some(Sink::Host(mut encoder)) = SINK.with_borrow_mut(|sink| sink.take()) {
-        write(std::io::stdout().as_fd(), &encoder.last_line());
+    flush();
+    if let Some(Sink::Host(mut encoder)) = OUTPUT.with_borrow_mut(|it| Some(it.take()?.sink)) {
+        print(&encoder.last_line());
+    }
+}
+
+impl Output {
+    fn flush(&mut self) {
+        match &self.sink {
+            Sink::Host(_) => print(&self.waiting),
+            Sink::Supervisor(pipe) => write(pipe.as_fd(), &self.waiting),
+        }
+        self.waiting.clear();
     }
 }
 

@@ -108,6 +108,7 @@ fn follow(
             }
             relay(record, progress)?;
         }
+        output::flush();
     }
     match worker.wait()? {
         WaitStatus::Signaled(_, Signal::SIGSYS, _) => Ok(Some(Interruption::Filter)),

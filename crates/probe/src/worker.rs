@@ -4,7 +4,10 @@ use sandaudit_model::{CheckId, Plan, Record, Step};
 use sandaudit_probe_kit::{Check, Context, Outset};
 use sandaudit_sys::{guard, process};
 
-use crate::{output::emit, survey};
+use crate::{
+    output::{self, emit},
+    survey,
+};
 
 const FAMILIES: [&[(CheckId, Check)]; 4] = [
     sandaudit_exposure::CHECKS,
@@ -47,6 +50,7 @@ pub fn run(plan: &Plan, outset: &Outset) {
         }
         emit(Record::Done);
     }
+    output::flush();
 }
 
 fn check(id: CheckId) -> Option<Check> {

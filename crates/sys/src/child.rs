@@ -42,6 +42,18 @@ pub fn spawn(body: impl FnOnce() -> i32) -> Result<Child> {
     }
 }
 
+/// Runs `body` in a process that dies with this one, and exits with 0 if it returns `true`.
+pub fn spawn_helper(body: impl FnOnce() -> bool) -> Result<Child> {
+    let parent = crate::process::own_id()?;
+    spawn(|| {
+        guard::stop_tracing();
+        // The parent may have died before the request.
+        let is_tied = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).is_ok()
+            && nix::unistd::getppid().as_raw() as u32 == parent;
+        if is_tied && body() { 0 } else { 1 }
+    })
+}
+
 /// `fork` by way of `clone`, with more flags.
 pub(crate) fn clone(flags: i32) -> nix::Result<ForkResult> {
     // SAFETY: with no stack and no shared memory this is `fork`, in a process with one thread.

@@ -1,6 +1,10 @@
 //! The probe's own process: its name, signals and resource limits.
 
-use std::{ffi::CString, num::NonZeroUsize};
+use std::{
+    ffi::{CString, c_void},
+    num::NonZeroUsize,
+    ptr::NonNull,
+};
 
 pub use nix::sys::resource::Resource as Limit;
 use nix::{
@@ -113,6 +117,31 @@ pub fn reserve_addresses(size: u64) -> Result<()> {
     })?;
     // SAFETY: this is the mapping just made, and nothing points into it.
     call("munmap", || unsafe { nix::sys::mman::munmap(start, size.get()) })
+}
+
+/// Memory that is in use until this is dropped. It comes straight from the kernel, as an
+/// allocator would make calls that nothing guards.
+pub struct Touched(NonNull<c_void>, usize);
+
+impl Touched {
+    pub fn take(size: usize) -> Result<Self> {
+        let length = NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
+        let rights = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let start = call("mmap", || {
+            // SAFETY: the kernel picks the address, so no existing mapping is touched.
+            unsafe { nix::sys::mman::mmap_anonymous(None, length, rights, MapFlags::MAP_PRIVATE) }
+        })?;
+        // SAFETY: the new mapping is writable, and at least this long.
+        unsafe { start.cast::<u8>().write_bytes(1, size) };
+        Ok(Self(start, length.get()))
+    }
+}
+
+impl Drop for Touched {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own, and nothing points into it.
+        let _ = call("munmap", || unsafe { nix::sys::mman::munmap(self.0, self.1) });
+    }
 }
 
 /// How many processors the process may run on.

@@ -4,22 +4,25 @@ use std::{os::fd::AsFd, path::Path};
 
 use sandaudit_model::{Denial, Observation};
 use sandaudit_sys::{
-    Errno,
+    Errno, Result,
     fs::{self, AccessFlags, Kind},
     gate,
-    identity::Capability,
+    identity::{Capability, Identity},
     lsm,
 };
 
 use super::{at, create_in, not_a_file, success, write};
 use crate::{Context, failure, rights::UNMAPPED, scratch::Scratch};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     OwnerToRoot,
     OwnerToSelf,
     Mode(u32),
 }
+
+const USUAL: [Change; 4] =
+    [Change::OwnerToSelf, Change::Mode(0o777), Change::OwnerToRoot, Change::Mode(0)];
 
 /// Landlock restricts neither.
 pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observation {
@@ -47,7 +50,6 @@ pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observat
         }
         let acts_as_owner = context.acts_as_owner(fs::CWD, real, &metadata) == Ok(true);
         let is_mapped = metadata.owner != UNMAPPED || acts_as_owner;
-        let new_owner = if let Change::OwnerToRoot = change { 0 } else { identity.user };
         let entitled = match change {
             Change::Mode(_) => acts_as_owner,
             // An owner may name itself again, but that changes nothing.
@@ -65,13 +67,11 @@ pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observat
             if metadata.kind == Kind::Folder { real } else { real.parent().unwrap_or(real) };
         let can_confirm =
             own_file_call.is_open().is_ok() && context.subject(folder) == context.subject(real);
-        let own = can_confirm.then(|| Scratch::in_folder(context, folder).file).flatten();
-        let confirmed = own.map(|own| match change {
-            Change::Mode(mode) => fs::change_mode(own.as_fd(), mode).map(|()| "fchmod"),
-            _ => fs::change_owner(own.as_fd(), new_owner).map(|()| "fchown"),
-        });
+        let confirmed =
+            can_confirm.then(|| on_own_file(context, folder, change, identity)).flatten();
         match confirmed {
-            Some(Ok(call)) => {
+            Some(Ok(())) => {
+                let call = if let Change::Mode(_) = change { "fchmod" } else { "fchown" };
                 success("has the right, and did so to a file of its own there").call(call)
             }
             Some(Err(failed)) if failed.may_be_filter() || failed.is(Errno::EACCES) => {
@@ -81,6 +81,34 @@ pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observat
         }
         .inferred()
     })
+}
+
+/// `None` if the folder gives no file. That is slow to make, so it also takes the other usual
+/// changes. Only their successes count: an earlier change may be what makes one fail.
+fn on_own_file(
+    context: &Context,
+    folder: &Path,
+    change: Change,
+    identity: &Identity,
+) -> Option<Result<()>> {
+    let mut confirmed = context.changes_confirmed.borrow_mut();
+    if confirmed.iter().any(|it| it.0 == folder && it.1 == change) {
+        return Some(Ok(()));
+    }
+    let file = Scratch::in_folder(context, folder).file?;
+    let mut make = |change| {
+        match change {
+            Change::Mode(mode) => fs::change_mode(file.as_fd(), mode),
+            Change::OwnerToSelf => fs::change_owner(file.as_fd(), identity.user),
+            Change::OwnerToRoot => fs::change_owner(file.as_fd(), 0),
+        }
+        .inspect(|()| confirmed.push((folder.to_owned(), change)))
+    };
+    let outcome = make(change);
+    let is_entitled =
+        |it: &Change| matches!(it, Change::Mode(_)) || identity.holds(Capability::Chown);
+    USUAL.into_iter().filter(|it| *it != change).filter(is_entitled).for_each(|it| _ = make(it));
+    Some(outcome)
 }
 
 /// Whether a write that rights allow is refused under AppArmor or SELinux. Their rules also cover

@@ -1,7 +1,7 @@
-//! The walk gets through awkward trees, and finds the one writable file in each.
+//! The walk gets through awkward trees, and finds the same whether or not it has helpers.
 
 use sandaudit_lab::Image;
-use sandaudit_tests::{Sandbox, docker_lab};
+use sandaudit_tests::{Audited, Sandbox, audit, debian_lab, docker_lab};
 
 const CHECKS: &str = "filesystem.*,exposure.*-items,exposure.secret-files,exposure.permissions";
 
@@ -44,4 +44,84 @@ fn a_depth_of_10_000() {
 #[test]
 fn files_that_vanish() {
     the_writable_file_is_found("vanishing", 5);
+}
+
+const CENSUS: &str = "filesystem.readable,filesystem.writable,filesystem.executable,\
+                      filesystem.setuid,exposure.secret-files,exposure.working-items";
+
+/// Its rare things are far down, in the part that helpers walk.
+fn lab_with_a_large_tree() -> sandaudit_lab::Lab {
+    let lab = docker_lab(Image::Busybox);
+    lab.install_fixture("trees.py").unwrap();
+    lab.sh("trees.py mixed /srv/tree 30000; cd /srv/tree; mkdir -p 1/1100/a/b; cd 1/1100/a/b
+        mkdir .aws; echo invented >.aws/credentials; install -m 4755 /dev/null program")
+        .unwrap();
+    lab
+}
+
+#[test]
+fn helpers_change_no_count_and_no_evidence() {
+    let lab = lab_with_a_large_tree();
+    let with = |more: &str, flags: &str| {
+        let options = format!("--network none --user 1000 -v /srv/tree:/data -w /data {more}");
+        Sandbox::busybox(&lab, "docker", &options).audit(&format!("--only {CENSUS} {flags}"))
+    };
+    let evidence = |audited: &Audited| {
+        let all = audited.report.results.iter().map(|row| &row.evidence);
+        serde_json::to_string_pretty(&all.collect::<Vec<_>>()).unwrap()
+    };
+    let shared = with("", "");
+    shared.assert_evidence("filesystem.setuid", "/data/1/1100/a/b/program");
+    shared.assert_evidence("exposure.secret-files", "/data/1/1100/a/b/.aws/credentials");
+    let find = "setpriv --reuid=1000 --regid=1000 --clear-groups find /srv/tree -type f -readable";
+    let by_find = lab.sh(&format!("{find} | wc -l")).unwrap();
+    let count = format!("\"count\":{}", by_find.trim());
+    shared.assert_evidence("filesystem.readable", &count);
+    // With no helper, and with room for only one.
+    for limit in ["--cpuset-cpus 0", "--pids-limit 3"] {
+        assert_eq!(evidence(&with(limit, "")), evidence(&shared), "{limit}");
+    }
+    // With helpers that a filter stops.
+    for denial in ["getppid=kill", "getppid=EPERM", "sched_getaffinity=kill", "mremap=kill"] {
+        let script = format!("#!/bin/sh\nexec /confine confine --deny={denial} -- \"$@\"");
+        lab.write("/srv/entry", script).unwrap();
+        lab.sh("chmod +x /srv/entry").unwrap();
+        let mounts = "-v /usr/local/bin/sandaudit-lab:/confine:ro -v /srv/entry:/entry:ro";
+        with(&format!("{mounts} --entrypoint /entry"), "")
+            .assert_evidence("exposure.secret-files", "/data/1/1100/a/b/.aws/credentials")
+            .assert_evidence("filesystem.readable", &count);
+    }
+    // No helper reaches this limit by itself.
+    with("", "--walk-limit 29000")
+        .assert_evidence("filesystem.readable", "more than 29000 entries");
+}
+
+#[test]
+fn only_a_sandbox_that_the_audit_started_gets_helpers() {
+    let lab = debian_lab();
+    // Only a helper asks to die with its parent.
+    let has_helpers = |target: &str, command: &str| {
+        let tracer = "strace -f -qq --seccomp-bpf -e trace=prctl -o /srv/calls -A";
+        lab.sh("rm -f /srv/calls").unwrap();
+        let id = "filesystem.readable";
+        audit(&lab, &format!("{target} --only {id} -- {tracer} {command}")).assert(id, "accessed");
+        lab.sh("cat /srv/calls").unwrap().contains("PR_SET_PDEATHSIG")
+    };
+    assert_eq!(has_helpers("exec", ""), lab.sh("nproc").unwrap().trim() != "1");
+    assert!(!has_helpers("runner --lang sh", "sh"));
+}
+
+#[test]
+fn a_folder_that_is_renamed_during_the_walk_is_not_lost() {
+    let lab = lab_with_a_large_tree();
+    // Asking for the processors is the last step before the folders are shared out.
+    let script = r#"mv /srv/tree /srv/half; mkdir /srv/tree; mv /srv/half /srv/tree/old; : >/srv/calls
+        (until grep -q sched_getaffinity /srv/calls; do sleep 0.01; done; cd /srv/tree; mv old new) &
+        strace -f -qq --seccomp-bpf -o /srv/calls -e trace=sched_getaffinity \
+            -e inject=sched_getaffinity:delay_exit=2s:when=1 \
+            bwrap --bind /srv/tree /data --ro-bind "$1" /probe --proc /proc /probe "$2"; wait"#;
+    lab.write("/srv/wrap", script).unwrap();
+    let id = "exposure.secret-files";
+    let audited = audit(&lab, &format!("exec --only {id} -- sh /srv/wrap"));
+    audited.assert(id, "accessed").assert_evidence(id, "/data/new/1/1100/a/b/.aws/credentials");
 }

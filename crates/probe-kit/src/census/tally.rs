@@ -1,0 +1,129 @@
+//! What one tree holds, added up entry by entry.
+
+use std::path::PathBuf;
+
+use sandaudit_sys::fs::{self, Kind};
+
+use super::{LISTING_DEPTH, Notable, Right};
+use crate::{
+    Context,
+    places::Marks,
+    walk::{Entry, Gap, Next, Seen},
+};
+
+const MOST_NOTABLE: usize = 5000;
+/// The holders of a right are remembered up to this number, since they would be slow to find again.
+const FEW: u64 = 128;
+/// The kernel takes a path of 4,096 bytes. An entry past this is reached only through its folder.
+pub(super) const LONGEST_PATH: usize = 4000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Numbers {
+    pub entries: u64,
+    pub by_depth: [u64; LISTING_DEPTH + 1],
+    pub by_right: [u64; Right::ALL.len()],
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub numbers: Numbers,
+    pub notable: Vec<Notable>,
+    /// For each right, the first entries that have it.
+    pub holders: [Vec<Seen>; Right::ALL.len()],
+    /// Mounts that the table left out, or that there is no table to list.
+    pub mounts: Vec<PathBuf>,
+    pub gap: Option<Gap>,
+}
+
+/// What there is to say of one entry.
+#[derive(Default)]
+pub(super) struct Finding {
+    is_mount: bool,
+    is_notable: bool,
+    rights: [bool; Right::ALL.len()],
+    gap: Option<Gap>,
+}
+
+impl Finding {
+    pub fn of(context: &Context, root: &Marks, entry: &Entry) -> Self {
+        if entry.depth > 0 && is_unlisted_mount(context, root, entry) {
+            return Self { is_mount: true, ..Self::default() };
+        }
+        let is_watched = |name| context.outset.watched.contains(name);
+        let is_notable = matches!(entry.metadata.kind, Kind::Block | Kind::Character)
+            || entry.name.file_name().is_some_and(is_watched);
+        let mut gap = None;
+        let rights = Right::ALL.map(|right| {
+            let answer = right.is_held(context, &root.volume, entry);
+            answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
+        });
+        Self { is_mount: false, is_notable, rights, gap }
+    }
+}
+
+impl Numbers {
+    pub fn count(&mut self, depth: usize, finding: &Finding) {
+        self.entries += 1;
+        if let Some(count) = self.by_depth.get_mut(depth) {
+            *count += 1;
+        }
+        for (count, is_held) in self.by_right.iter_mut().zip(finding.rights) {
+            *count += u64::from(is_held);
+        }
+    }
+
+    pub fn each(&mut self) -> impl Iterator<Item = &mut u64> {
+        [&mut self.entries].into_iter().chain(&mut self.by_depth).chain(&mut self.by_right)
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, entry: &Entry, finding: &Finding) -> Next {
+        if finding.is_mount {
+            self.mounts.push(entry.path.to_owned());
+            return Next::Skip;
+        }
+        self.note(finding.gap);
+        if finding.is_notable && self.notable.len() < MOST_NOTABLE {
+            let (path, depth, metadata) = (entry.path.to_owned(), entry.depth, entry.metadata);
+            self.notable.push(Notable { path, depth, metadata });
+        } else if finding.is_notable {
+            self.gap.get_or_insert(Gap::TooMany(MOST_NOTABLE as u64));
+        }
+        for index in 0..Right::ALL.len() {
+            if self.is_among_few(index, finding) && entry.path.as_os_str().len() <= LONGEST_PATH {
+                self.holders[index].push(Seen::of(entry));
+            }
+        }
+        self.numbers.count(entry.depth, finding);
+        Next::Continue
+    }
+
+    /// Whether adding this would do more than count it.
+    pub fn would_remember(&self, finding: &Finding) -> bool {
+        finding.is_mount
+            || finding.is_notable
+            || (0..Right::ALL.len()).any(|index| self.is_among_few(index, finding))
+    }
+
+    pub fn note(&mut self, gap: Option<Gap>) {
+        self.gap = self.gap.or(gap);
+    }
+
+    fn is_among_few(&self, right: usize, finding: &Finding) -> bool {
+        finding.rights[right] && self.numbers.by_right[right] < FEW
+    }
+}
+
+fn is_unlisted_mount(context: &Context, root: &Marks, entry: &Entry) -> bool {
+    let volume = match context.mounts() {
+        None if matches!(entry.metadata.kind, Kind::Folder | Kind::File) => {
+            fs::volume(entry.path).ok()
+        }
+        _ => None,
+    };
+    !root.shares_mount_with(&Marks {
+        metadata: entry.metadata,
+        volume: volume.unwrap_or(root.volume),
+    })
+}
