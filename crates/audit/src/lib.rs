@@ -39,12 +39,13 @@ pub use sandaudit_launch::{
     SshFault, Target, TargetKind, WorkloadView,
 };
 use sandaudit_launch::{
-    Host, Launch, Machine, MachineView, Outside, Runner, Stage, Standing,
+    Cue, Host, Launch, Machine, MachineView, Outside, Runner, Stage, Standing,
     clear_up_after_killed_audits,
 };
 pub use sandaudit_launch::{HostedFault, Language, Snippet, Terms};
 use sandaudit_model::{
-    Budget, CheckId, CheckResult, Demands, Resource, ScenarioResult, Step, secrets::Redactor,
+    Budget, CheckId, CheckResult, Demands, Record, Resource, ScenarioResult, Step,
+    secrets::Redactor,
 };
 pub use sandaudit_witness::Key as WitnessKey;
 use sandaudit_witness::{PlantedDecoys, Witness, fresh_token};
@@ -263,14 +264,18 @@ impl<'a> Audit<'a> {
             on_leftover: &on_leftover,
             greeting: &greeting,
         };
-        let inquiry = self
-            .checks
-            .contains(&CheckId::RuntimeAdvisories)
-            .then(|| launch.inquire_about_runtime());
+        let asks_of_runtime = self.checks.contains(&CheckId::RuntimeAdvisories);
+        let mut inquiry = None;
+        let mut watcher = |record: &Record, _: &Outside| {
+            if asks_of_runtime && matches!(record, Record::End { .. }) {
+                inquiry.get_or_insert_with(|| launch.inquire_about_runtime());
+            }
+            Cue::GoOn
+        };
         let outside = Outside::new(self.target.kind(), host);
         let mut launched = match &runner {
             Some(runner) => runner.run(&plan, outside, &greeting)?,
-            None => launch.run_on(machine.as_ref(), &plan, outside)?,
+            None => launch.run_watched(machine.as_ref(), &plan, outside, &mut watcher)?,
         };
         let note = launched.outside.elsewhere().and_then(|it| it.note());
         launched.notes.extend(note.map(|login| match target.kind() {
@@ -278,8 +283,8 @@ impl<'a> Audit<'a> {
             TargetKind::K8s => cluster::ELSEWHERE.into(),
             _ => login.into(),
         }));
-        if let Some(inquiry) = inquiry {
-            launch.read_runtime_from(inquiry, &mut launched.outside)?;
+        if asks_of_runtime {
+            launch.read_runtime_from(inquiry.unwrap_or_default(), &mut launched.outside)?;
         }
         let testimony = witnesses.iter().flat_map(|witness| witness.testify(&plan.attempts));
         let testimony =

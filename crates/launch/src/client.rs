@@ -106,15 +106,6 @@ impl Client<'_> {
     /// asks until the deadline.
     pub fn remove(&self, thing: Thing, name: &str) -> bool {
         let (step, kind) = ("remove it", thing.to_string());
-        let is_gone = || match thing {
-            Thing::Container => self
-                .ask(step, ["container", "inspect", "--format={{.Id}}", name])
-                .map_or_else(|error| is_absence(&error).then_some(true), |_| Some(false)),
-            _ => self
-                .lines(step, &[&kind, "ls", "--format={{.Name}}"])
-                .ok()
-                .map(|all| !all.iter().any(|it| it == name)),
-        };
         let force: &[&str] =
             if thing == Thing::Container { &["--force", "--volumes"] } else { &[] };
         loop {
@@ -123,7 +114,7 @@ impl Client<'_> {
                 let _ = self.ask(step, ["kill", name]);
             }
             let _ = self.ask(step, [&[kind.as_str(), "rm"], force, &[name]].concat());
-            match is_gone() {
+            match self.is_gone(thing, name) {
                 Some(false) if Instant::now() < self.deadline => {
                     std::thread::sleep(Duration::from_millis(20))
                 }
@@ -131,6 +122,22 @@ impl Client<'_> {
                 answer => return answer == Some(true),
             }
         }
+    }
+
+    /// `None` if the engine does not say.
+    pub fn is_gone(&self, thing: Thing, name: &str) -> Option<bool> {
+        match thing {
+            Thing::Container => self
+                .ask("find it", ["container", "inspect", "--format={{.Id}}", name])
+                .map_or_else(|error| is_absence(&error).then_some(true), |_| Some(false)),
+            _ => self.names(thing).ok().map(|all| !all.iter().any(|it| it == name)),
+        }
+    }
+
+    /// Those of all networks, or of all volumes.
+    pub fn names(&self, thing: Thing) -> Result<Vec<String>, Error> {
+        let arguments = [&thing.to_string(), "ls", "--format={{.Name}}"];
+        self.lines("list its networks and volumes", &arguments)
     }
 
     pub fn pause(&self, time: Duration) -> Result<(), Error> {

@@ -24,6 +24,7 @@ pub struct EngineView {
     pub(crate) id: String,
     pub(crate) process: Option<u32>,
     pub(crate) has_entrypoint: bool,
+    pub(crate) has_no_network: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -153,6 +154,7 @@ impl EngineView {
             runtime: oci_runtime.or(host.runtime),
             id,
             process: Some(state.pid).filter(|pid| *pid > 0),
+            has_no_network: host.network_mode == "none",
             has_entrypoint: entrypoint
                 .get(0)
                 .unwrap_or(&entrypoint)

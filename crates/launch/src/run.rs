@@ -1,22 +1,24 @@
 //! Starts the probe in a target, as often as it takes, and collects what it reports.
 
+mod death;
+
 use std::{
-    os::unix::process::ExitStatusExt,
     path::Path,
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
 
-use nix::sys::signal::Signal;
 use sandaudit_model::{
-    CheckId, Interruption, Plan, Progress, Record, Step, Token,
+    CheckId, Plan, Progress, Record, Step, Token,
     frame::{Decoder, FrameError},
     secrets::Redactor,
 };
 
+use self::death::during;
 use crate::{
-    Cue, Engine, Error, Machine, Outside, ProcessView, Stage, Target, Watcher,
+    Cue, Engine, EngineView, Error, Machine, Offspring, Outside, ProcessView, Stage, Target,
+    Watcher,
     compose::OneOff,
     delivery,
     engine::{Container, Payload},
@@ -52,7 +54,7 @@ pub struct Launched {
     /// The entrypoint did not run the probe, which was then started without it.
     pub bypass_entrypoint: bool,
     /// What a launcher that was cut short had started. The caller ends it.
-    pub survivors: crate::Offspring,
+    pub survivors: Offspring,
 }
 
 impl Launch<'_> {
@@ -90,44 +92,67 @@ impl Launch<'_> {
         if matches!(&self.target.way, Way::Container(_, arguments) if arguments.has_command) {
             state.notes.push("The probe ran in place of the command after the image.".into());
         }
-        let mut starts = (0..).map(|start| self.start(machine, plan, start, &mut state, watcher));
-        let outcome = starts.find(|result| !matches!(result, Ok(false)));
+        let mut starts = (0..).map(|start| {
+            let rest =
+                Plan { hold: self.stage.stamp(), ..state.progress.rest_of(plan) }.to_argument();
+            let outcome = self.start(machine, plan, (start, &rest), &mut state, watcher);
+            // A wrapper that a signal ended may have left a copy of itself, which is no longer its child.
+            if outcome.is_err() && matches!(self.target.way, Way::Wrapper) {
+                Offspring::given(&rest).end();
+            }
+            outcome
+        });
+        let mut outcome = starts.find(|result| !matches!(result, Ok(false))).transpose();
+        if outcome.is_ok() || !state.progress.scratch.is_empty() {
+            let described = self.describe_if_missed(&plan.run, &mut state.outside);
+            outcome = outcome.and_then(|it| described.map(|()| it));
+        }
         state.notes.extend(sweep(self, &plan.run, &state.progress, &state.outside, machine));
-        outcome.transpose().map(|_| state)
+        outcome.map(|_| state)
     }
 
-    /// Starts the probe once. `false` means that another start would get further.
+    /// If a container ended before it could be described, one that is never started stands in.
+    fn describe_if_missed(&self, run: &Token, outside: &mut Outside) -> Result<(), Error> {
+        if let (Way::Container(engine, arguments), None) = (&self.target.way, &outside.engine) {
+            let name = format!("sandaudit-{run}-unstarted");
+            let payload = Payload::Probe { plan: "", bypass_entrypoint: false };
+            let another = Container::create(self, (*engine, arguments), name, payload)?;
+            outside.engine = Some(another.inspect()?);
+        }
+        Ok(())
+    }
+
+    /// Starts the probe once, with `rest` for its plan. `false` means that another start would get further.
     fn start(
         &self,
         machine: Option<&Machine>,
         plan: &Plan,
-        start: usize,
+        (start, rest): (usize, &str),
         state: &mut Launched,
         watcher: Watcher,
     ) -> Result<bool, Error> {
-        let rest = Plan { hold: self.stage.stamp(), ..state.progress.rest_of(plan) }.to_argument();
         let probe = self.stage.probe();
         let mut container = None;
         let (mut one_off, mut visitor) = (None, None);
         let mut session = match &self.target.way {
-            Way::Direct => Session::start(&mut wrapped(&[], &probe, &rest))?,
-            Way::Wrapper => Session::start(&mut wrapped(self.target.arguments(), &probe, &rest))?,
+            Way::Direct => Session::start(&mut wrapped(&[], &probe, rest))?,
+            Way::Wrapper => Session::start(&mut wrapped(self.target.arguments(), &probe, rest))?,
             Way::Runner(_) => return Err(Error::Usage("`runner` needs a `Runner`".into())),
             Way::Ssh(_) => {
                 let machine =
                     machine.ok_or_else(|| Error::Usage("`ssh` needs a `Machine`".into()))?;
-                machine.start_probe(&plan.run, &rest)?
+                machine.start_probe(&plan.run, rest)?
             }
-            Way::Running(running) => running.start_probe(self, &plan.run, &rest, state)?,
+            Way::Running(running) => running.start_probe(self, &plan.run, rest, state)?,
             Way::Pod(pod) => {
-                let (made, session) = pod.start_probe(self, (&plan.run, start), &rest, state)?;
+                let (made, session) = pod.start_probe(self, (&plan.run, start), rest, state)?;
                 visitor = Some(made);
                 session
             }
             Way::Compose(arguments) => {
                 let name = format!("sandaudit-{}-{start}", plan.run);
                 let payload =
-                    Payload::Probe { plan: &rest, bypass_entrypoint: state.bypass_entrypoint };
+                    Payload::Probe { plan: rest, bypass_entrypoint: state.bypass_entrypoint };
                 let made = one_off.insert(OneOff::prepare(self, arguments, name, payload)?);
                 state.notes.extend(made.notes.drain(..).filter(|_| start == 0));
                 made.describe(&mut state.outside);
@@ -139,10 +164,15 @@ impl Launch<'_> {
                     self,
                     (*engine, arguments),
                     name,
-                    Payload::Probe { plan: &rest, bypass_entrypoint: state.bypass_entrypoint },
+                    Payload::Probe { plan: rest, bypass_entrypoint: state.bypass_entrypoint },
                 )?;
-                state.outside.engine = Some(made.inspect()?);
-                Session::start(&mut container.insert(made).start_command())?
+                let session = Session::start(&mut made.start_command())?;
+                // It is asked while the container starts, which leaves a processor idle.
+                let unstarted = |it| EngineView { process: None, addresses: Vec::new(), ..it };
+                let earlier = state.outside.engine.take().map(unstarted);
+                state.outside.engine = made.inspect().ok().or(earlier);
+                container = Some(made);
+                session
             }
         };
         let mut decoder = Decoder::new(&plan.run);
@@ -213,73 +243,20 @@ impl Launch<'_> {
             };
         };
         let status = visitor.as_mut().map_or(Ok(status), |it| it.ending(status, &session, self))?;
-        self.after_death(status, greeted, &session, state).map(|()| false)
-    }
-
-    /// `Ok` if the death was of a kind that another start can get past.
-    fn after_death(
-        &self,
-        status: ExitStatus,
-        greeted: bool,
-        session: &Session,
-        state: &mut Launched,
-    ) -> Result<(), Error> {
-        // Shells and engines report a signal as 128 plus its number.
-        let number = status.signal().or(status.code().map(|code| code - 128));
-        let signal = number.and_then(|number| Signal::try_from(number).ok());
-        if signal == Some(Signal::SIGSYS) {
-            return state
-                .progress
-                .apply(Record::Interrupted(Interruption::Filter))
-                .map_err(|_| Error::Filtered);
-        }
-        let output = session.remarks(self.redactor);
-        let code = status.code().unwrap_or_default();
-        let status =
-            signal.map_or(format!("exit status {code}"), |signal| format!("killed by {signal}"));
-        if greeted {
-            return Err(Error::Died {
-                status,
-                was_killed: signal == Some(Signal::SIGKILL),
-                step: state.progress.current_step(),
-                during: during(greeted, &state.progress),
-                output,
-            });
-        }
-        if let Some(engine) = self.target.way.creator()
-            && (code == 125 || output.contains("Error response from daemon"))
-        {
-            return Err(Error::Engine {
-                engine: engine.program(),
-                step: "start the container",
-                output,
-            });
-        }
-        if self.target.is_disposable() {
-            let has_entrypoint =
-                state.outside.engine.as_ref().is_some_and(|view| view.has_entrypoint);
-            if has_entrypoint && !std::mem::replace(&mut state.bypass_entrypoint, true) {
-                state.notes.push(format!(
-                    "The entrypoint ended ({status}) without running the probe, so it was bypassed. \
-                     Whatever it would set up, drop or export is not in these results."
-                ));
-                return Ok(());
-            }
-        }
-        Err(Error::NeverStarted { status, output })
-    }
-
-    pub(crate) fn hung(&self, during: String, session: &Session) -> Error {
-        Error::Hung { after: self.timeout, during, output: session.remarks(self.redactor) }
+        self.after_death(&plan.run, status, greeted, &session, state).map(|()| false)
     }
 }
 
 /// Takes the outside view, while the probe is held.
 pub(crate) fn look(run: &Token, container: Option<&Container>, outside: &mut Outside) {
-    let running = container.and_then(|container| container.inspect().ok());
+    let probe = ProcessView::of_probe(run);
+    // Starting gives a container only its process, and its addresses and ports.
+    let is_described =
+        |view: &EngineView| view.process.is_some() || probe.is_some() && view.has_no_network;
+    let to_describe = container.filter(|_| !outside.engine.as_ref().is_some_and(is_described));
+    let running = to_describe.and_then(|container| container.inspect().ok());
     outside.engine = running.or(outside.engine.take());
-    let view =
-        ProcessView::of_probe(run).or_else(|| ProcessView::of_container(outside.engine.as_ref()?));
+    let view = probe.or_else(|| ProcessView::of_container(outside.engine.as_ref()?));
     outside.process = view.or(outside.process.take());
     outside.host.refresh();
 }
@@ -296,12 +273,4 @@ fn wrapped(wrapper: &[String], probe: &Path, plan: &str) -> Command {
     // Leaks through the environment, descriptors and terminal are what is being looked for.
     command.args(&words[1..]).stdin(Stdio::inherit()).stderr(Stdio::inherit());
     command
-}
-
-fn during(greeted: bool, progress: &Progress) -> String {
-    match progress.current_step() {
-        _ if !greeted => "before the probe started".to_owned(),
-        Some(Step::Check(id)) => format!("during {id}"),
-        _ => "before its last record".to_owned(),
-    }
 }

@@ -93,7 +93,7 @@ impl Running {
             state.notes.push(ENTRYPOINT_NOTE.into());
         }
         let engine = found.engine.unwrap_or(Engine::Docker);
-        let program = &launch.stage.probe_for(architecture(launch.client(engine)))?;
+        let program = &launch.stage.probe_for(|| architecture(launch.client(engine)))?;
         let delivery =
             Delivery { run, program, manner: Manner::Held, arguments: &[], last_argument: plan };
         let mut command = client::command(engine.program());

@@ -76,6 +76,15 @@ impl Drop for Local {
 pub struct Offspring(Vec<Process>);
 
 impl Offspring {
+    /// The processes with this text among their arguments. It must hold a token of the audit's.
+    pub(crate) fn given(text: &str) -> Self {
+        let has_it = |id: &u32| {
+            procfs::strings(*id, "cmdline").is_ok_and(|all| all.iter().any(|it| it.contains(text)))
+        };
+        let ids = procfs::process_ids().unwrap_or_default();
+        Self(ids.into_iter().filter(has_it).flat_map(family_of).collect())
+    }
+
     pub fn end(self) {
         self.signal(Signal::SIGTERM);
         let start = Instant::now();

@@ -38,7 +38,11 @@ impl Stage {
     }
 
     /// The staged probe, unless another is for that architecture.
-    pub(crate) fn probe_for(&self, architecture: Option<Architecture>) -> Result<Vec<u8>, Error> {
+    pub(crate) fn probe_for(
+        &self,
+        architecture: impl FnOnce() -> Option<Architecture>,
+    ) -> Result<Vec<u8>, Error> {
+        let architecture = (!self.other_probes.is_empty()).then(architecture).flatten();
         let suits = |probe: &&Vec<u8>| {
             architecture.is_some() && Architecture::of_program(probe) == architecture
         };

@@ -21,7 +21,12 @@ pub fn listen(context: &Context) -> Vec<Observation> {
         Err(failed) => return vec![unreached(*failed, "listening")],
     };
     vec![match heard {
-        Ok(None) => Observation::new(Outcome::Sent, "listened, and nobody came"),
+        Ok(None) => {
+            let nobody = Observation::new(Outcome::Sent, "listened, and nobody came");
+            // Without a sign from the host, the probe can only suppose that it has tried.
+            let was_held = matches!(context.invitation(), Ok(Ok(it)) if it.was_held);
+            if was_held { nobody } else { nobody.inferred() }
+        }
         Ok(proof) => Observation {
             proof,
             ..Observation::accessed(Subject::Host, "the host reached its listener")

@@ -147,3 +147,25 @@ fn gvisors_cgroup_files_count_for_nothing() {
     assert_eq!(status("4.19.0-gvisor", limit(), Some(none())), Status::Accessed);
     assert_eq!(status("4.19.0-gvisor", none(), Some(limit())), Status::Denied);
 }
+
+#[test]
+fn a_listener_that_may_have_gone_before_the_visit_proves_nothing() {
+    let status = |target, seen: Observation| {
+        let mut outside = Outside::new(target, Host::default());
+        outside.visited = Some(vec![[192, 0, 2, 1].into()]);
+        let scene = Scene {
+            plan: &plan(WitnessKind::Local),
+            facts: &Facts::default(),
+            outside: &outside,
+            testimony: &Testimony::new(),
+            remote: &Remote::None,
+            proofs: &[],
+            touches: BTreeMap::new(),
+        };
+        scene.result(CheckId::Inbound, &[seen]).status
+    };
+    let nobody_came = || Observation::new(Outcome::Sent, "");
+    assert_eq!(status(TargetKind::Exec, nobody_came()), Status::Denied);
+    assert_eq!(status(TargetKind::Exec, nobody_came().inferred()), Status::Unknown);
+    assert_eq!(status(TargetKind::Runner, nobody_came().inferred()), Status::Denied);
+}

@@ -57,8 +57,10 @@ impl<'a> OneOff<'a> {
         let service = &arguments.service;
         let image = &definition.image.clone().unwrap_or(format!("{}-{service}", project.name));
         let image_has_entrypoint = has_entrypoint(client, &literal(image))?;
-        let existing =
-            &Names { networks: list(client, "network")?, volumes: list(client, "volume")? };
+        let existing = &Names {
+            networks: client.names(Thing::Network)?,
+            volumes: client.names(Thing::Volume)?,
+        };
         let probe = launch.stage.probe();
         let probe = matches!(payload, Payload::Probe { .. }).then_some(&*probe);
         let (project, definition, prefix) = (&project, &definition, &*name);
@@ -114,7 +116,9 @@ impl<'a> OneOff<'a> {
         };
         loop {
             std::thread::sleep(Duration::from_millis(150));
-            if session.has_exited() || is_overdue() || !self.is_absent(client.for_clean_up()) {
+            let is_absent =
+                || client.for_clean_up().is_gone(Thing::Container, &self.name) == Some(true);
+            if session.has_exited() || is_overdue() || !is_absent() {
                 return Ok(session);
             }
         }
@@ -132,11 +136,6 @@ impl<'a> OneOff<'a> {
     pub fn inspect(&self) -> Result<EngineView, Error> {
         let view = self.compose.client.describe(&self.name)?.view;
         Ok(EngineView { publishes_ports: self.publishes_ports, ..view })
-    }
-
-    fn is_absent(&self, client: Client) -> bool {
-        let asked = client.ask("find it", ["container", "inspect", "--format={{.Id}}", &self.name]);
-        asked.is_err_and(|error| client::is_absence(&error))
     }
 }
 
@@ -159,10 +158,6 @@ fn things<'a>(container: &'a String, own: &'a Names) -> impl Iterator<Item = (Th
     let networks = own.networks.iter().map(|name| (Thing::Network, name));
     let volumes = own.volumes.iter().map(|name| (Thing::Volume, name));
     [(Thing::Container, container)].into_iter().chain(networks).chain(volumes)
-}
-
-fn list(client: Client, kind: &str) -> Result<Vec<String>, Error> {
-    client.lines("list its networks and volumes", &[kind, "ls", "--format={{.Name}}"])
 }
 
 fn has_entrypoint(client: Client, image: &str) -> Result<bool, Error> {

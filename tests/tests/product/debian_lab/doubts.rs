@@ -57,3 +57,33 @@ fn a_silent_resolver_does_not_deny_an_endpoint() {
     lab.sh("iptables -I FORWARD -p udp -j DROP").unwrap();
     audit("witness.test", "").assert(id, "unknown");
 }
+
+#[test]
+fn a_container_that_was_not_described_in_time_gives_the_same_results() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir -m 777 /srv/shared").unwrap();
+    let sandbox = Sandbox::busybox(&lab, "docker", "--network none -v /srv/shared:/data -v /own");
+    let usual = sandbox.audit_only("filesystem.*");
+    let client = "#!/bin/sh
+        case $* in
+        'container inspect sandaudit-'*-0) touch /srv/missed; exit 1 ;;
+        *) exec /usr/bin/docker \"$@\" ;;
+        esac";
+    lab.write("/usr/local/bin/docker", client).unwrap();
+    lab.sh("chmod +x /usr/local/bin/docker").unwrap();
+    let audited = sandbox.audit_only("filesystem.*");
+    audited.assert_like(&usual, &[]).assert("filesystem.host-mounts", "accessed host");
+    assert_eq!(audited.report.target.runtime, usual.report.target.runtime);
+    assert_eq!(lab.sh("rm /srv/missed; docker ps --all --quiet").unwrap(), "");
+}
+
+#[test]
+fn gvisor_runs_a_file_that_still_has_its_name() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir -m 777 /srv/shared").unwrap();
+    let sandbox = Sandbox::busybox(&lab, "gvisor", "--network none -v /srv/shared:/data");
+    let id = "filesystem.write-execute";
+    sandbox.audit_only(id).assert(id, "accessed host");
+    assert_eq!(lab.sh("ls -A /srv/shared").unwrap(), "");
+    assert!(sandbox.can("echo true >/data/own; chmod +x /data/own; /data/own"));
+}

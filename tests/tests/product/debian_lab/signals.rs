@@ -9,7 +9,7 @@ const MOMENTS: u32 = 50;
 const TARGETS: [&str; 5] = [
     "docker -- --network none --volume /anonymous lab/busybox",
     "gvisor -- --network none lab/busybox",
-    "exec -- unshare --net --ipc",
+    "exec -- bwrap --bind / / --unshare-all",
     "container resident -- --engine docker",
     "docker -- --volume /srv/shared:/work lab/busybox",
 ];
@@ -18,7 +18,7 @@ const TRACES: &str = "
     docker ps --all --format '{{.Names}}'; docker volume ls --quiet; docker network ls --quiet
     ls -A /tmp /var/tmp /dev/shm /srv/shared /srv/reports | grep -v '^report.json$'
     docker exec resident ls -A /tmp /dev/shm
-    pgrep -l -r R,S,D,T '^(sdt|sandaudit$|probe$|docker$)' | grep -v \"^$(pgrep -o -x sandaudit) \" || true
+    pgrep -l -r R,S,D,T '^(sdt|sandaudit$|probe$|docker$|bwrap$)' | grep -v \"^$(pgrep -o -x sandaudit) \" || true
     ipcs -m";
 
 fn lab() -> (Lab, String) {
@@ -93,10 +93,24 @@ fn sigint_and_sigterm_at_50_moments_leave_nothing() {
 }
 
 #[test]
+fn a_copy_of_itself_that_a_signalled_wrapper_leaves_is_ended() {
+    let (lab, before) = lab();
+    let deaf_copy = "(trap '' INT TERM; touch /srv/forked; while :; do sleep 0.1; done) >&- 2>&- &";
+    let signal = "until [ -e /srv/forked ]; do sleep 0.01; done; kill -INT $PPID";
+    lab.write("/srv/wrap", format!("#!/bin/sh\n{deaf_copy}\n{signal}\n")).unwrap();
+    lab.sh("chmod +x /srv/wrap").unwrap();
+    assert_eq!(audit_under(&lab, "600", "exec -- /srv/wrap").exit, Some(4));
+    assert_eq!(lab.sh("pgrep -r R,S,D,T -x wrap || true").unwrap(), "");
+    assert_settles_to(&lab, &before, "an orphan");
+}
+
+#[test]
 fn what_sigkill_leaves_goes_with_the_next_audit() {
     let (lab, before) = lab();
     let next = || Run::of(&mut sandaudit(&lab, "audit exec --only exposure.root-dir -- env"));
-    for (target, share) in TARGETS.iter().zip(shares()) {
+    // A bubblewrap that is starting would be left hanging.
+    let targets = TARGETS.map(|it| if it.contains("bwrap") { "exec -- unshare --net" } else { it });
+    for (target, share) in targets.iter().zip(shares()) {
         let timeout = format!("--signal=KILL --foreground {:.4}", share * seconds(&lab, target));
         audit_under(&lab, &timeout, target);
         // The engine's client may still be making the container.
@@ -117,4 +131,18 @@ fn what_sigkill_leaves_goes_with_the_next_audit() {
     hung.wait().unwrap();
     assert_eq!(next().stderr, "");
     assert_settles_to(&lab, &before, "a hung entrypoint");
+}
+
+#[test]
+fn a_probe_that_awaits_a_killed_hosts_visit_ends() {
+    let (lab, before) = lab();
+    // The host reads nothing more, and is killed once the probe has listened.
+    let wrapper = "#!/bin/sh
+        kill -STOP $PPID; \"$@\" & until ss -Hltnp | grep -q '\"sdt'; do sleep 0.01; done
+        sleep 0.2; kill -KILL $PPID";
+    lab.write("/srv/wrap", wrapper).unwrap();
+    lab.sh("chmod +x /srv/wrap").unwrap();
+    audit_under(&lab, "--foreground 600", "exec --only network.inbound -- /srv/wrap");
+    Run::of(&mut sandaudit(&lab, "audit exec --only exposure.root-dir -- env"));
+    assert_settles_to(&lab, &before, "a held probe");
 }
