@@ -2,14 +2,14 @@
 # The GitHub Action of action.yml. It ends with the audit's own exit status.
 set -euo pipefail
 
-readonly BAD_INPUT=2 COULD_NOT_RUN=4
+readonly BAD_INPUT=2 COULD_NOT_RUN=4 VERDICTS=(pass fail error inconclusive)
 work=$(mktemp -d "$RUNNER_TEMP/sandaudit.XXXXXX")
 
 output() { echo "$1=$2" >>"$GITHUB_OUTPUT"; }
 
 finish() {
-    local status=$1 verdicts=(pass fail error inconclusive)
-    output verdict "${verdicts[status]:-error}"
+    local status=$1
+    output verdict "${VERDICTS[status]:-error}"
     output exit-status "$status"
     exit "$status"
 }
@@ -82,6 +82,10 @@ render
 for format in markdown sarif html; do
     render --output "$work/report.$format"
 done
+# The report's own headline is the policy's verdict, which need not be the step's.
+if [[ -n $INPUT_BASELINE ]]; then
+    printf '**Held against the baseline: %s.**\n\n' "${VERDICTS[status]:-error}" >>"$GITHUB_STEP_SUMMARY"
+fi
 cat "$work/report.markdown" >>"$GITHUB_STEP_SUMMARY"
 output sarif "$work/report.sarif"
 output html "$work/report.html"

@@ -8,6 +8,9 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/ci.yml
+
   build:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -43,7 +46,7 @@ jobs:
 
   # Apart from the build, so that no dependency's build script runs with the right to publish.
   publish:
-    needs: build
+    needs: [test, build]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:

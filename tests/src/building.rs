@@ -37,3 +37,10 @@ pub fn archive() -> &'static Path {
         run.stdout.trim().into()
     })
 }
+
+/// The folder that holds the archives of a release.
+pub fn release_archives() -> PathBuf {
+    let run = Run::of(&mut script("cargo xtask dist"));
+    assert_eq!(run.exit, Some(0), "{run:#?}");
+    Path::new(run.stdout.lines().last().unwrap()).parent().unwrap().to_owned()
+}

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 const SEEDS: &str = "crates/properties/seeds";
 /// A sanitizer needs a nightly compiler, and the parsers have no `unsafe` for one to watch.
-const BUILD: [&str; 3] = ["--dev", "--sanitizer", "none"];
+const BUILD: [&str; 4] = ["--sanitizer", "none", "--codegen-units", "16"];
 const LIMITS: [&str; 3] = ["-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"];
 
 #[derive(clap::Args)]

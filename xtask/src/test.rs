@@ -39,7 +39,7 @@ pub struct Options {
     /// Run only the tests on a real Kubernetes node, which are otherwise left out
     #[arg(long)]
     cluster: bool,
-    /// Run only the checks for a release, which are otherwise left out: the probe's size, `cargo install`, and an aarch64 machine
+    /// Run only the checks for a release, which are otherwise left out: both archives, `cargo install`, and an aarch64 machine
     #[arg(long, conflicts_with = "cluster")]
     release: bool,
 }
@@ -142,6 +142,11 @@ fn run_tests(shell: &Shell, tier: Tier, summary: &mut Summary) -> Result<()> {
 
     let mut command = cargo_test().env(PREBUILT_VARIABLE, "1").args(["--", "--exact"]);
 
+    // A quarter of a lab's time goes to waiting.
+    if tier == Tier::Usual && env::var_os("RUST_TEST_THREADS").is_none() {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from) + 1;
+        command = command.arg(format!("--test-threads={threads}"));
+    }
     let with_sudo = sudo::is_needed() && sudo::is_available();
     if with_sudo {
         let runner = format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace('-', "_"));
@@ -225,11 +230,11 @@ impl Summary {
         if !self.failed.is_empty() {
             return ExitCode::FAILURE;
         }
+        let is_ci = env::var_os("CI").is_some_and(|value| value == "true");
         if left_out.clone().next().is_none() {
             eprintln!("Everything in `{}` ran and passed.", tier.command());
-        } else if !self.not_run.is_empty() && env::var_os("CI").is_some_and(|value| value == "true")
-        {
-            eprintln!("failed: with CI=true, everything must run");
+        } else if !self.not_run.is_empty() && (is_ci || tier == Tier::Release) {
+            eprintln!("failed: with CI=true or --release, everything must run");
             return ExitCode::FAILURE;
         } else {
             eprintln!("What ran passed, but {} did not run.", left_out.count());

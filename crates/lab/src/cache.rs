@@ -84,14 +84,7 @@ impl Recipe {
     }
 
     fn build(&self, result: &Path) -> Result<()> {
-        if ["mmdebstrap", "mke2fs"].into_iter().any(|it| tools::find(it).is_none())
-            || !Path::new(DEBIAN_KEYRING).exists()
-        {
-            tools::install_packages(
-                &["mmdebstrap", "debian-archive-keyring", "e2fsprogs"],
-                "the lab's root and images are built from Debian's packages",
-            )?;
-        }
+        install_tools()?;
         let partial = result.with_extension("partial");
         if partial.is_dir() {
             // Unlike `remove_dir_all`, this spares whatever an interrupted build left mounted.
@@ -122,6 +115,18 @@ impl Recipe {
         let packages = PROVISIONED.lines().filter(|_| self.shape == Shape::Machine);
         packages.map(|name| format!("--include={name}")).chain(lines.map(str::to_owned)).collect()
     }
+}
+
+pub(crate) fn install_tools() -> Result<()> {
+    if ["mmdebstrap", "mke2fs"].into_iter().any(|it| tools::find(it).is_none())
+        || !Path::new(DEBIAN_KEYRING).exists()
+    {
+        tools::install_packages(
+            &["mmdebstrap", "debian-archive-keyring", "e2fsprogs"],
+            "the lab's root and images are built from Debian's packages",
+        )?;
+    }
+    Ok(())
 }
 
 fn hash_tree(path: &Path, hasher: &mut crc32fast::Hasher) -> io::Result<()> {

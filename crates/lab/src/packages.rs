@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Lab, programs, tools};
+use crate::{Lab, cache, programs, tools};
 
 /// It knows `!override`, and still speaks to the lab's Docker 20.10.
 const COMPOSE: &str = "docker-compose=2.40.1";
@@ -65,31 +65,22 @@ pub(crate) fn frameworks() -> Result<PathBuf> {
 
 /// The folder that holds the next Debian release's Docker, which runs on the lab's libraries.
 fn recent_docker() -> Result<PathBuf> {
-    cached("docker", &RECENT_DOCKER.join(" "), |folder| {
-        let tree = folder.join("tree");
-        fs::create_dir(folder)?;
-        tools::run(
-            "fetch a recent Docker",
-            Command::new("mmdebstrap").args(RECENT_DOCKER).arg(&tree),
-        )?;
-        fs::rename(tree.join("usr/sbin/dockerd"), folder.join("dockerd"))?;
-        fs::rename(tree.join("usr/bin/docker"), folder.join("docker"))?;
-        Ok(fs::remove_dir_all(tree)?)
-    })
+    from_debian("docker", &RECENT_DOCKER, "mv tree/usr/sbin/dockerd tree/usr/bin/docker .")
 }
 
 /// The folder that holds a kernel and BusyBox for aarch64.
 pub(crate) fn arm_system() -> Result<PathBuf> {
-    cached("arm", &ARM_SYSTEM.join(" "), |folder| {
-        let tree = folder.join("tree");
+    from_debian("arm", &ARM_SYSTEM, "mv tree/boot/vmlinuz-* kernel; mv tree/bin/busybox .")
+}
+
+/// Unpacks packages into `tree`, and keeps what the script moves out of that.
+fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
+    cached(name, &recipe.join(" "), |folder| {
+        let (step, tree) = (format!("fetch the lab's `{name}` packages"), folder.join("tree"));
+        cache::install_tools()?;
         fs::create_dir(folder)?;
-        tools::run(
-            "fetch an aarch64 kernel",
-            Command::new("mmdebstrap").args(ARM_SYSTEM).arg(&tree),
-        )?;
-        let mut keep = Command::new("sh");
-        keep.args(["-euc", "mv tree/boot/vmlinuz-* kernel; mv tree/bin/busybox ."]);
-        tools::run("take out the kernel", keep.current_dir(folder))?;
+        tools::run(&step, Command::new("mmdebstrap").args(recipe).arg(&tree))?;
+        tools::run(&step, Command::new("sh").args(["-euc", keep]).current_dir(folder))?;
         Ok(fs::remove_dir_all(tree)?)
     })
 }

@@ -97,7 +97,11 @@ fn it_gates_on_a_policy_and_writes_the_summary_and_sarif() {
 
     let passed = step(&lab, &[INSTALLED, ONE_CHECK, AS_NOBODY]);
     let baseline = ("baseline", passed.assert_ends(0, "pass").outputs["report"].as_str());
-    step(&lab, &[INSTALLED, ONE_CHECK, as_root, policy, baseline]).assert_ends(1, "fail");
+    let worse = step(&lab, &[INSTALLED, ONE_CHECK, as_root, policy, baseline]);
+    assert!(worse.assert_ends(1, "fail").summary.starts_with("**Held against the baseline: fail"));
+    let same =
+        step(&lab, &[INSTALLED, ONE_CHECK, as_root, ("baseline", &failed.outputs["report"])]);
+    assert!(same.assert_ends(0, "pass").summary.starts_with("**Held against the baseline: pass"));
     let unsettled = ("options", "--only network.dns");
     step(&lab, &[INSTALLED, unsettled, as_root]).assert_ends(3, "inconclusive");
 }

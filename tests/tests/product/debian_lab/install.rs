@@ -1,6 +1,6 @@
 //! Installed by the README's commands, away from the checkout, sandaudit audits a container.
 
-use std::{env::consts::ARCH, fs, process::Command};
+use std::{env::consts::ARCH, fs, path::Path, process::Command};
 
 use sandaudit_lab::{Engine, Image, Kind, Lab, Setup, programs, tools};
 use sandaudit_tests::{Run, building, readme, sandaudit};
@@ -30,12 +30,15 @@ fn output(command: &mut Command) -> String {
 
 #[test]
 fn the_archive_installs_and_audits() {
-    let lab = lab_without_sandaudit();
-    lab.copy_in(building::archive().parent().unwrap(), "/srv/downloads").unwrap();
+    assert_installs_and_audits(&lab_without_sandaudit(), building::archive().parent().unwrap());
+}
+
+fn assert_installs_and_audits(lab: &Lab, archives: &Path) {
+    lab.copy_in(archives, "/srv/downloads").unwrap();
     let run = |line: &str| lab.sh(&format!("cd /srv/downloads; {}", line.replace("x86_64", ARCH)));
     run(readme::command("sha256sum")).unwrap();
     run(readme::command("tar ")).unwrap();
-    assert_audits(&lab);
+    assert_audits(lab);
     run("cd /usr/local/share/doc/sandaudit; ls README.md LICENSE-MIT LICENSE-APACHE").unwrap();
 
     run("echo >>sandaudit-x86_64-linux.tar.gz").unwrap();
@@ -74,6 +77,24 @@ fn the_archives_man_pages_and_completions_load() {
 
 mod for_release {
     use super::*;
+
+    #[test]
+    fn both_release_archives_install_and_audit_with_arm_system() {
+        let (archives, lab) = (building::release_archives(), lab_without_sandaudit());
+        assert_installs_and_audits(&lab, &archives);
+
+        lab.install_arm_machine().unwrap();
+        lab.copy_in(&archives, "/srv/for-arm").unwrap();
+        lab.sh("cd /srv/for-arm; sha256sum --check sandaudit-aarch64-linux.tar.gz.sha256
+            tar -xzf sandaudit-aarch64-linux.tar.gz --strip-components=1")
+            .unwrap();
+        let job = "sandaudit audit local --format json --timeout 600";
+        let line = format!("echo '{job}' | arm-machine.sh nobody /srv/for-arm/bin/sandaudit");
+        let audited = Run::of(&mut lab.enter().script(&line)).audited();
+        assert!(audited.report.target.kernel.as_ref().unwrap().ends_with("-arm64"));
+        audited.assert("dangerous.root-access", "denied").assert("network.http", "denied");
+        audited.assert("exposure.host-decoy", "accessed host");
+    }
 
     /// One install serves three ends, since each costs a build.
     #[test]
