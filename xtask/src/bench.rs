@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the release build against ordinary tools, taking turns in one lab.
 
+mod profile;
 mod rounds;
 
 use std::process::ExitCode;
@@ -23,7 +24,7 @@ const CENSUS: [(&str, char); 3] =
 pub struct Options {
     /// The parts to run [default: all]
     parts: Vec<Part>,
-    /// How many turns each command of the first part gets. The slower parts get a third of that
+    /// How many turns each command gets. `census` and `silence` get a third of that
     #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u16).range(3..))]
     rounds: u16,
 }
@@ -33,6 +34,7 @@ enum Part {
     Audit,
     Census,
     Silence,
+    Profile,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -58,6 +60,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     }
     let size = probe::release_size()?;
     row("The probe", format!("{size} bytes"), "2 MiB", size <= 2 << 20);
+    if wants(Part::Profile) {
+        profile::print(&lab, options.rounds)?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -150,7 +155,7 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
         format!("{} /usr/bin/find /data {TESTS}", sandbox(tree, "", is_rootless))
     };
     let [rootless, rootless_find] =
-        rounds(lab, count, [audit("small", true), find("small", true)])?;
+        rounds(lab, count, [audit("large", true), find("large", true)])?;
     let floor = format!("{} /usr/bin/find /data -printf %m", sandbox("large", "", false));
     let lines = [audit("large", false), find("large", false), audit("small", false), floor];
     let [large, find, small, floor] = rounds(lab, count, lines)?;
@@ -169,7 +174,7 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     let memory = format!("{:.1} MiB", large.peak_kib as f64 / 1024.0);
     row("The largest process of that audit", memory, "under 16 MiB", large.peak_kib < 16 << 10);
     ratio_row("A million entries over 100,000", &large, &small, "about 10 or less", |it| it < 11.0);
-    let measure = "`find` over the census, 100,000 entries in a user namespace";
+    let measure = "`find` over the census, a million entries in a user namespace";
     ratio_row(measure, &rootless_find, &rootless, "at least 2", |it| it >= 2.0);
     Ok(())
 }
