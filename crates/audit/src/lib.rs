@@ -264,11 +264,17 @@ impl<'a> Audit<'a> {
             on_leftover: &on_leftover,
             greeting: &greeting,
         };
-        let asks_of_runtime = self.checks.contains(&CheckId::RuntimeAdvisories);
-        let mut inquiry = None;
+        let inquiry = self
+            .checks
+            .contains(&CheckId::RuntimeAdvisories)
+            .then(|| launch.inquire_about_runtime());
+        let send_controls =
+            || Vec::from_iter(witnesses.iter().map(|it| it.send_controls(&plan.attempts)));
+        let mut controls = None;
+        // They go while the launcher takes the sandbox down.
         let mut watcher = |record: &Record, _: &Outside| {
-            if asks_of_runtime && matches!(record, Record::End { .. }) {
-                inquiry.get_or_insert_with(|| launch.inquire_about_runtime());
+            if let Record::End { .. } = record {
+                controls.get_or_insert_with(send_controls);
             }
             Cue::GoOn
         };
@@ -283,10 +289,13 @@ impl<'a> Audit<'a> {
             TargetKind::K8s => cluster::ELSEWHERE.into(),
             _ => login.into(),
         }));
-        if asks_of_runtime {
-            launch.read_runtime_from(inquiry.unwrap_or_default(), &mut launched.outside)?;
+        if let Some(inquiry) = inquiry {
+            launch.read_runtime_from(inquiry, &mut launched.outside)?;
         }
-        let testimony = witnesses.iter().flat_map(|witness| witness.testify(&plan.attempts));
+        let testimony = witnesses
+            .iter()
+            .zip(controls.unwrap_or_else(send_controls))
+            .flat_map(|(witness, sent)| witness.testify_after(sent, &plan.attempts));
         let testimony =
             testimony.chain(internet::controls(&plan.exchanges, &launched.outside.host)).collect();
 

@@ -160,17 +160,12 @@ impl Launch<'_> {
             }
             Way::Container(engine, arguments) => {
                 let name = format!("sandaudit-{}-{start}", plan.run);
-                let made = Container::create(
-                    self,
-                    (*engine, arguments),
-                    name,
-                    Payload::Probe { plan: rest, bypass_entrypoint: state.bypass_entrypoint },
-                )?;
-                let session = Session::start(&mut made.start_command())?;
-                // It is asked while the container starts, which leaves a processor idle.
+                let payload =
+                    Payload::Probe { plan: rest, bypass_entrypoint: state.bypass_entrypoint };
+                let (made, session, view) =
+                    Container::start(self, (*engine, arguments), name, payload)?;
                 let unstarted = |it| EngineView { process: None, addresses: Vec::new(), ..it };
-                let earlier = state.outside.engine.take().map(unstarted);
-                state.outside.engine = made.inspect().ok().or(earlier);
+                state.outside.engine = view.or(state.outside.engine.take().map(unstarted));
                 container = Some(made);
                 session
             }

@@ -26,12 +26,12 @@ struct Program {
     version: String,
 }
 
-/// The question about the runtime, if it could be put during the launch.
+/// The question about the runtime, if it could be put before the launch.
 #[derive(Default)]
 pub struct RuntimeInquiry(Option<Session>);
 
 impl Launch<'_> {
-    /// Docker takes long to answer, and can do so while it removes the container.
+    /// Docker takes long to answer, and can do so while the container starts.
     pub fn inquire_about_runtime(&self) -> RuntimeInquiry {
         let Way::Container(Engine::Docker, arguments) = &self.target.way else {
             return RuntimeInquiry::default();

@@ -24,7 +24,7 @@ pub use log::Arrival;
 pub use remote::DEFAULT_CONTROL_PORT;
 use sandaudit_model::Token;
 pub use server::{Endpoint, Offer, Server, Settings, Skipped, real_endpoints};
-pub use testimony::{Bookmark, Finding, Testimony, Witness};
+pub use testimony::{Bookmark, Controls, Finding, Testimony, Witness};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -53,6 +53,12 @@ pub enum Finding {
     Unsure(String),
 }
 
+/// The tokens that the host has sent itself, and the log as it was before them.
+pub struct Controls {
+    first: io::Result<Excerpt>,
+    sent: BTreeMap<Control, Token>,
+}
+
 impl Witness {
     /// Listens on free ports of every address. `addresses` are the ones to tell the sandbox.
     pub fn local(mut addresses: Vec<IpAddr>, decoys: &Decoys) -> Result<Self, Error> {
@@ -127,20 +133,35 @@ impl Witness {
 
     /// Reads the log, and backs each silence with a control over the same protocol and port.
     pub fn testify(&self, attempts: &[Attempt]) -> Testimony {
-        let own: Vec<&Attempt> = attempts.iter().filter(|it| it.witness == self.kind()).collect();
-        let mut tokens: Vec<Token> = own.iter().map(|attempt| attempt.token.clone()).collect();
-        let mut controls = BTreeMap::new();
-        let excerpt = self.excerpt(&tokens).map(|first| {
-            for attempt in own.iter().filter(|it| !first.arrivals.contains_key(&it.token)) {
-                controls.entry(Control::of(attempt)).or_insert_with(fresh_token);
+        self.testify_after(self.send_controls(attempts), attempts)
+    }
+
+    /// The first half of [`Self::testify`], for when the attempts are over.
+    pub fn send_controls(&self, attempts: &[Attempt]) -> Controls {
+        let own = attempts.iter().filter(|it| it.witness == self.kind());
+        let first = self.excerpt(&own.clone().map(|it| it.token.clone()).collect::<Vec<_>>());
+        let mut sent = BTreeMap::new();
+        let is_missing =
+            |it: &&Attempt| first.as_ref().is_ok_and(|log| !log.arrivals.contains_key(&it.token));
+        for attempt in own.filter(is_missing) {
+            sent.entry(Control::of(attempt)).or_insert_with(fresh_token);
+        }
+        std::thread::scope(|scope| {
+            for (control, token) in &sent {
+                scope.spawn(|| control.send(self, token));
             }
-            std::thread::scope(|scope| {
-                for (control, token) in &controls {
-                    scope.spawn(|| control.send(self, token));
-                }
-            });
-            tokens.extend(controls.values().cloned());
-            // What has been seen stays seen, even if the witness stops now.
+        });
+        Controls { first, sent }
+    }
+
+    /// The second half. A token that has come since the first still counts.
+    pub fn testify_after(&self, controls: Controls, attempts: &[Attempt]) -> Testimony {
+        let Controls { first, sent: controls } = controls;
+        let own: Vec<&Attempt> = attempts.iter().filter(|it| it.witness == self.kind()).collect();
+        let tokens: Vec<Token> =
+            own.iter().map(|it| &it.token).chain(controls.values()).cloned().collect();
+        // What has been seen stays seen, even if the witness stops now.
+        let excerpt = first.map(|first| {
             self.excerpt(&tokens).unwrap_or(Excerpt { is_whole: false, gaps: None, ..first })
         });
         let finding = |attempt: &Attempt| {

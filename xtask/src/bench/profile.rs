@@ -8,19 +8,14 @@ use super::{PRODUCT, rounds::rounds};
 const CONTAINER: &str = "--network=none lab/debian";
 
 pub fn print(lab: &Lab, count: u16) -> Result<()> {
-    let create = format!("docker create --rm --name=empty {CONTAINER} true");
-    lab.write("/srv/apart", format!("{create}; docker start --attach empty"))?;
-    lab.write(
-        "/srv/described",
-        format!("{create}; docker inspect empty & docker start --attach empty; wait"),
-    )?;
     let audit =
         |flags: &str| format!("{PRODUCT} audit docker --format=json {flags} -- {CONTAINER}");
     let steps = [
         ("`docker run` of an empty container", format!("docker run --rm {CONTAINER} true")),
-        ("`create` and `start` in its place", "sh /srv/apart".to_owned()),
-        ("`docker inspect`, for the mounts and limits", "sh /srv/described".to_owned()),
-        ("the witness, the probe and a report", audit("--only=exposure.root-dir")),
+        (
+            "the witness, the probe, `docker inspect` and a report",
+            audit("--only=exposure.root-dir"),
+        ),
         (
             "`docker version`, for runc's",
             audit("--only=exposure.root-dir,dangerous.runtime-advisories"),

@@ -40,6 +40,8 @@ impl Launch<'_> {
                 output,
             });
         }
+        // If it could not even be made, this says why.
+        self.describe_if_missed(run, &mut state.outside)?;
         if let Some(engine) = self.target.way.creator()
             && (code == 125 || output.contains("Error response from daemon"))
         {
@@ -50,7 +52,6 @@ impl Launch<'_> {
             });
         }
         if self.target.is_disposable() {
-            self.describe_if_missed(run, &mut state.outside)?;
             let has_entrypoint =
                 state.outside.engine.as_ref().is_some_and(|view| view.has_entrypoint);
             if has_entrypoint && !std::mem::replace(&mut state.bypass_entrypoint, true) {

@@ -114,7 +114,7 @@ fn what_sigkill_leaves_goes_with_the_next_audit() {
         let timeout = format!("--signal=KILL --foreground {:.4}", share * seconds(&lab, target));
         audit_under(&lab, &timeout, target);
         // The engine's client may still be making the container.
-        lab.sh("while pgrep -f '^docker create'; do sleep 0.1; done").unwrap();
+        lab.sh("while pgrep -f '^docker run' && [ -z \"$(docker ps -aqf label=sandaudit)\" ]; do sleep 0.1; done").unwrap();
         assert_eq!(next().stderr, "");
         assert_settles_to(&lab, &before, &format!("timeout {timeout}, {target}"));
     }
@@ -145,4 +145,24 @@ fn a_probe_that_awaits_a_killed_hosts_visit_ends() {
     audit_under(&lab, "--foreground 600", "exec --only network.inbound -- /srv/wrap");
     Run::of(&mut sandaudit(&lab, "audit exec --only exposure.root-dir -- env"));
     assert_settles_to(&lab, &before, "a held probe");
+}
+
+#[test]
+fn a_container_that_is_slow_to_appear_is_waited_for_and_removed() {
+    let (lab, before) = lab();
+    // As with a busy engine, the request goes through whatever becomes of the client.
+    let client = "#!/bin/sh
+        case $1 in run | create)
+            kill -INT $PPID; setsid --fork sh -c 'sleep 1; shift; /usr/bin/docker create \"$@\"; touch /srv/made' sh \"$@\"
+            until [ -e /srv/made ]; do sleep 0.05; done; exit ;;
+        esac
+        exec /usr/bin/docker \"$@\"";
+    lab.write("/usr/local/bin/docker", client).unwrap();
+    lab.sh("chmod +x /usr/local/bin/docker").unwrap();
+    for options in ["", "--interactive"] {
+        let run = audit_under(&lab, "600", &format!("docker -- {options} lab/busybox"));
+        run.assert_fails(4, "interrupted");
+        lab.sh("timeout 60 sh -c 'until rm /srv/made; do sleep 0.05; done'").unwrap();
+        assert_settles_to(&lab, &before, options);
+    }
 }
