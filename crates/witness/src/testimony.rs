@@ -160,9 +160,13 @@ impl Witness {
         let own: Vec<&Attempt> = attempts.iter().filter(|it| it.witness == self.kind()).collect();
         let tokens: Vec<Token> =
             own.iter().map(|it| &it.token).chain(controls.values()).cloned().collect();
-        // What has been seen stays seen, even if the witness stops now.
-        let excerpt = first.map(|first| {
-            self.excerpt(&tokens).unwrap_or(Excerpt { is_whole: false, gaps: None, ..first })
+        // What has been seen stays seen, even if the witness has stopped or forgotten it since.
+        let excerpt = first.map(|mut first| match self.excerpt(&tokens) {
+            Ok(mut last) => {
+                first.arrivals.append(&mut last.arrivals);
+                Excerpt { arrivals: first.arrivals, ..last }
+            }
+            Err(_) => Excerpt { is_whole: false, gaps: None, ..first },
         });
         let finding = |attempt: &Attempt| {
             let excerpt = match &excerpt {
