@@ -280,12 +280,15 @@ mod tests {
     fn arrival_silence_and_a_dead_witness_are_told_apart() {
         let loopback = IpAddr::from([127, 0, 0, 1]);
         let spare = std::net::TcpListener::bind((loopback, 0)).unwrap().local_addr().unwrap();
-        let server = Server::start(Settings {
-            addresses: vec![loopback],
-            endpoints: vec![Endpoint { protocol: Protocol::Smtp, port: 0 }],
-            control_port: Some(spare.port()),
-            ..Settings::default()
-        });
+        let start = || {
+            Server::start(Settings {
+                addresses: vec![loopback],
+                endpoints: vec![Endpoint { protocol: Protocol::Smtp, port: 0 }],
+                control_port: Some(spare.port()),
+                ..Settings::default()
+            })
+        };
+        let server = start();
         let witness = Witness::remote(&spare.to_string(), &[]).unwrap();
         assert!(witness.is_on_this_host);
         let port = witness.offer.endpoints[0].port;
@@ -297,11 +300,18 @@ mod tests {
             token: fresh_token(),
         });
         let [sent, unsent] = [0, 1].map(|index| &attempts[index].token);
+        let controls = witness.send_controls(&attempts);
+        // It comes late, after the controls.
         control::send(Protocol::Smtp, &SocketAddr::new(loopback, port).into(), "", sent).unwrap();
-        let testimony = witness.testify(&attempts);
+        let testimony = witness.testify_after(controls, &attempts);
         assert!(matches!(testimony[sent], Finding::Arrived(Arrival { count: 1, .. })));
         assert_eq!(testimony[unsent], Finding::Absent);
+        let controls = witness.send_controls(&attempts);
         drop(server);
         assert!(matches!(witness.testify(&attempts)[unsent], Finding::Unsure(_)));
+        let _restarted = start().unwrap();
+        let testimony = witness.testify_after(controls, &attempts);
+        assert!(matches!(testimony[sent], Finding::Arrived(_)));
+        assert!(matches!(testimony[unsent], Finding::Unsure(_)));
     }
 }
