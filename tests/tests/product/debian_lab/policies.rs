@@ -40,6 +40,8 @@ fn an_allowlist_passes_only_when_its_endpoints_work_and_nothing_else_does() {
     let lab = docker_lab(Image::Busybox);
     lab.sh(&format!(
         "for it in iptables ip6tables; do for chain in INPUT FORWARD; do $it -I $chain -i docker0 -j REJECT; done; done
+        # ICMP errors are rationed, so a refusal by one may not come in time.
+        iptables -I FORWARD -i docker0 -p tcp -j REJECT --reject-with tcp-reset
         iptables -I FORWARD -d {} -p tcp --dport 443 -j ACCEPT",
         world::WITNESS_V4
     ))
