@@ -142,11 +142,6 @@ fn run_tests(shell: &Shell, tier: Tier, summary: &mut Summary) -> Result<()> {
 
     let mut command = cargo_test().env(PREBUILT_VARIABLE, "1").args(["--", "--exact"]);
 
-    // A quarter of a lab's time goes to waiting.
-    if tier == Tier::Usual && env::var_os("RUST_TEST_THREADS").is_none() {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from) + 1;
-        command = command.arg(format!("--test-threads={threads}"));
-    }
     let with_sudo = sudo::is_needed() && sudo::is_available();
     if with_sudo {
         let runner = format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace('-', "_"));
