@@ -1,6 +1,7 @@
 //! The `k8s` target: a pod that is running, or a copy of a workload's. All goes through `kubectl`.
 
 mod arguments;
+mod changes;
 mod copy;
 mod kubectl;
 mod launch;

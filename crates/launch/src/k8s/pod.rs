@@ -9,19 +9,16 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    kubectl::{Caller, ClusterFault, first, optional, refusal, unexpected},
-    status::{Stage, stage},
+    changes::{Change, Changes},
+    kubectl::{Caller, ClusterFault, first, optional},
+    status::{DELETED, Stage, stage},
     text,
 };
-use crate::{
-    Error,
-    session::{Event, Session},
-};
+use crate::{Error, session::Session};
 
 /// For a scheduler that has not yet heard that the last pod on a node has gone.
 const ON_ONE_NODE: Duration = Duration::from_secs(5);
 const BETWEEN_TRIES: Duration = Duration::from_secs(1);
-const WATCH: &str = "watch the pod";
 
 /// Deleted when dropped.
 pub(super) struct Pod<'a> {
@@ -35,7 +32,7 @@ pub(super) struct Pod<'a> {
     /// The cluster may have it.
     may_exist: bool,
     has_started: bool,
-    watch: Option<Session>,
+    changes: Changes,
 }
 
 impl<'a> Pod<'a> {
@@ -47,17 +44,16 @@ impl<'a> Pod<'a> {
         on_leftover: &'a dyn Fn(&str),
     ) -> Result<Self, Error> {
         let name = text(&manifest["metadata"]["name"]).to_owned();
-        let (object, may_exist, has_started, watch) = (Value::Null, true, false, None);
         let mut pod = Self {
             name,
-            object,
+            object: Value::Null,
             container,
             caller,
             on_leftover,
             is_pinned,
-            may_exist,
-            has_started,
-            watch,
+            may_exist: true,
+            has_started: false,
+            changes: Changes::default(),
         };
         let (step, last_try) = ("create the pod", Instant::now() + caller.client.timeout / 2);
         loop {
@@ -106,40 +102,11 @@ impl<'a> Pod<'a> {
                 }
                 _ => client.deadline,
             };
-            match self.next_change(deadline)? {
-                Some(object) => self.object = object,
+            let change = self.changes.next(&self.name, self.caller, deadline);
+            match change.map_err(|error| self.anonymous(error))? {
+                Some(Change::To(object)) => self.object = object,
+                Some(Change::Gone) => return Err(self.fault(ClusterFault::Start, DELETED)),
                 None => return Err(self.overdue(stage)),
-            }
-        }
-    }
-
-    /// `None` at the deadline.
-    fn next_change(&mut self, deadline: Instant) -> Result<Option<Value>, Error> {
-        let (client, mut printed) = (self.caller.client, Vec::new());
-        loop {
-            let words = ["get", "pod", &self.name, "--watch", "--output=json"];
-            let watch = match &mut self.watch {
-                Some(watch) => watch,
-                none => none.insert(self.caller.kubectl.start(&words, Stdio::null())?),
-            };
-            match watch.next(deadline, client.cancel)? {
-                Event::Line(line) if line.trim_ascii_end() == b"}" => {
-                    printed.extend(line);
-                    return serde_json::from_slice(&printed)
-                        .map(Some)
-                        .map_err(|_| unexpected(WATCH));
-                }
-                Event::Line(line) => printed.extend(line),
-                Event::TimedOut => return Ok(None),
-                // An API server ends a watch when it likes.
-                Event::Exited(status) if status.success() => {
-                    (self.watch, printed) = (None, Vec::new());
-                    client.pause(BETWEEN_TRIES)?;
-                }
-                Event::Exited(_) => {
-                    let error = refusal(WATCH, &watch.remarks(client.redactor));
-                    return Err(self.anonymous(error));
-                }
             }
         }
     }
@@ -205,7 +172,7 @@ impl<'a> Pod<'a> {
 
 impl Drop for Pod<'_> {
     fn drop(&mut self) {
-        self.watch = None;
+        self.changes = Changes::default();
         let is_cancelled = self.caller.client.cancel.load(Ordering::Relaxed);
         let delete = |more: &[&str]| {
             let words = [&["delete", "pod", &self.name, "--ignore-not-found"], more].concat();

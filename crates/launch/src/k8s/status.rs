@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{items, kubectl::ClusterFault, parcel::INIT_CONTAINER, text};
 
+pub(super) const DELETED: &str = "something else deleted the pod";
 const IMAGE_FAULTS: [&str; 6] = [
     "ErrImagePull",
     "ImagePullBackOff",
@@ -70,7 +71,7 @@ pub(super) fn stage(pod: &Value, container: &str) -> Stage {
         .find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
     match (state["terminated"]["exitCode"].as_i64(), unplaced) {
         _ if pod["metadata"]["deletionTimestamp"].is_string() => {
-            Stage::Failed(ClusterFault::Start, "something else deleted the pod".into())
+            Stage::Failed(ClusterFault::Start, DELETED.into())
         }
         (Some(code), _) => Stage::Ended(code as i32),
         _ if state["running"].is_object() => Stage::Running,

@@ -5,6 +5,7 @@ mod endings;
 mod fleet;
 mod refusals;
 mod rights;
+mod watches;
 
 use std::{
     process::{Child, Stdio},
