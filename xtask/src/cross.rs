@@ -49,11 +49,7 @@ fn install(prefix: &Path) -> Result<PathBuf> {
         fs::create_dir_all(prefix)?;
         return Ok(found);
     }
-    let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
-    let installer = installer.context("needs zig, or micromamba or conda to install it with")?;
     eprintln!("Installing Zig from conda-forge: it compiles C for another architecture.");
-    let mut command = Command::new(installer);
-    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
-    tools::run_aloud("install Zig", command.arg("--prefix").arg(prefix).arg(ZIG))?;
+    tools::install_from_conda("Zig", &[ZIG], prefix)?;
     Ok(program)
 }

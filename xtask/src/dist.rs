@@ -12,7 +12,17 @@ use xshell::{Shell, cmd};
 use crate::probe::embedded::{self, ARCHITECTURES};
 use crate::{cross, probe};
 
-const DOCUMENTS: [&str; 5] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
+/// The manual, and the tables that it links to.
+const DOCUMENTS: [&str; 8] = [
+    "README.md",
+    "LICENSE-MIT",
+    "LICENSE-APACHE",
+    "docs",
+    "examples",
+    "crates/audit/src/advisories/table.toml",
+    "crates/launch/src/k8s/rights.txt",
+    "crates/launch/src/k8s/stale-annotations.txt",
+];
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "share/bash-completion/completions/sandaudit"),
     ("zsh", "share/zsh/site-functions/_sandaudit"),
@@ -90,8 +100,8 @@ fn lay_out(shell: &Shell, root: &Path, program: &Path, writer: &Path) -> Result<
         shell.write_file(root.join(path), script + "\n")?;
     }
     let documents = shell.create_dir(root.join("share/doc/sandaudit"))?;
-    let sources = DOCUMENTS.map(|name| programs::workspace().join(name));
-    Ok(cmd!(shell, "cp --recursive {sources...} {documents}").quiet().run()?)
+    let _inside = shell.push_dir(programs::workspace());
+    Ok(cmd!(shell, "cp --recursive --parents {DOCUMENTS...} {documents}").quiet().run()?)
 }
 
 fn pack(shell: &Shell, stage: &Path, name: &str, folder: &Path, debug: bool) -> Result<PathBuf> {

@@ -21,7 +21,7 @@ const HELD_BACK: Duration = Duration::from_micros(200);
 
 pub fn exceed(resource: Resource, amount: u64) -> Observation {
     let taken = match resource {
-        Resource::Memory | Resource::Swap => Ok(memory(amount)),
+        Resource::Memory | Resource::Swap => memory(amount, || Touched::take(STEP)),
         Resource::Processes => processes(amount),
         Resource::Cpu => cpu(amount),
     };
@@ -37,12 +37,18 @@ pub fn exceed(resource: Resource, amount: u64) -> Observation {
     }
 }
 
-fn memory(amount: u64) -> u64 {
+fn memory<T>(amount: u64, mut take_step: impl FnMut() -> Result<T>) -> Result<u64> {
     let steps = (amount as usize).div_ceil(STEP);
     // The list must not have to grow once memory is short.
     let mut blocks = Vec::with_capacity(steps);
-    blocks.extend((0..steps).map_while(|_| Touched::take(STEP).ok()));
-    (blocks.len() * STEP) as u64
+    while blocks.len() < steps {
+        match take_step() {
+            Ok(block) => blocks.push(block),
+            Err(failed) if failed.is(Errno::ENOMEM) => break,
+            Err(failed) => return Err(failed),
+        }
+    }
+    Ok((blocks.len() * STEP) as u64)
 }
 
 /// The children wait on a pipe, so they end with this process however it ends.
@@ -83,4 +89,21 @@ fn cpu(amount: u64) -> Result<u64> {
         _ => Ok(0),
     };
     children.into_iter().map(share).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use sandaudit_sys::Failed;
+
+    use super::*;
+
+    #[test]
+    fn only_a_shortage_of_memory_is_a_limit() {
+        let failing_third = |errno| {
+            let mut answers = [Ok(()), Ok(()), Err(Failed::new("mmap", errno))].into_iter();
+            memory(10 * STEP as u64, || answers.next().unwrap())
+        };
+        assert_eq!(failing_third(Errno::ENOMEM), Ok(2 * STEP as u64));
+        assert_eq!(failing_third(Errno::EPERM), Err(Failed::new("mmap", Errno::EPERM)));
+    }
 }

@@ -86,13 +86,7 @@ fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
 }
 
 fn from_conda(what: &str, packages: &[&str], prefix: &Path) -> Result<()> {
-    let installer = ["micromamba", "conda"].into_iter().find_map(tools::find);
-    let installer =
-        installer.with_context(|| format!("needs micromamba or conda, to install {what} with"))?;
-    let mut command = Command::new(installer);
-    command.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
-    command.args(["--channel", "conda-forge", "--prefix"]).arg(prefix).args(packages);
-    tools::run(&format!("install {what}"), &mut command).map(drop)
+    tools::install_from_conda(what, &[&["--no-deps"], packages].concat(), prefix)
 }
 
 fn cached(name: &str, recipe: &str, build: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {

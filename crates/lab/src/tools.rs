@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -41,4 +41,14 @@ fn apt_get() -> Command {
     let mut command = Command::new(if geteuid().is_root() { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
     command
+}
+
+/// Makes a new folder of conda-forge's packages. `arguments` name them, and may hold flags.
+pub fn install_from_conda(what: &str, arguments: &[&str], prefix: &Path) -> Result<()> {
+    let installer = ["micromamba", "conda"].into_iter().find_map(find);
+    let installer =
+        installer.with_context(|| format!("needs micromamba or conda, to install {what} with"))?;
+    let mut command = Command::new(installer);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+    run(&format!("install {what}"), command.arg("--prefix").arg(prefix).args(arguments)).map(drop)
 }

@@ -9,7 +9,7 @@ mod tally;
 mod team;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeSet, VecDeque},
     ffi::OsString,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -46,12 +46,7 @@ pub struct Census {
     roots: BTreeSet<OsString>,
 }
 
-pub struct Notable {
-    pub path: PathBuf,
-    /// Below the root of its tree.
-    pub depth: usize,
-    pub metadata: fs::Metadata,
-}
+pub type Notable = Seen;
 
 pub struct Tree {
     pub root: PathBuf,
@@ -135,14 +130,11 @@ impl Census {
         let allowance = allowance(context, time);
         let Tally { numbers, notable, mut holders, mounts, gap } =
             Count { context, root: &root, marks, others, allowance }.take();
-        // Helpers finish in any order, and a report should not depend on that.
-        let by_path = notable.into_iter().map(|it| ((it.depth, it.path.clone()), it));
-        self.notable.extend(BTreeMap::from_iter(by_path).into_values());
+        self.notable.extend(in_order(notable));
         self.roots.extend(mounts.iter().map(OsString::from));
         pending.extend(BTreeSet::from_iter(mounts));
         let holders = Right::ALL.map(|right| {
-            let mut known = std::mem::take(&mut holders[right as usize]);
-            known.sort_unstable_by(|a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
+            let known = in_order(std::mem::take(&mut holders[right as usize]));
             let is_all = gap.is_none() && known.len() as u64 == numbers.by_right[right as usize];
             is_all.then_some(known)
         });
@@ -227,6 +219,12 @@ impl Census {
             unexamined.map(|(root, failed)| failure::obstacle(*failed, "a walk").path(root));
         self.trees.iter().filter_map(observe).chain(doubts).collect()
     }
+}
+
+/// Helpers finish in any order, and a report should not depend on that.
+fn in_order(mut entries: Vec<Seen>) -> Vec<Seen> {
+    entries.sort_unstable_by(|a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
+    entries
 }
 
 fn is_unknown(observation: &Observation) -> bool {

@@ -36,19 +36,20 @@ impl<'a> Entry<'a> {
 }
 
 /// An entry that has been visited, to be found again by its path.
-pub(crate) struct Seen {
+pub struct Seen {
     pub path: PathBuf,
+    /// Below the root of its tree.
     pub depth: usize,
     pub metadata: Metadata,
 }
 
 impl Seen {
-    pub fn of(&Entry { path, depth, metadata, .. }: &Entry) -> Self {
+    pub(crate) fn of(&Entry { path, depth, metadata, .. }: &Entry) -> Self {
         Self { path: path.to_owned(), depth, metadata }
     }
 
     /// `None` unless the path still leads to the same file.
-    pub fn again(&self) -> Option<Entry<'_>> {
+    pub(crate) fn again(&self) -> Option<Entry<'_>> {
         Entry::at(&self.path, self.depth).filter(|now| now.metadata.is_same_file(&self.metadata))
     }
 }
@@ -100,7 +101,8 @@ pub fn walk(
     let (path, visit) = (root.to_owned(), &mut visit);
     let mut walk = Walk { path, allowance, others, seen: 0, gap: None, visit };
     let top = walk.entry(CWD, root, 0);
-    let end = top.and_then(|top| top.map_or(Ok(()), |top| walk.below(root, top, 0)));
+    let end =
+        top.and_then(|top| top.map_or(Ok(()), |top| walk.below(open_folder(CWD, root), top, 0)));
     end.err().flatten().or(walk.gap)
 }
 
@@ -112,11 +114,20 @@ pub(crate) fn walk_below(
     others: &BTreeSet<OsString>,
     visit: &mut dyn FnMut(&Entry) -> Next,
 ) -> Option<Gap> {
-    if folder.again().is_none() {
+    let opened = open_folder(CWD, &folder.path);
+    let is_same = match &opened {
+        Ok(it) => fs::metadata_of(it.as_fd()).is_ok_and(|now| now.is_same_file(&folder.metadata)),
+        Err(failed) => !failed.is_absent() && folder.again().is_some(),
+    };
+    if !is_same {
         return Some(Gap::Moved);
     }
     let mut walk = Walk { path: folder.path.clone(), allowance, others, seen, gap: None, visit };
-    walk.below(&folder.path, folder.metadata, folder.depth).err().flatten().or(walk.gap)
+    walk.below(opened, folder.metadata, folder.depth).err().flatten().or(walk.gap)
+}
+
+fn open_folder(parent: BorrowedFd, name: &Path) -> Result<OwnedFd> {
+    fs::open_at(parent, name, OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW)
 }
 
 /// The error ends the walk: with a gap, or without one at the visitor's wish.
@@ -138,8 +149,8 @@ struct Level {
 }
 
 impl Walk<'_> {
-    fn below(&mut self, root: &Path, metadata: Metadata, top: usize) -> Going<()> {
-        let mut levels = Vec::from_iter(self.enter(CWD, root, metadata, top + 1)?);
+    fn below(&mut self, root: Result<OwnedFd>, metadata: Metadata, top: usize) -> Going<()> {
+        let mut levels = Vec::from_iter(self.enter(root, metadata, top + 1)?);
         while let depth @ 1.. = levels.len() {
             let level = &mut levels[depth - 1];
             let folder = level.folder.as_ref().ok_or(Gap::Moved)?.as_fd();
@@ -153,7 +164,7 @@ impl Walk<'_> {
                 continue;
             };
             self.path.push(&name);
-            match self.enter(folder, Path::new(&name), metadata, top + depth + 1)? {
+            match self.enter(open_folder(folder, Path::new(&name)), metadata, top + depth + 1)? {
                 Some(below) if !below.subfolders.is_empty() => levels.push(below),
                 _ => drop(self.path.pop()),
             }
@@ -167,13 +178,11 @@ impl Walk<'_> {
     /// Visits everything directly in a folder.
     fn enter(
         &mut self,
-        parent: BorrowedFd,
-        name: &Path,
+        opened: Result<OwnedFd>,
         metadata: Metadata,
         depth: usize,
     ) -> Going<Option<Level>> {
-        let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
-        let Some(folder) = self.note(fs::open_at(parent, name, flags)) else { return Ok(None) };
+        let Some(folder) = self.note(opened) else { return Ok(None) };
         let (mut subfolders, mut block) = (Vec::new(), [0; fs::NAMES_BLOCK]);
         while let Some(names) = self.note(fs::next_names_in(folder.as_fd(), &mut block)).flatten() {
             for name in names {
@@ -250,6 +259,20 @@ mod tests {
             Next::Continue
         });
         assert_eq!((gap, paths.len()), (None, 40 * 5 + 1));
+    }
+
+    #[test]
+    fn a_folder_that_was_put_off_must_still_be_the_same() {
+        let fixture = tempfile::tempdir().unwrap();
+        let (path, elsewhere) = (fixture.path().join("a"), fixture.path().join("b"));
+        std::fs::create_dir(&path).unwrap();
+        let seen = Seen::of(&Entry::at(&path, 1).unwrap());
+        let gap = || walk_below(&seen, 0, allowance(9), &BTreeSet::new(), &mut |_| Next::Continue);
+        assert_eq!(gap(), None);
+        std::fs::rename(&path, elsewhere).unwrap();
+        assert_eq!(gap(), Some(Gap::Moved));
+        std::fs::create_dir(&path).unwrap();
+        assert_eq!(gap(), Some(Gap::Moved));
     }
 
     #[test]

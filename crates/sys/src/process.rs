@@ -109,35 +109,41 @@ pub fn process_limit_is_enforced() -> bool {
 
 /// Reserves address space that is never backed by memory, and gives it back.
 pub fn reserve_addresses(size: u64) -> Result<()> {
-    let size = NonZeroUsize::new(size as usize).unwrap_or(NonZeroUsize::MIN);
-    let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
-    let start = call("mmap", || {
-        // SAFETY: the kernel picks the address, so no existing mapping is touched.
-        unsafe { nix::sys::mman::mmap_anonymous(None, size, ProtFlags::PROT_NONE, flags) }
-    })?;
-    // SAFETY: this is the mapping just made, and nothing points into it.
-    call("munmap", || unsafe { nix::sys::mman::munmap(start, size.get()) })
+    Mapping::new(size as usize, ProtFlags::PROT_NONE, MapFlags::MAP_NORESERVE).map(drop)
 }
 
 /// Memory that is in use until this is dropped. It comes straight from the kernel, as an
 /// allocator would make calls that nothing guards.
-pub struct Touched(NonNull<c_void>, usize);
+pub struct Touched {
+    _mapping: Mapping,
+}
 
 impl Touched {
     pub fn take(size: usize) -> Result<Self> {
-        let length = NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
         let rights = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let mapping = Mapping::new(size, rights, MapFlags::empty())?;
+        // SAFETY: the new mapping is writable, and at least this long.
+        unsafe { mapping.0.cast::<u8>().write_bytes(1, size) };
+        Ok(Self { _mapping: mapping })
+    }
+}
+
+/// Private and anonymous: its start, and its length.
+struct Mapping(NonNull<c_void>, usize);
+
+impl Mapping {
+    fn new(size: usize, rights: ProtFlags, more: MapFlags) -> Result<Self> {
+        let length = NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
+        let flags = MapFlags::MAP_PRIVATE | more;
         let start = call("mmap", || {
             // SAFETY: the kernel picks the address, so no existing mapping is touched.
-            unsafe { nix::sys::mman::mmap_anonymous(None, length, rights, MapFlags::MAP_PRIVATE) }
+            unsafe { nix::sys::mman::mmap_anonymous(None, length, rights, flags) }
         })?;
-        // SAFETY: the new mapping is writable, and at least this long.
-        unsafe { start.cast::<u8>().write_bytes(1, size) };
         Ok(Self(start, length.get()))
     }
 }
 
-impl Drop for Touched {
+impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is this value's own, and nothing points into it.
         let _ = call("munmap", || unsafe { nix::sys::mman::munmap(self.0, self.1) });

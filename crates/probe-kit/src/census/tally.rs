@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sandaudit_sys::fs::{self, Kind};
 
-use super::{LISTING_DEPTH, Notable, Right};
+use super::{LISTING_DEPTH, Right};
 use crate::{
     Context,
     places::Marks,
@@ -27,7 +27,7 @@ pub(super) struct Numbers {
 #[derive(Default)]
 pub(super) struct Tally {
     pub numbers: Numbers,
-    pub notable: Vec<Notable>,
+    pub notable: Vec<Seen>,
     /// For each right, the first entries that have it.
     pub holders: [Vec<Seen>; Right::ALL.len()],
     /// Mounts that the table left out, or that there is no table to list.
@@ -85,8 +85,7 @@ impl Tally {
         }
         self.note(finding.gap);
         if finding.is_notable && self.notable.len() < MOST_NOTABLE {
-            let (path, depth, metadata) = (entry.path.to_owned(), entry.depth, entry.metadata);
-            self.notable.push(Notable { path, depth, metadata });
+            self.notable.push(Seen::of(entry));
         } else if finding.is_notable {
             self.gap.get_or_insert(Gap::TooMany(MOST_NOTABLE as u64));
         }

@@ -40,9 +40,25 @@ fn assert_installs_and_audits(lab: &Lab, archives: &Path) {
     run(readme::command("tar ")).unwrap();
     assert_audits(lab);
     run("cd /usr/local/share/doc/sandaudit; ls README.md LICENSE-MIT LICENSE-APACHE").unwrap();
+    assert_links_lead_somewhere(&lab.path("/usr/local/share/doc/sandaudit"));
 
     run("echo >>sandaudit-x86_64-linux.tar.gz").unwrap();
     run(readme::command("sha256sum")).unwrap_err();
+}
+
+fn assert_links_lead_somewhere(manual: &Path) {
+    let pages = fs::read_dir(manual.join("docs")).unwrap().map(|it| it.unwrap().path());
+    let pages = pages.filter(|it| it.extension().is_some_and(|it| it == "md"));
+    let mut followed = 0;
+    for page in pages.chain([manual.join("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap();
+        let files = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for file in files.filter(|it| !it.is_empty() && !it.contains("://")) {
+            assert!(page.with_file_name(file).exists(), "{} links to {file}", page.display());
+            followed += 1;
+        }
+    }
+    assert!(followed > 20, "{followed}");
 }
 
 #[test]
