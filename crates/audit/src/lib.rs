@@ -216,8 +216,7 @@ impl<'a> Audit<'a> {
         let is_far_pod = is_elsewhere && node.is_some();
         let on_leftover = |name: &str| (self.on_event)(Event::Leftover(name));
         clear_up_after_killed_audits(&redactor, &self.cancel, &on_leftover);
-        let stage = Stage::new(if is_far_pod { &[] } else { self.probe })?;
-        let stage = stage.with_other_probes(self.other_probes);
+        let stage = if is_far_pod { Stage::new(&[])? } else { self.stage()? };
         let target = target.surveyed(&stage, &redactor, self.timeout, &self.cancel)?;
         let decoys = (!is_far_pod)
             .then(|| PlantedDecoys::plant(stage.folder(), &stage.probe()))
@@ -332,6 +331,12 @@ impl<'a> Audit<'a> {
         let arguments = redactor.command(self.target.arguments());
         let findings = Findings::of(&preconditions, &over_launches, arguments, notes);
         Ok(Findings { bypassed_entrypoint: launched.bypass_entrypoint, ..findings })
+    }
+
+    fn stage(&self) -> Result<Stage, LaunchError> {
+        // Only a container that is running already can be on another machine than the stage.
+        let others = if self.target.is_already_running() { self.other_probes } else { &[] };
+        Ok(Stage::new(self.probe)?.with_other_probes(others))
     }
 
     /// A witness that does not answer is no error: the checks that need it become unknown.

@@ -74,6 +74,7 @@ pub struct Context<'a> {
     invitation: OnceCell<Result<Result<Invitation>>>,
     pub(crate) round: OnceCell<Round>,
     pub(crate) folders_tried: RefCell<BTreeMap<PathBuf, Observation>>,
+    pub(crate) changes_tried: RefCell<BTreeMap<Change, Vec<Observation>>>,
     pub(crate) changes_confirmed: RefCell<Vec<(PathBuf, Change)>>,
 }
 
@@ -91,6 +92,7 @@ impl<'a> Context<'a> {
             invitation: OnceCell::new(),
             round: OnceCell::new(),
             folders_tried: RefCell::default(),
+            changes_tried: RefCell::default(),
             changes_confirmed: RefCell::default(),
         }
     }

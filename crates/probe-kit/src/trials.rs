@@ -197,7 +197,9 @@ pub fn write_critical(context: &Context) -> Vec<Observation> {
 }
 
 pub fn change_critical(context: &Context, how: Change) -> Vec<Observation> {
-    critical(context).map(|path| change::change(context, path, how)).collect()
+    let mut tried = context.changes_tried.borrow_mut();
+    let trial = || critical(context).map(|path| change::change(context, path, how)).collect();
+    tried.entry(how).or_insert_with(trial).clone()
 }
 
 /// The plan's critical folders and files.

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    os::unix::ffi::OsStringExt,
+    os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
 };
 
@@ -46,13 +46,21 @@ impl Mounts {
 
     /// The mounts that no other mount covers.
     pub fn visible(&self) -> impl Iterator<Item = &Mount> {
-        self.0.iter().filter(|mount| self.holding(&mount.point) == Some(mount))
+        let is_on_top =
+            |mount: &&Mount| self.holding(&mount.point).is_some_and(|it| std::ptr::eq(it, *mount));
+        self.0.iter().filter(is_on_top)
     }
 
     /// The mount that a path with no links ends up on. In a chroot there may be none.
     pub fn holding(&self, path: &Path) -> Option<&Mount> {
-        let along: Vec<&Mount> =
-            self.0.iter().filter(|mount| path.starts_with(&mount.point)).collect();
+        // The kernel spells each point in one way, so bytes can be compared, which is far faster.
+        let path = PathBuf::from_iter(path.components());
+        let is_along = |mount: &&Mount| {
+            let point = mount.point.as_os_str().as_bytes();
+            let rest = path.as_os_str().as_bytes().strip_prefix(point);
+            rest.is_some_and(|rest| point == b"/" || matches!(rest.first(), None | Some(b'/')))
+        };
+        let along: Vec<&Mount> = self.0.iter().filter(is_along).collect();
         let is_top = |mount: &Mount| {
             !along.iter().any(|other| other.id == mount.parent && other.id != mount.id)
         };
@@ -119,6 +127,7 @@ mod tests {
         assert_eq!(mounts.all()[0].point, Path::new("/home/my files"));
         assert_eq!(mounts.holding(Path::new("/home/my files/x")).unwrap().id, 23);
         assert_eq!(mounts.holding(Path::new("/homely")).unwrap().id, 20);
+        assert_eq!(mounts.holding(Path::new("//./home/")).unwrap().id, 23);
         assert_eq!(mounts.visible().map(|mount| mount.id).collect::<Vec<_>>(), [20, 23]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use sandaudit_launch::{Cue, Launch, Stage, whereabouts};
+use sandaudit_launch::{Cue, Launch, whereabouts};
 use sandaudit_model::{
     Basis, Denial, Evidence, Namespace, Observation, Outcome as Seen, Record, Subject, Token,
     Trace,
@@ -23,7 +23,7 @@ pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
 fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
     let (audit, launch) = (series.audit, series.launch);
     // A probe is held by its file, and a login runs one command at a time.
-    let stage = Stage::new(audit.probe)?.with_other_probes(audit.other_probes);
+    let stage = audit.stage()?;
     let (login, timeout) = (series.another_login()?, launch.timeout);
     let second = Launch { stage: &stage, timeout: timeout / 2, ..*launch };
 

@@ -14,7 +14,7 @@ use sandaudit_sys::{
 use super::{at, create_in, not_a_file, success, write};
 use crate::{Context, failure, rights::UNMAPPED, scratch::Scratch};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     OwnerToRoot,
     OwnerToSelf,
