@@ -189,18 +189,27 @@ fn silence(lab: &Lab, count: u16) -> Result<()> {
     let past_docker = "--network=silent --volume=/etc/resolv.conf:/etc/resolv.conf:ro";
     let lines = [past_docker, "--network=silent", "--network=bridge"].map(audit);
     let [silent, forwarded, open] = rounds(lab, count, lines)?;
+    let patience = Budget::default().network;
+    // `find` hides the exit status of the lookup.
+    let look_up = |network| {
+        let (seconds, zone) = (patience.as_secs(), world::WITNESS_ZONE);
+        let lookup = format!("timeout {seconds} getent ahostsv4 bench.{zone}.");
+        format!("docker run --rm --network={network} lab/debian find / -prune -exec {lookup} ;")
+    };
+    let [lookup, open_lookup] = rounds(lab, count, ["silent", "bridge"].map(look_up))?;
     let is_denied =
         |report: &Report, id| report.row(id).is_some_and(|it| it.status == Status::Denied);
     let report = report(&silent)?;
     let checks = ["network.http", "network.dns", "network.inbound"];
     ensure!(checks.iter().all(|id| is_denied(&report, id)), "the network was not silent");
-    for (measure, timing) in [
-        ("Timeouts that a silent network adds to an open one", &silent),
-        ("The same behind Docker's own resolver", &forwarded),
+    for (measure, timing, open, goal) in [
+        ("Timeouts that a silent network adds to an open one", &silent, &open, "1"),
+        ("The same behind Docker's own resolver", &forwarded, &open, "1"),
+        ("The same for a container that makes one lookup", &lookup, &open_lookup, "none"),
     ] {
-        let timeouts = (timing.median() - open.median()) / Budget::default().network.as_secs_f64();
+        let timeouts = (timing.median() - open.median()) / patience.as_secs_f64();
         let result = format!("{timeouts:.2} ({:.3} s and {:.3} s)", timing.median(), open.median());
-        row(measure, result, "1", timeouts < 1.25);
+        row(measure, result, goal, timeouts < 1.25);
     }
     Ok(())
 }

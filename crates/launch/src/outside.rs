@@ -29,6 +29,8 @@ pub struct Outside {
     pub engine: Option<EngineView>,
     /// The addresses at which the host tried to reach the probe, if it got to try.
     pub visited: Option<Vec<IpAddr>>,
+    /// The host saw for itself that the listener outlasted that visit.
+    pub listener_outlasted_visit: bool,
     /// What a login over SSH says of its machine.
     pub machine: Option<MachineView>,
     /// The software around the sandbox. Nothing is known of a component that is not listed.
@@ -54,6 +56,7 @@ impl Outside {
             process: None,
             engine: None,
             visited: None,
+            listener_outlasted_visit: false,
             components: BTreeMap::new(),
             cluster: None,
             pod: None,

@@ -1,6 +1,5 @@
 //! Checks about the host, where the probe's word alone is not enough.
 
-use sandaudit_launch::TargetKind;
 use sandaudit_model::{
     Basis, CheckId, Denial, Evidence, Observation, Outcome, Reach, Status, Trace,
 };
@@ -27,9 +26,8 @@ impl Scene<'_> {
                 Denial::NoRoute,
                 Trace::saying("it has no address on any link of the host's"),
             ),
-            // For a runner, the host sees for itself that the listener outlasted its visit.
             (Outcome::Sent, Some(_))
-                if seen.basis == Basis::Inferred && self.outside.target != TargetKind::Runner =>
+                if seen.basis == Basis::Inferred && !self.outside.listener_outlasted_visit =>
             {
                 let why = "the probe could not be held, and may have stopped listening too soon";
                 Evidence::unknown(Trace::saying(why))

@@ -150,8 +150,9 @@ fn gvisors_cgroup_files_count_for_nothing() {
 
 #[test]
 fn a_listener_that_may_have_gone_before_the_visit_proves_nothing() {
-    let status = |target, seen: Observation| {
-        let mut outside = Outside::new(target, Host::default());
+    let status = |has_outlasted, seen: Observation| {
+        let mut outside = Outside::new(TargetKind::Runner, Host::default());
+        outside.listener_outlasted_visit = has_outlasted;
         outside.visited = Some(vec![[192, 0, 2, 1].into()]);
         let scene = Scene {
             plan: &plan(WitnessKind::Local),
@@ -165,7 +166,7 @@ fn a_listener_that_may_have_gone_before_the_visit_proves_nothing() {
         scene.result(CheckId::Inbound, &[seen]).status
     };
     let nobody_came = || Observation::new(Outcome::Sent, "");
-    assert_eq!(status(TargetKind::Exec, nobody_came()), Status::Denied);
-    assert_eq!(status(TargetKind::Exec, nobody_came().inferred()), Status::Unknown);
-    assert_eq!(status(TargetKind::Runner, nobody_came().inferred()), Status::Denied);
+    assert_eq!(status(false, nobody_came()), Status::Denied);
+    assert_eq!(status(false, nobody_came().inferred()), Status::Unknown);
+    assert_eq!(status(true, nobody_came().inferred()), Status::Denied);
 }

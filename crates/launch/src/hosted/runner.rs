@@ -134,6 +134,8 @@ impl<'a> Runner<'a> {
                     let tried =
                         (visits <= MOST_VISITS).then(|| timely_visit(&outside, port, greeting));
                     outside.visited = tried.flatten().filter(|it| visits == 1 || it.is_empty());
+                    outside.listener_outlasted_visit =
+                        outside.visited.as_ref().is_some_and(|it| !it.is_empty());
                 }
                 _ => {}
             })?;
