@@ -14,9 +14,6 @@ use crate::sockets::unreached;
 /// The host lets go of the probe when it has tried. If it cannot, this must be long enough.
 const WITHOUT_A_SIGN: Duration = Duration::from_secs(1);
 const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(1);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(2);
-/// For a visit that the host has finished, and that a link or a relay has yet to hand over.
-const IN_FLIGHT: Duration = Duration::from_millis(10);
 
 pub fn listen(context: &Context) -> Vec<Observation> {
     let heard = match context.invitation() {
@@ -50,11 +47,7 @@ fn await_token(context: &Context, invitation: &Invitation) -> Result<Option<Toke
             true => !context.outset.is_held(context.plan),
             false => invitation.sent.elapsed() > WITHOUT_A_SIGN,
         };
-        let patience = match is_over {
-            false => BETWEEN_LOOKS,
-            true if context.way_out().has_only_loopback() => Duration::ZERO,
-            true => IN_FLIGHT,
-        };
+        let patience = Duration::from_millis(if is_over { 10 } else { 2 });
         let heard = listener::hear(&invitation.socket, patience)?;
         if heard.is_some() || is_over {
             return Ok(heard);

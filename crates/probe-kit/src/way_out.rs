@@ -69,10 +69,6 @@ impl WayOut {
         }
     }
 
-    pub fn has_only_loopback(&self) -> bool {
-        self.addresses.as_ref().is_some_and(Vec::is_empty)
-    }
-
     /// Whether it is certain that no question about a name can reach a server.
     pub fn has_no_resolver(&self) -> bool {
         let is_closed = |ipv4| self.closure(Transport::Datagram, ipv4).is_some();

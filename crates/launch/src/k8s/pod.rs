@@ -102,7 +102,7 @@ impl<'a> Pod<'a> {
                 }
                 _ => client.deadline,
             };
-            let change = self.changes.next(&self.name, self.caller, deadline);
+            let change = self.changes.next((&self.name, &self.object), self.caller, deadline);
             match change.map_err(|error| self.anonymous(error))? {
                 Some(Change::To(object)) => self.object = object,
                 Some(Change::Gone) => return Err(self.fault(ClusterFault::Start, DELETED)),
