@@ -52,7 +52,7 @@ impl Outset {
     }
 
     /// Whether the probe was piped into a sandbox that is in use, whose limits it shares.
-    pub(crate) fn is_guest(&self, plan: &Plan) -> bool {
+    pub fn is_guest(&self, plan: &Plan) -> bool {
         self.own_folder(plan).is_some()
     }
 

@@ -10,10 +10,14 @@ use sandaudit_model::{Interruption, Observation, Plan, Progress, Record};
 use sandaudit_probe_kit::Outset;
 use sandaudit_sys::{
     child::{self, Child, Signal, WaitStatus},
+    custody::Custody,
     fs, net,
 };
 
 use crate::{output, worker};
+
+/// For a signal that waits.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 /// Why the probe cannot go on.
 pub enum Death {
@@ -37,12 +41,20 @@ pub fn run(plan: &Plan, outset: &Outset, end: Option<Instant>) -> Result<(), Dea
         if is_late() {
             return give_up(&rest, &mut progress);
         }
-        let Some((worker, pipe)) = start(&rest, outset) else {
+        // A lifecycle act may leave an orphan on purpose.
+        let mut custody =
+            (outset.is_guest(plan) && plan.act.is_none()).then(Custody::take).flatten();
+        let Some((worker, pipe)) = start(&rest, outset, &mut custody) else {
+            drop(custody);
             // Without a worker, a kill ends the probe, and the host starts it again.
             worker::run(&rest, outset);
             return Ok(());
         };
-        let interruption = follow(worker, &pipe, plan.budget.step(), end, &mut progress);
+        let limits = (plan.budget.step(), end);
+        let interruption = follow(worker, &pipe, limits, custody.as_ref(), &mut progress);
+        if !matches!(interruption, Ok(None)) {
+            custody.iter().for_each(Custody::collect_orphans);
+        }
         for path in progress.scratch.clone() {
             if fs::unlink_at(fs::CWD, OsStr::new(&path)).is_ok() {
                 relay(Record::Removed(path), &mut progress)?;
@@ -62,7 +74,7 @@ fn give_up(rest: &Plan, progress: &mut Progress) -> Result<(), Death> {
 }
 
 /// `None` unless every call that supervising takes is known to work.
-fn start(plan: &Plan, outset: &Outset) -> Option<(Child, OwnedFd)> {
+fn start(plan: &Plan, outset: &Outset, custody: &mut Option<Custody>) -> Option<(Child, OwnedFd)> {
     child::available().ok()?;
     let (reader, writer) = child::pipe().ok()?;
     fs::write_all(writer.as_fd(), b"\n").ok()?;
@@ -72,6 +84,7 @@ fn start(plan: &Plan, outset: &Outset) -> Option<(Child, OwnedFd)> {
     let worker = child::spawn(|| {
         // With the supervisor gone, the worker's next record then fails and ends it.
         reader = None;
+        *custody = None;
         output::to_supervisor(writer);
         worker::run(plan, outset);
         0
@@ -83,8 +96,8 @@ fn start(plan: &Plan, outset: &Outset) -> Option<(Child, OwnedFd)> {
 fn follow(
     worker: Child,
     pipe: &OwnedFd,
-    patience: Duration,
-    end: Option<Instant>,
+    (patience, end): (Duration, Option<Instant>),
+    custody: Option<&Custody>,
     progress: &mut Progress,
 ) -> Result<Option<Interruption>, Death> {
     let (mut pending, mut block) = (Vec::new(), [0; 8192]);
@@ -92,7 +105,15 @@ fn follow(
     loop {
         let soonest = end.map_or(deadline, |end| end.min(deadline));
         let left = soonest.saturating_duration_since(Instant::now());
-        if !net::wait_readable(pipe.as_fd(), left)? {
+        // Its last records are still read, since they may name a scratch file.
+        if custody.is_some_and(Custody::is_asked_to_end) {
+            worker.send_kill();
+        }
+        let wait = if custody.is_some() { left.min(BETWEEN_LOOKS) } else { left };
+        if !net::wait_readable(pipe.as_fd(), wait)? {
+            if wait < left {
+                continue;
+            }
             worker.kill();
             return Ok(Some(Interruption::Timeout));
         }

@@ -86,8 +86,12 @@ impl Child {
 
     /// Kills the child and waits a moment for it. One stuck in the kernel is left to `init`.
     pub fn kill(self) {
-        let _ = call("kill", || nix::sys::signal::kill(self.0, Signal::SIGKILL));
+        self.send_kill();
         self.wait_for(Duration::from_secs(1));
+    }
+
+    pub fn send_kill(&self) {
+        let _ = call("kill", || nix::sys::signal::kill(self.0, Signal::SIGKILL));
     }
 
     fn wait_for(&self, patience: Duration) -> Option<WaitStatus> {

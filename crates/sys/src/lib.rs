@@ -3,6 +3,7 @@
 
 pub mod cgroup;
 pub mod child;
+pub mod custody;
 pub mod descriptors;
 pub mod entry;
 pub mod environment;

@@ -106,3 +106,26 @@ fn an_interruption_leaves_no_file_and_no_process() {
         assert_eq!(condition(&lab, engine), before, "{engine}");
     }
 }
+
+#[test]
+fn a_workers_child_is_collected_however_the_probe_is_ended() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("docker run -d --name web --network none lab/busybox sleep 600").unwrap();
+    // The worker runs this, and so is stopped with a child that it has not collected.
+    lab.write("/srv/true", "#!/bin/sh\nkill -STOP $PPID\n").unwrap();
+    lab.sh("chmod +x /srv/true; docker exec web rm /bin/true; docker cp /srv/true web:/bin")
+        .unwrap();
+    let before = condition(&lab, "docker");
+    for ending in [
+        "pkill -INT -f '^sandaudit audit'",
+        "pkill -TERM --oldest -f '^/tmp/sandaudit-sdt[0-9a-z]*/program '",
+    ] {
+        let mut command = sandaudit(&lab, "audit container web --only filesystem.execute");
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        lab.sh("timeout 60 sh -c 'until pgrep --runstates Z -x true; do sleep 0.02; done'")
+            .unwrap();
+        lab.sh(ending).unwrap();
+        assert_eq!(Run::finish(child).exit, Some(4), "{ending}");
+        assert_eq!(condition(&lab, "docker"), before, "{ending}");
+    }
+}

@@ -1,0 +1,67 @@
+//! Lets a process outlast its descendants, and collect them.
+//!
+//! A container's first process may collect no orphans, and each would stay there as a zombie.
+
+use std::{
+    mem::MaybeUninit,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    errno::Errno,
+    sys::{
+        signal::{SigSet, SigmaskHow, Signal},
+        wait::{WaitPidFlag, WaitStatus, waitpid},
+    },
+};
+
+use crate::{guard::call, system};
+
+const FOR_ORPHANS: Duration = Duration::from_secs(2);
+
+/// While this lives, `SIGTERM` waits. From its start on, orphans become this process's children.
+pub struct Custody {
+    mask_before: SigSet,
+}
+
+impl Custody {
+    /// `None` unless a waiting signal can be noticed.
+    pub fn take() -> Option<Self> {
+        is_term_pending()?;
+        let _ =
+            call("prctl(PR_SET_CHILD_SUBREAPER)", || nix::sys::prctl::set_child_subreaper(true));
+        let hold = || SigSet::from(Signal::SIGTERM).thread_swap_mask(SigmaskHow::SIG_BLOCK);
+        Some(Self { mask_before: call("rt_sigprocmask", hold).ok()? })
+    }
+
+    pub fn is_asked_to_end(&self) -> bool {
+        is_term_pending() == Some(true)
+    }
+
+    /// Waits a moment for every child that is left.
+    pub fn collect_orphans(&self) {
+        let start = Instant::now();
+        while start.elapsed() < FOR_ORPHANS {
+            match call("wait4", || waitpid(None, Some(WaitPidFlag::WNOHANG))) {
+                Ok(WaitStatus::StillAlive) => system::pause(Duration::from_millis(1)),
+                Ok(_) => {}
+                Err(_) => return,
+            }
+        }
+    }
+}
+
+impl Drop for Custody {
+    fn drop(&mut self) {
+        let _ = call("rt_sigprocmask", || self.mask_before.thread_set_mask());
+    }
+}
+
+fn is_term_pending() -> Option<bool> {
+    let mut pending = MaybeUninit::<libc::sigset_t>::zeroed();
+    // SAFETY: the set is there to be written.
+    call("rt_sigpending", || Errno::result(unsafe { libc::sigpending(pending.as_mut_ptr()) }))
+        .ok()?;
+    // SAFETY: zeroes are a valid set, and so is what the kernel wrote over them.
+    Some(unsafe { libc::sigismember(pending.as_ptr(), libc::SIGTERM) } == 1)
+}
