@@ -51,11 +51,11 @@ fn await_clean(lab: &Lab) {
 /// Starts an audit, and runs `script` once something has made `/srv/started`. The audit's process
 /// id is in `/srv/audit`.
 fn disturbed(lab: &Lab, line: &str, script: &str) -> Output {
+    lab.sh("rm -f /srv/started").unwrap();
     let mut audit =
         lab.enter().script(&format!("echo $$ >/srv/audit; exec sandaudit audit {line}"));
     let audit = audit.stderr(Stdio::piped()).spawn().unwrap();
-    lab.sh("timeout 90 sh -c 'until [ -e /srv/started ]; do sleep 0.05; done'; rm /srv/started")
-        .unwrap();
+    lab.sh("timeout 90 sh -c 'until [ -e /srv/started ]; do sleep 0.05; done'").unwrap();
     lab.sh(script).unwrap();
     audit.wait_with_output().unwrap()
 }
