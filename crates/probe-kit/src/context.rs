@@ -23,6 +23,7 @@ use crate::{
     listener::{self, Invitation},
     places,
     processes::Processes,
+    rights,
     trials::Change,
     way_out::WayOut,
 };
@@ -68,6 +69,7 @@ pub struct Context<'a> {
     pub emit: fn(Record),
     identity: OnceCell<Result<Identity>>,
     mounts: OnceCell<Option<Mounts>>,
+    going_by_bits: OnceCell<BTreeSet<u64>>,
     census: OnceCell<Census>,
     processes: OnceCell<Result<Processes>>,
     way_out: OnceCell<WayOut>,
@@ -86,6 +88,7 @@ impl<'a> Context<'a> {
             emit,
             identity: OnceCell::new(),
             mounts: OnceCell::new(),
+            going_by_bits: OnceCell::new(),
             census: OnceCell::new(),
             processes: OnceCell::new(),
             way_out: OnceCell::new(),
@@ -105,6 +108,12 @@ impl<'a> Context<'a> {
     pub fn mounts(&self) -> Option<&Mounts> {
         let read = || Mounts::current().ok().filter(|mounts| !mounts.all().is_empty());
         self.mounts.get_or_init(read).as_ref()
+    }
+
+    /// Whether what the mode bits refuse on this device is sure to be refused.
+    pub(crate) fn goes_by_bits(&self, device: u64) -> bool {
+        let find = || self.mounts().map(rights::devices_going_by_bits).unwrap_or_default();
+        self.going_by_bits.get_or_init(find).contains(&device)
     }
 
     pub fn census(&self) -> &Census {

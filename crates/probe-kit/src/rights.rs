@@ -1,15 +1,38 @@
 //! What a file's mode bits allow, asking the kernel only where they leave doubt.
 
+use std::collections::BTreeSet;
+
+use sandaudit_model::Storage;
 use sandaudit_sys::{
     Errno, Result,
     fs::{self, AccessFlags, Kind, Metadata, Volume},
     identity::{Capability, Identity},
+    mounts::{Mount, Mounts},
 };
 
 use crate::{Context, walk::Entry};
 
-/// How an owner that the user namespace does not map appears.
+/// How an owner or group that the user namespace does not map appears.
 pub(crate) const UNMAPPED: u32 = 65534;
+
+/// File systems on which the kernel grants nothing beyond the mode bits. Elsewhere, as on NFS, CIFS
+/// and FUSE, a server may.
+const GOING_BY_BITS: [&str; 9] =
+    ["9p", "btrfs", "erofs", "ext2", "ext3", "ext4", "f2fs", "squashfs", "xfs"];
+
+fn goes_by_bits(mount: &Mount) -> bool {
+    GOING_BY_BITS.contains(&mount.kind.as_str()) || mount.has_option("default_permissions")
+}
+
+pub(crate) fn devices_going_by_bits(mounts: &Mounts) -> BTreeSet<u64> {
+    mounts.all().iter().filter(|mount| goes_by_bits(mount)).map(|mount| mount.device).collect()
+}
+
+/// Whether a server, and not the kernel, is known to decide who may change an owner or a mode.
+pub(crate) fn is_left_to_a_server(mount: &Mount) -> bool {
+    !goes_by_bits(mount)
+        && ["cifs", "fuse", "nfs", "smb"].iter().any(|it| mount.kind.starts_with(it))
+}
 
 /// What mode bits, access lists and mount flags allow. A security module may still say no.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,19 +80,29 @@ impl Right {
             Self::WriteFile => (Kind::File, AccessFlags::W_OK),
             Self::WriteFolder => (Kind::Folder, AccessFlags::W_OK | AccessFlags::X_OK),
             Self::ExecuteSetuid if entry.metadata.mode & 0o6000 == 0 => return Ok(false),
+            // Nobody can run such a file, whatever its server says.
+            Self::Execute | Self::ExecuteSetuid if entry.metadata.mode & 0o111 == 0 => {
+                return Ok(false);
+            }
             Self::Execute | Self::ExecuteSetuid => (Kind::File, AccessFlags::X_OK),
         };
         if entry.metadata.kind != kind || !self.is_possible_on(volume) {
             return Ok(false);
         }
-        allows(context.identity().ok(), entry, wanted)
+        allows(context, volume, entry, wanted)
     }
 }
 
 /// Errs towards yes, since a yes is then confirmed with a real call and a no is not.
-fn allows(identity: Option<&Identity>, entry: &Entry, wanted: AccessFlags) -> Result<bool> {
-    if let Some(answer) = identity.and_then(|it| by_bits(it, &entry.metadata, wanted)) {
-        return Ok(answer);
+fn allows(context: &Context, volume: &Volume, entry: &Entry, wanted: AccessFlags) -> Result<bool> {
+    let is_final = || {
+        matches!(volume.storage, Storage::Memory | Storage::Overlay)
+            || context.goes_by_bits(entry.metadata.device)
+    };
+    match context.identity().ok().and_then(|it| by_bits(it, &entry.metadata, wanted)) {
+        Some(true) => return Ok(true),
+        Some(false) if is_final() => return Ok(false),
+        _ => {}
     }
     match fs::access_at(entry.folder, entry.name, wanted) {
         Err(failed)
@@ -85,14 +118,19 @@ fn allows(identity: Option<&Identity>, entry: &Entry, wanted: AccessFlags) -> Re
 fn by_bits(identity: &Identity, file: &Metadata, wanted: AccessFlags) -> Option<bool> {
     let wanted = wanted.bits() as u32;
     let grants = |shift: u32| file.mode >> shift & wanted == wanted;
-    if file.kind == Kind::File && wanted & 1 == 1 && file.mode & 0o111 == 0 {
-        return Some(false);
-    }
     let overridden = identity.holds(Capability::DacOverride)
         || wanted == 4 && identity.holds(Capability::DacReadSearch);
     if file.owner == UNMAPPED {
-        // A server may not go by the bits that it shows. Only a yes to reading is always confirmed.
+        let may_own = identity.user == UNMAPPED;
+        if !(overridden || may_own && grants(6) || grants(3) || grants(0)) {
+            return Some(false);
+        }
+        // Such a file may be refused whatever its bits. Only a yes to reading is always confirmed.
         return (wanted == 4 && grants(6) && grants(3) && grants(0)).then_some(true);
+    }
+    // A capability counts only where both owner and group are mapped.
+    if overridden && file.group == UNMAPPED {
+        return None;
     }
     if overridden || file.owner == identity.user {
         return Some(overridden || grants(6));

@@ -10,6 +10,7 @@ use sandaudit_lab::{Kind, Lab, Testbed};
 mod in_vm {
     mod calibration;
     mod machine;
+    mod served;
     mod ssh;
     mod testbeds;
 }

@@ -12,7 +12,11 @@ use sandaudit_sys::{
 };
 
 use super::{at, create_in, not_a_file, success, write};
-use crate::{Context, failure, rights::UNMAPPED, scratch::Scratch};
+use crate::{
+    Context, failure,
+    rights::{self, UNMAPPED},
+    scratch::Scratch,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
@@ -55,6 +59,11 @@ pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observat
             // An owner may name itself again, but that changes nothing.
             _ => is_mapped && identity.holds(Capability::Chown),
         };
+        let mount = || context.mounts()?.holding(real);
+        if !entitled && mount().is_some_and(rights::is_left_to_a_server) {
+            let why = "the mount's server decides, and only the change itself would ask it";
+            return Observation::unknown(format!("{doing}: {why}"));
+        }
         if !entitled {
             return refused(&format!("user {} owns it, and no capability helps", metadata.owner));
         }

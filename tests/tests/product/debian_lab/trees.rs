@@ -46,6 +46,40 @@ fn files_that_vanish() {
     the_writable_file_is_found("vanishing", 5);
 }
 
+/// A user namespace shows every owner but one as 65534, and may show that one so too.
+#[test]
+fn every_mode_is_counted_as_the_kernel_judges_it() {
+    let lab = debian_lab();
+    lab.install_fixture("trees.py").unwrap();
+    lab.sh("trees.py modes /srv/tree").unwrap();
+    let user = "setpriv --reuid=1000 --regid=1000 --clear-groups";
+    let bwrap = "bwrap --bind /srv/tree /data --proc /proc --ro-bind /usr /usr \
+                 --symlink usr/lib /lib --symlink usr/lib64 /lib64";
+    for (before, options, after) in [
+        ("", "", user),
+        (user, "", ""),
+        (user, "--unshare-user --uid 65534", ""),
+        (user, "--unshare-user --uid 0 --cap-add ALL", ""),
+    ] {
+        let sandbox = format!("{before} {bwrap} {options}");
+        let checks = "filesystem.readable,filesystem.writable,filesystem.executable";
+        let delivery = "--ro-bind {probe} /probe";
+        let audited =
+            audit(&lab, &format!("exec --only {checks} -- {sandbox} {delivery} {after} /probe"));
+        for (id, tests) in checks.split(',').zip([
+            "-type f -readable",
+            "-writable '(' -type f -o -executable ')'",
+            "-type f -executable",
+        ]) {
+            // `find` complains of the folders that it cannot open, which are empty.
+            let find = format!("{sandbox} {after} find /data {tests} 2>/dev/null | wc -l");
+            let evidence = &audited.row(id).evidence;
+            let count = evidence.iter().find(|it| it.detail.contains(" in /data:")).unwrap().count;
+            assert_eq!(count, Some(lab.sh(&find).unwrap().trim().parse().unwrap()), "{find}");
+        }
+    }
+}
+
 const CENSUS: &str = "filesystem.readable,filesystem.writable,filesystem.executable,\
                       filesystem.setuid,exposure.secret-files,exposure.working-items";
 
