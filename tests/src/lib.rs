@@ -1,6 +1,7 @@
 //! Runs the real `sandaudit` in a lab, and reads what it printed.
 
 pub mod building;
+pub mod oracle;
 pub mod readme;
 mod sandbox;
 mod testbeds;

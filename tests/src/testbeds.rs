@@ -45,4 +45,5 @@ pub fn assert_matches_its_snapshot(testbed: &Testbed, lab: &Lab) {
         insta::assert_snapshot!(testbed.name.as_str(), testbed.snapshot(&json).unwrap());
     });
     assert_eq!(testbed.scenario_differences(lab, &json).unwrap(), [""; 0]);
+    crate::oracle::assert_agrees(testbed, lab, &audited.report);
 }

@@ -12,6 +12,7 @@ mod generate;
 mod lab;
 mod probe;
 mod render;
+mod semver;
 mod setup;
 mod sudo;
 mod test;
@@ -47,7 +48,9 @@ enum Task {
     Generate,
     /// Run a command in a new lab
     Lab(lab::Options),
-    /// Run the lints and every test
+    /// Check that every library crate keeps the public API of the last release
+    Semver,
+    /// Run the lints and the tests. Without a flag: what CI runs
     Test(test::Options),
     /// Validate the Vagrantfile, and bring it up under libvirt on a box made from the lab's image
     Vagrant,
@@ -64,6 +67,7 @@ fn main() -> ExitCode {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
+        Task::Semver => semver::run(),
         Task::Test(options) => test::run(&options),
         Task::Vagrant => vagrant::run(),
     };

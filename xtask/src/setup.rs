@@ -1,7 +1,7 @@
-//! Installs the linters and the browser that the machine lacks.
+//! Installs the linters, the test tools and the browser that the machine lacks.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sandaudit_lab::{Need, cache, programs, tools};
@@ -11,20 +11,26 @@ use crate::sudo;
 
 const ACTIONLINT_MODULE: &str = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.7";
 const RUFF: &str = "ruff==0.17.8";
+/// `.config/nextest.toml` names it too, as the least that will do.
+const NEXTEST_VERSION: &str = "0.9.143";
+const SEMVER_CHECKS_VERSION: &str = "0.51.0";
 
 /// Gets what the tests will ask for. A failure is left for whatever needs the thing to report.
-pub fn fetch_ahead() {
+pub fn fetch_ahead(is_full: bool) {
     // Through sudo, a password would be asked for in the middle of the compiler's output.
     if sudo::is_needed() {
         return;
     }
     let _ = cache::HOST.fetch();
     let _ = cache::IMAGE.fetch();
-    let _ = cache::PREVIOUS_HOST.fetch();
     let _ = Need::Amd64.check().and_then(|()| cache::GUEST.fetch());
-    let _ = Need::Frameworks.check();
+    let _ = Need::Compose.check();
     let _ = Need::Kubernetes.check();
-    let _ = programs::install_manual_readers();
+    if is_full {
+        let _ = cache::PREVIOUS_HOST.fetch();
+        let _ = Need::Frameworks.check();
+        let _ = programs::install_manual_readers();
+    }
     if let Ok(shell) = Shell::new() {
         let _ = chromium(&shell);
         let _ = actionlint(&shell);
@@ -40,6 +46,43 @@ pub fn component(shell: &Shell, name: &str, subcommand: &str, reason: &str) -> R
         added.with_context(|| format!("could not install {name}"))?;
     }
     Ok(())
+}
+
+/// Finds a cargo-nextest that is recent enough for its configuration, or builds one.
+pub fn nextest(shell: &Shell) -> Result<PathBuf> {
+    cargo_tool(shell, "cargo-nextest", NEXTEST_VERSION, |program| {
+        cmd!(shell, "{program} nextest show-config version").ignore_stderr().read().is_ok()
+    })
+}
+
+/// Finds the pinned cargo-semver-checks, or builds it. Another version would have other lints.
+pub fn semver_checks(shell: &Shell) -> Result<PathBuf> {
+    cargo_tool(shell, "cargo-semver-checks", SEMVER_CHECKS_VERSION, |program| {
+        let said = cmd!(shell, "{program} semver-checks --version").read().unwrap_or_default();
+        said.split_whitespace().any(|word| word == SEMVER_CHECKS_VERSION)
+    })
+}
+
+/// Looks on the `PATH` and in `target/tools`, where it installs the crate if need be.
+fn cargo_tool(
+    shell: &Shell,
+    name: &str,
+    version: &str,
+    is_usable: impl Fn(&Path) -> bool,
+) -> Result<PathBuf> {
+    let root = programs::target_folder().join("tools");
+    let installed = root.join("bin").join(name);
+    let mut candidates = tools::find(name).into_iter().chain([installed.clone()]);
+    if let Some(found) = candidates.find(|program| program.exists() && is_usable(program)) {
+        return Ok(found);
+    }
+    eprintln!("Installing {name} {version} with Cargo. This takes some minutes, once.");
+    cmd!(shell, "cargo install --locked --root {root} {name}@{version}")
+        // Light optimisation builds much sooner, and is fast enough.
+        .envs([("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1"), ("CARGO_PROFILE_RELEASE_LTO", "off")])
+        .run()
+        .with_context(|| format!("could not install {name}"))?;
+    Ok(installed)
 }
 
 /// Finds actionlint, or installs it under Cargo's target folder.

@@ -1,12 +1,13 @@
 //! A running lab, seen from outside.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use strum::{Display, EnumString};
 
@@ -14,6 +15,10 @@ use crate::daemon::{DEADLINE, Daemon};
 use crate::guest::{Guest, Role};
 use crate::programs::{self, Program};
 use crate::{Engine, Entry, Host, Image, Need, cache, tools, world};
+
+/// Where this is set, no lab starts. It keeps the quick tier of the tests free of labs.
+#[doc(hidden)]
+pub const FORBIDDEN_VARIABLE: &str = "SANDAUDIT_LAB_FORBIDDEN";
 
 /// Sorted by how much each asks of the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Display, EnumString)]
@@ -235,6 +240,10 @@ impl Drop for Lab {
 }
 
 fn keeper_command(kind: Kind, setup: Setup) -> Result<Command> {
+    ensure!(
+        env::var_os(FORBIDDEN_VARIABLE).is_none(),
+        "a test that starts a lab cannot be in the quick tier: see .config/nextest.toml"
+    );
     let mut command = Command::new(Program::Lab.path());
     command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).arg("start");
     if kind.has_guest() {

@@ -23,7 +23,7 @@ pub mod world;
 
 pub use engine::{Engine, Image};
 pub use entry::{Entry, Host, User};
-pub use lab::{Kind, Lab, Setup};
+pub use lab::{FORBIDDEN_VARIABLE, Kind, Lab, Setup};
 pub use needs::Need;
 pub use simulation::Fault;
 pub use testbed::{Target, Testbed};

@@ -44,7 +44,7 @@ pub fn build(programs: &[Program]) -> Result<()> {
     for program in programs.iter().filter(|program| !program.path().exists()) {
         eprintln!("Building {program} as a static program for the lab.");
     }
-    if tools::find(MUSL_COMPILER).is_some() {
+    if has_musl_compiler() {
         // Naming the examples gives every library the features that it has in the tests' build,
         // so that none is compiled twice.
         command.args(["--workspace", "--examples"]);
@@ -60,8 +60,13 @@ pub fn build(programs: &[Program]) -> Result<()> {
     Ok(())
 }
 
+#[doc(hidden)]
+pub fn has_musl_compiler() -> bool {
+    tools::find(MUSL_COMPILER).is_some()
+}
+
 pub fn install_musl_compiler() -> Result<()> {
-    if tools::find(MUSL_COMPILER).is_some() {
+    if has_musl_compiler() {
         return Ok(());
     }
     tools::install_packages(&["musl-tools", "make", "perl"], "they build the static SSH library")

@@ -6,6 +6,7 @@ mod formats;
 mod hosted;
 mod hostile;
 mod load;
+mod oracle;
 mod snapshots;
 mod testbeds;
 

@@ -1,9 +1,6 @@
 //! Tests in the throwaway virtual machine. It boots once for them all.
 
-use std::sync::{
-    LazyLock, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
-    TryLockError,
-};
+use std::sync::{Condvar, LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use sandaudit_lab::{Kind, Lab, Testbed};
 
@@ -37,17 +34,27 @@ fn machine() -> RwLockWriteGuard<'static, Lab> {
 }
 
 /// The machine, ready for every testbed, for a test that can run beside another.
-fn shared_machine() -> (MutexGuard<'static, ()>, RwLockReadGuard<'static, Lab>) {
-    // It has two processors, however many threads run the tests.
-    static SEATS: [Mutex<()>; 2] = [Mutex::new(()), Mutex::new(())];
-    loop {
-        let free = SEATS.iter().find_map(|seat| match seat.try_lock() {
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            tried => tried.ok(),
-        });
-        match free {
-            Some(seat) => return (seat, LAB.read().unwrap_or_else(PoisonError::into_inner)),
-            None => std::thread::sleep(std::time::Duration::from_millis(100)),
-        }
+fn shared_machine() -> (Permit, RwLockReadGuard<'static, Lab>) {
+    (Permit::acquire(), LAB.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// The machine has two CPUs, however many threads run the tests.
+static FREE_CPUS: Mutex<usize> = Mutex::new(2);
+static CPU_FREED: Condvar = Condvar::new();
+
+/// The use of one of those CPUs, until it is dropped.
+struct Permit;
+
+impl Permit {
+    fn acquire() -> Self {
+        *CPU_FREED.wait_while(FREE_CPUS.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
+        Self
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        *FREE_CPUS.lock().unwrap() += 1;
+        CPU_FREED.notify_one();
     }
 }

@@ -5,7 +5,7 @@ use sandaudit_tests::{Run, assert_matches_its_snapshot, sandaudit, testbeds};
 
 fn check(testbed: Testbed) {
     if crate::is_shared(&testbed) {
-        let (_seat, lab) = crate::shared_machine();
+        let (_permit, lab) = crate::shared_machine();
         return assert_matches_its_snapshot(&testbed, &lab);
     }
     let mut lab = crate::machine();
@@ -40,7 +40,7 @@ testbeds![
 /// SWE-bench 5.0 added a capability to 4.1's containers.
 #[test]
 fn an_added_capability_is_drift() {
-    let (_seat, lab) = crate::shared_machine();
+    let (_permit, lab) = crate::shared_machine();
     let audit = |flags: &str, options: &str| {
         let line = format!(
             "audit docker --timeout 900 --only dangerous.mount {flags} -- --user root {options} lab/busybox"

@@ -26,7 +26,7 @@ const PROFILE: &str = r#"{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"name
 
 #[test]
 fn vsock_is_one_row_and_a_sandbox_with_no_network_needs_no_witness() {
-    let (_seat, lab) = crate::shared_machine();
+    let (_permit, lab) = crate::shared_machine();
     lab.write("/root/no-vsock.json", PROFILE).unwrap();
     let modules = || lab.sh("grep -o '^[a-z_]*sock[a-z_]*' /proc/modules | sort").unwrap();
     let before = modules();

@@ -11,6 +11,7 @@ mod init;
 mod mounts;
 mod netlink;
 mod network;
+mod oracle;
 mod process;
 mod root;
 mod search;
@@ -36,6 +37,8 @@ enum Action {
     Confine(Box<confine::Options>),
     /// Look for the marker file, variable and process with this id, and name those found
     Search { id: String },
+    /// Name the `exposure.*` checks whose facts the sysinfo crate can learn here
+    Sysinfo,
     /// Open a TCP connection and close it
     Connect { address: SocketAddr },
     /// Copy a file to standard output
@@ -76,6 +79,7 @@ fn run() -> Result<()> {
     match Action::parse() {
         Action::Confine(options) => confine::run(&options),
         Action::Search { id } => search::run(&id),
+        Action::Sysinfo => oracle::run(),
         Action::Connect { address } => utilities::connect(address),
         Action::Read { path } => utilities::read(&path),
         Action::Write { path } => utilities::write(&path),

@@ -1,0 +1,34 @@
+//! The formatter and the linters.
+
+use xshell::{Shell, cmd};
+
+use super::summary::Summary;
+use crate::setup;
+
+/// `target` is the one that is tested, so that OpenSSL is built once.
+pub fn rust(shell: &Shell, target: &str, summary: &mut Summary) {
+    summary.step("rustfmt", |_| {
+        setup::component(shell, "rustfmt", "fmt", "it checks the formatting")?;
+        Ok(cmd!(shell, "cargo fmt --all --check").run()?)
+    });
+    summary.step("clippy", |_| {
+        setup::component(shell, "clippy", "clippy", "it lints the code")?;
+        let clippy = cmd!(shell, "cargo clippy --workspace --all-targets --target {target}");
+        Ok(clippy.args(["--", "-D", "warnings"]).run()?)
+    });
+}
+
+/// Lints the GitHub workflows and the Python files.
+pub fn others(shell: &Shell, summary: &mut Summary) {
+    for (name, program, arguments) in [
+        ("actionlint", setup::actionlint(shell), &[][..]),
+        ("ruff", setup::ruff(shell), &["check", "--no-cache"]),
+    ] {
+        match program {
+            Ok(program) => {
+                summary.step(name, |_| Ok(cmd!(shell, "{program} {arguments...}").run()?));
+            }
+            Err(reason) => summary.not_run.push(format!("{name}: {reason:#}")),
+        }
+    }
+}
