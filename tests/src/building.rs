@@ -12,7 +12,7 @@ use sandaudit_lab::programs;
 
 use crate::Run;
 
-/// A script in the checkout. It runs as the target folder's owner, since a test may be under sudo.
+/// A script in the checkout. It runs as the target directory's owner, since a test may be under sudo.
 pub fn script(text: &str) -> Command {
     let owner = programs::target_folder().metadata().unwrap();
     // sudo replaces the PATH.
@@ -38,7 +38,7 @@ pub fn archive() -> &'static Path {
     })
 }
 
-/// The folder that holds the archives of a release.
+/// The directory that holds the archives of a release.
 pub fn release_archives() -> PathBuf {
     let run = Run::of(&mut script("cargo xtask dist"));
     assert_eq!(run.exit, Some(0), "{run:#?}");

@@ -157,7 +157,7 @@ fn leaves_nothing_behind(kind: Kind) {
     let mut sleeper = lab.command("sleep").arg("600").spawn().unwrap();
     let children = format!("/proc/{0}/task/{0}/children", sleeper.id());
     wait_until("sleep starts", || !fs::read_to_string(&children).unwrap().is_empty());
-    let cgroups = folders_named(Path::new("/sys/fs/cgroup"), &cgroup_name(&lab));
+    let cgroups = directories_named(Path::new("/sys/fs/cgroup"), &cgroup_name(&lab));
     assert_eq!(cgroups.is_empty(), kind == Kind::Bare);
     let processes = [lab.pid(), lab.keeper_pid()].map(|pid| PathBuf::from(format!("/proc/{pid}")));
 
@@ -225,14 +225,14 @@ fn cgroup_name(lab: &Lab) -> String {
     format!("sandaudit-lab-{}", lab.keeper_pid())
 }
 
-fn folders_named(top: &Path, name: &str) -> Vec<PathBuf> {
+fn directories_named(top: &Path, name: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(top).into_iter().flatten().flatten();
-    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let directories = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let matches = |path: PathBuf| match path.ends_with(name) {
         true => vec![path],
-        false => folders_named(&path, name),
+        false => directories_named(&path, name),
     };
-    folders.flat_map(|entry| matches(entry.path())).collect()
+    directories.flat_map(|entry| matches(entry.path())).collect()
 }
 
 fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {

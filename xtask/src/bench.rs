@@ -14,10 +14,10 @@ use self::rounds::{Timing, rounds};
 use crate::{probe, sudo};
 
 const PRODUCT: &str = "/opt/release/sandaudit";
-/// The three tests of the census, which counts only regular files as readable or executable.
+/// The three access tests of the scan, which counts only regular files as readable or executable.
 const TESTS: &str =
     "( -readable -type f -printf r , -writable -printf w , -executable -type f -printf x )";
-const CENSUS: [(&str, char); 3] =
+const ACCESS_TESTS: [(&str, char); 3] =
     [("filesystem.readable", 'r'), ("filesystem.writable", 'w'), ("filesystem.executable", 'x')];
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         audit(&lab, options.rounds)?;
     }
     if wants(Part::Census) {
-        census(&lab, options.rounds / 3)?;
+        scan(&lab, options.rounds / 3)?;
     }
     if wants(Part::Silence) {
         silence(&lab, options.rounds / 3)?;
@@ -136,7 +136,7 @@ fn audit(lab: &Lab, count: u16) -> Result<()> {
     Ok(())
 }
 
-fn census(lab: &Lab, count: u16) -> Result<()> {
+fn scan(lab: &Lab, count: u16) -> Result<()> {
     lab.install_fixture("trees.py")?;
     lab.sh("mkdir /trees; mount -t tmpfs -o nr_inodes=0,mode=755 trees /trees")?;
     lab.sh("trees.py mixed /trees/small 100000; trees.py mixed /trees/large 1000000")?;
@@ -149,7 +149,7 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
         true => format!("{user} bwrap --bind /trees/{tree} /data {programs} {mounts}"),
     };
     let audit = |tree, is_rootless| {
-        let checks = CENSUS.map(|it| it.0).join(",");
+        let checks = ACCESS_TESTS.map(|it| it.0).join(",");
         let flags = format!("--format=json --walk-limit=2000000 --only={checks}");
         let sandbox = sandbox(tree, "--ro-bind {probe} /probe", is_rootless);
         format!("{PRODUCT} audit exec {flags} -- {sandbox} /probe")
@@ -164,11 +164,11 @@ fn census(lab: &Lab, count: u16) -> Result<()> {
     let [large, find, small, floor] = rounds(lab, count, lines)?;
 
     let report = report(&large)?;
-    let ours = CENSUS.map(|(id, _)| {
+    let ours = ACCESS_TESTS.map(|(id, _)| {
         let evidence = report.row(id).into_iter().flat_map(|row| &row.evidence);
         evidence.filter(|it| it.detail.contains(" in /data")).filter_map(|it| it.count).sum::<u64>()
     });
-    let theirs = CENSUS.map(|(_, letter)| find.output.matches(letter).count() as u64);
+    let theirs = ACCESS_TESTS.map(|(_, letter)| find.output.matches(letter).count() as u64);
     ratio_row("`find` over the census, a million entries", &find, &large, "at least 2", |it| {
         it >= 2.0
     });

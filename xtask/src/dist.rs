@@ -61,12 +61,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         Some(program) => program.clone(),
         None => build(env::consts::ARCH, true)?,
     };
-    let folder = programs::target_folder().join(if options.debug { "dist/debug" } else { "dist" });
+    let directory =
+        programs::target_folder().join(if options.debug { "dist/debug" } else { "dist" });
     for (architecture, program) in built {
         let name = format!("sandaudit-{architecture}-linux");
-        let stage = shell.create_temp_dir()?;
-        lay_out(&shell, &stage.path().join(&name), &program, &writer)?;
-        let archive = pack(&shell, stage.path(), &name, &folder, options.debug);
+        let work_directory = shell.create_temp_dir()?;
+        lay_out(&shell, &work_directory.path().join(&name), &program, &writer)?;
+        let archive = pack(&shell, work_directory.path(), &name, &directory, options.debug);
         println!("{}", archive.with_context(|| format!("could not pack {name}"))?.display());
     }
     Ok(ExitCode::SUCCESS)
@@ -104,21 +105,30 @@ fn lay_out(shell: &Shell, root: &Path, program: &Path, writer: &Path) -> Result<
     Ok(cmd!(shell, "cp --recursive --parents {DOCUMENTS...} {documents}").quiet().run()?)
 }
 
-fn pack(shell: &Shell, stage: &Path, name: &str, folder: &Path, debug: bool) -> Result<PathBuf> {
-    let _inside = shell.push_dir(shell.create_dir(folder)?);
-    // Files alone, so that unpacking changes no folder or link that is there already.
-    let listing = cmd!(shell, "find {stage} -type f -printf '%P\\n'").read()?;
+fn pack(
+    shell: &Shell,
+    work_directory: &Path,
+    name: &str,
+    directory: &Path,
+    debug: bool,
+) -> Result<PathBuf> {
+    let _inside = shell.push_dir(shell.create_dir(directory)?);
+    // Files alone, so that unpacking changes no directory or link that is there already.
+    let listing = cmd!(shell, "find {work_directory} -type f -printf '%P\\n'").read()?;
     let mut files: Vec<_> = listing.lines().collect();
-    ensure!(!files.is_empty(), "{} is empty", stage.display());
+    ensure!(!files.is_empty(), "{} is empty", work_directory.display());
     files.sort_unstable();
     let archive = format!("{name}.tar.gz");
     let gzip = if debug { "gzip -n --fast" } else { "gzip -n --best" };
-    cmd!(shell, "tar --create --file {archive} --use-compress-program {gzip} --directory {stage}")
-        .args(["--owner=0", "--group=0", "--numeric-owner", "--mode=u+w,go-w,a+rX"])
-        .args(files)
-        .quiet()
-        .run()?;
+    cmd!(
+        shell,
+        "tar --create --file {archive} --use-compress-program {gzip} --directory {work_directory}"
+    )
+    .args(["--owner=0", "--group=0", "--numeric-owner", "--mode=u+w,go-w,a+rX"])
+    .args(files)
+    .quiet()
+    .run()?;
     let checksum = cmd!(shell, "sha256sum {archive}").read()?;
     shell.write_file(format!("{archive}.sha256"), checksum + "\n")?;
-    Ok(folder.join(archive))
+    Ok(directory.join(archive))
 }

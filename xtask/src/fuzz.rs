@@ -34,12 +34,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if targets.is_empty() {
         targets.extend(cmd!(shell, "cargo fuzz list").read()?.lines().map(str::to_owned));
     }
-    let folder = programs::target_folder().join("fuzz");
+    let directory = programs::target_folder().join("fuzz");
     let time = format!("-max_total_time={}", options.minutes * 60);
     let mut failed = Vec::new();
     for target in &targets {
-        let corpus = shell.create_dir(folder.join("corpus").join(target))?;
-        let run = cmd!(shell, "cargo fuzz run {BUILD...} --target-dir {folder} {target} {corpus}");
+        let corpus = shell.create_dir(directory.join("corpus").join(target))?;
+        let run =
+            cmd!(shell, "cargo fuzz run {BUILD...} --target-dir {directory} {target} {corpus}");
         let run = run.arg(format!("{SEEDS}/{target}")).args(["--", &time, "-print_final_stats=1"]);
         failed.extend(run.args(LIMITS).run().is_err().then_some(target));
     }

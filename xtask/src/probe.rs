@@ -24,11 +24,11 @@ pub fn check_release() -> Result<()> {
     let mut cargo = build.command(programs::workspace(), &ARCHITECTURES);
     tools::run_aloud("build the probes", &mut cargo)?;
     for architecture in ARCHITECTURES {
-        for (program, most) in PROGRAMS {
+        for (program, max_size) in PROGRAMS {
             let size = read_static(&build.path(architecture, program), architecture)?.len() as u64;
             ensure!(
-                size <= most,
-                "{program} for {architecture} has {size} bytes, and may have {most}"
+                size <= max_size,
+                "{program} for {architecture} has {size} bytes, and may have {max_size}"
             );
         }
     }

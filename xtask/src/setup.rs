@@ -85,7 +85,7 @@ fn cargo_tool(
     Ok(installed)
 }
 
-/// Finds actionlint, or installs it under Cargo's target folder.
+/// Finds actionlint, or installs it under Cargo's target directory.
 pub fn actionlint(shell: &Shell) -> Result<PathBuf> {
     let prefix = programs::target_folder().join("actionlint");
     let program = prefix.join("bin/actionlint");

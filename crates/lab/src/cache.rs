@@ -1,4 +1,4 @@
-//! The Debian trees that mmdebstrap builds once, under Cargo's target folder.
+//! The Debian trees that mmdebstrap builds once, under Cargo's target directory.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -29,7 +29,7 @@ pub struct Recipe {
 enum Shape {
     /// As mmdebstrap leaves it.
     Plain,
-    /// A folder with `disk`, `vmlinuz` and `initrd.img`, provisioned from `vagrant/`.
+    /// A directory with `disk`, `vmlinuz` and `initrd.img`, provisioned from `vagrant/`.
     Machine,
 }
 
@@ -69,15 +69,15 @@ impl Recipe {
     /// The path of the result, which is built first if it is not there.
     pub fn fetch(&self) -> Result<PathBuf> {
         let key = self.key()?;
-        let folder = programs::target_folder().join("lab");
-        let result = folder.join(format!("{}-{key:08x}", self.name));
+        let directory = programs::target_folder().join("lab");
+        let result = directory.join(format!("{}-{key:08x}", self.name));
         if result.exists() {
             return Ok(result);
         }
         // Private, because the trees hold setuid programs.
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        created.with_context(|| format!("could not create {}", folder.display()))?;
-        let lock = File::create(folder.join(format!("{}.lock", self.name)));
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
+        created.with_context(|| format!("could not create {}", directory.display()))?;
+        let lock = File::create(directory.join(format!("{}.lock", self.name)));
         let lock = lock.context("could not open the cache's lock")?;
         lock.lock().context("could not lock the lab's cache")?;
         if !result.exists() {
@@ -119,7 +119,7 @@ impl Recipe {
         if self.shape == Shape::Plain {
             tools::run(&step, mmdebstrap.arg(&partial))?;
         } else {
-            fs::create_dir(&partial).context("could not create the build's folder")?;
+            fs::create_dir(&partial).context("could not create the build's directory")?;
             tools::run(&step, mmdebstrap.arg(partial.join("root")))?;
             let mut pack = Command::new("sh");
             pack.current_dir(&partial).args(["-euc", include_str!("../recipes/guest-disk.sh")]);

@@ -30,12 +30,12 @@ impl Lab {
         }
         self.copy_in(&packages::kubernetes()?, "/usr/local/bin")?;
         self.copy_in(&programs::workspace().join("crates/lab/cluster"), FILES)?;
-        let folder = format!("{FILES}/control-plane");
-        tools::run("make the cluster's keys", &mut self.script_file(&folder, "keys"))?;
+        let directory = format!("{FILES}/control-plane");
+        tools::run("make the cluster's keys", &mut self.script_file(&directory, "keys"))?;
         for (name, check) in CONTROL_PLANE {
             let mut check = self.enter().host(Host::Laptop).script(check);
             let daemon =
-                Daemon::start(name, &mut self.script_file(&folder, name), &mut check, STARTUP)?;
+                Daemon::start(name, &mut self.script_file(&directory, name), &mut check, STARTUP)?;
             self.kubernetes.push(daemon);
         }
         Ok(())
@@ -56,8 +56,8 @@ impl Lab {
         tools::run("wait for the node", &mut self.script_file(FILES, "ready")).map(drop)
     }
 
-    fn script_file(&self, folder: &str, name: &str) -> Command {
-        let mut command = self.enter().host(Host::Laptop).folder(folder).command("sh");
+    fn script_file(&self, directory: &str, name: &str) -> Command {
+        let mut command = self.enter().host(Host::Laptop).folder(directory).command("sh");
         command.args(["-eu", &format!("{name}.sh")]);
         command
     }

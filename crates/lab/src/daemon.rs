@@ -69,7 +69,7 @@ impl Daemon {
     }
 }
 
-/// A file that is in no folder, of the machine's or of the lab's.
+/// A file that is in no directory, of the machine's or of the lab's.
 pub(crate) fn memory_file() -> Result<File> {
     let file = memfd_create("lab", MFdFlags::MFD_CLOEXEC);
     Ok(file.context("could not create a file in memory")?.into())

@@ -118,13 +118,13 @@ impl Lab {
         Ok(())
     }
 
-    /// Unpacks an image into a folder of the lab's, for sandboxes that take a root folder.
-    pub fn unpack_image(&self, image: Image, folder: &str) -> Result<()> {
-        let step = format!("unpack {image} into {folder}");
+    /// Unpacks an image into a directory of the lab's, for sandboxes that take a root directory.
+    pub fn unpack_image(&self, image: Image, directory: &str) -> Result<()> {
+        let step = format!("unpack {image} into {directory}");
         let archive = self.archive(image)?;
-        tools::run(&step, self.command("mkdir").args(["--parents", folder]))?;
+        tools::run(&step, self.command("mkdir").args(["--parents", directory]))?;
         let mut tar = self.command("tar");
-        tar.args(["--extract", "--numeric-owner", "--directory", folder]).stdin(archive);
+        tar.args(["--extract", "--numeric-owner", "--directory", directory]).stdin(archive);
         tools::run(&step, &mut tar).map(drop)
     }
 

@@ -1,4 +1,4 @@
-//! How a command gets into a lab: as whom, on which host and in which folder.
+//! How a command gets into a lab: as whom, on which host and in which directory.
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
@@ -38,13 +38,13 @@ pub struct Entry<'a> {
     lab: &'a Lab,
     user: User,
     host: Host,
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
 impl<'a> Entry<'a> {
     pub(crate) fn new(lab: &'a Lab) -> Self {
         let host = if lab.kind() == Kind::Vm { Host::Guest } else { Host::Laptop };
-        Self { lab, user: User::Root, host, folder: world::WORKING_FOLDER.into() }
+        Self { lab, user: User::Root, host, directory: world::WORKING_FOLDER.into() }
     }
 
     pub fn user(self, user: User) -> Self {
@@ -55,9 +55,9 @@ impl<'a> Entry<'a> {
         Self { host, ..self }
     }
 
-    /// Use this in place of [`Command::current_dir`], which would name a folder of the machine's.
-    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), ..self }
+    /// Use this in place of [`Command::current_dir`], which would name a directory of the machine's.
+    pub fn folder(self, directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), ..self }
     }
 
     /// A command that runs in the lab. Arguments, variables, standard streams, the exit status
@@ -66,7 +66,7 @@ impl<'a> Entry<'a> {
         if self.host == Host::Guest {
             let mut command = Self::new(self.lab).host(Host::Laptop).command(world::LAB_PROGRAM);
             command.args(["guest", "--user", &self.user.to_string()]);
-            command.arg("--folder").arg(&self.folder).arg("--").arg(program);
+            command.arg("--directory").arg(&self.directory).arg("--").arg(program);
             return command;
         }
         // The running copy, which a rebuild in the meantime cannot take away.
@@ -77,11 +77,11 @@ impl<'a> Entry<'a> {
             .arg(self.lab.kind().outer().to_string())
             .arg(self.lab.pid().to_string());
         command.args(["--user", &self.user.to_string(), "--host", &self.host.to_string()]);
-        command.arg("--folder").arg(&self.folder).arg("--").arg(program);
+        command.arg("--directory").arg(&self.directory).arg("--").arg(program);
         command
     }
 
-    /// Writes a file, and the folders above it.
+    /// Writes a file, and the directories above it.
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
         let mut input = memory_file()?;
         input.write_all(contents.as_ref())?;

@@ -158,12 +158,12 @@ impl Lab {
         self.keeper.child.id()
     }
 
-    /// The start of a command with a user, host or folder other than the usual.
+    /// The start of a command with a user, host or directory other than the usual.
     pub fn enter(&self) -> Entry<'_> {
         Entry::new(self)
     }
 
-    /// A command that runs as root in the working folder. See [`Entry::command`].
+    /// A command that runs as root in the working directory. See [`Entry::command`].
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         self.enter().command(program)
     }
@@ -185,7 +185,7 @@ impl Lab {
         Path::new(&format!("/proc/{}/root", self.pid)).join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// Writes a file, and the folders above it, as the lab's root.
+    /// Writes a file, and the directories above it, as the lab's root.
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
         self.enter().write(path, contents)
     }

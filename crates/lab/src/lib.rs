@@ -1,6 +1,6 @@
 //! The sealed world that testbeds run in.
 //!
-//! A [`Lab`] is a set of fresh namespaces with a root of its own, an invented home folder and an
+//! A [`Lab`] is a set of fresh namespaces with a root of its own, an invented home directory and an
 //! "internet" that leads nowhere. Tests stay outside and run commands in it. The part that runs
 //! inside is the `sandaudit-lab` program, which this library builds when it is first needed.
 

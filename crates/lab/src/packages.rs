@@ -1,4 +1,4 @@
-//! Software that the Debian lab lacks, fetched once and kept under Cargo's target folder.
+//! Software that the Debian lab lacks, fetched once and kept under Cargo's target directory.
 
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
@@ -33,47 +33,48 @@ const PLUGINS: &str = "/usr/local/lib/docker/cli-plugins";
 /// The lab's Python looks here.
 const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.13/dist-packages";
 
-/// The folder that holds Compose.
+/// The directory that holds Compose.
 pub(crate) fn compose() -> Result<PathBuf> {
-    let prefix = cached("compose", COMPOSE, |folder| from_conda("Compose", &[COMPOSE], folder))?;
+    let prefix =
+        cached("compose", COMPOSE, |directory| from_conda("Compose", &[COMPOSE], directory))?;
     Ok(prefix.join("bin"))
 }
 
-/// The folder that holds Kubernetes's programs and etcd.
+/// The directory that holds Kubernetes's programs and etcd.
 pub(crate) fn kubernetes() -> Result<PathBuf> {
-    let prefix = cached("kubernetes", &KUBERNETES.join(" "), |folder| {
-        from_conda("Kubernetes", &KUBERNETES, folder)?;
+    let prefix = cached("kubernetes", &KUBERNETES.join(" "), |directory| {
+        from_conda("Kubernetes", &KUBERNETES, directory)?;
         Ok(KUBERNETES_UNUSED
             .iter()
-            .try_for_each(|it| fs::remove_file(folder.join("bin").join(it)))?)
+            .try_for_each(|it| fs::remove_file(directory.join("bin").join(it)))?)
     })?;
     Ok(prefix.join("bin"))
 }
 
-/// The folder that holds the Python packages which the examples use.
+/// The directory that holds the Python packages which the examples use.
 pub(crate) fn frameworks() -> Result<PathBuf> {
-    cached("frameworks", REQUIREMENTS, |folder| {
+    cached("frameworks", REQUIREMENTS, |directory| {
         let mut command = Command::new("python3");
         command.args(["-m", "pip", "install", "--quiet", "--no-deps"]);
-        command.args(["--python-version=3.13.5", "--only-binary=:all:", "--target"]).arg(folder);
+        command.args(["--python-version=3.13.5", "--only-binary=:all:", "--target"]).arg(directory);
         command.args(REQUIREMENTS.lines().filter(|line| !line.starts_with('#')));
         tools::run("install the examples' packages with pip", &mut command).map(drop)
     })
 }
 
-/// The folder that holds a kernel and BusyBox for aarch64.
+/// The directory that holds a kernel and BusyBox for aarch64.
 pub(crate) fn arm_system() -> Result<PathBuf> {
     from_debian("arm", &ARM_SYSTEM, "mv tree/boot/vmlinuz-* kernel; mv tree/usr/bin/busybox .")
 }
 
 /// Unpacks packages into `tree`, and keeps what the script moves out of that.
 fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
-    cached(name, &recipe.join(" "), |folder| {
-        let (step, tree) = (format!("fetch the lab's `{name}` packages"), folder.join("tree"));
+    cached(name, &recipe.join(" "), |directory| {
+        let (step, tree) = (format!("fetch the lab's `{name}` packages"), directory.join("tree"));
         cache::install_tools()?;
-        fs::create_dir(folder)?;
+        fs::create_dir(directory)?;
         tools::run(&step, Command::new("mmdebstrap").args(recipe).arg(&tree))?;
-        tools::run(&step, Command::new("sh").args(["-euc", keep]).current_dir(folder))?;
+        tools::run(&step, Command::new("sh").args(["-euc", keep]).current_dir(directory))?;
         Ok(fs::remove_dir_all(tree)?)
     })
 }
@@ -83,14 +84,14 @@ fn from_conda(what: &str, packages: &[&str], prefix: &Path) -> Result<()> {
 }
 
 fn cached(name: &str, recipe: &str, build: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = programs::target_folder().join("lab");
-    let result = folder.join(format!("{name}-{:08x}", crc32fast::hash(recipe.as_bytes())));
+    let directory = programs::target_folder().join("lab");
+    let result = directory.join(format!("{name}-{:08x}", crc32fast::hash(recipe.as_bytes())));
     if result.exists() {
         return Ok(result);
     }
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    created.with_context(|| format!("could not create {}", folder.display()))?;
-    let lock = File::create(folder.join(format!("{name}.lock")));
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
+    created.with_context(|| format!("could not create {}", directory.display()))?;
+    let lock = File::create(directory.join(format!("{name}.lock")));
     let lock = lock.context("could not open the cache's lock")?;
     lock.lock().context("could not lock the lab's cache")?;
     if !result.exists() {
@@ -120,15 +121,15 @@ impl Lab {
         self.copy_in(&frameworks()?, PYTHON_PACKAGES)
     }
 
-    /// Copies what a folder of the machine's holds into a folder of a Debian lab's.
-    pub fn copy_in(&self, source: &Path, folder: &str) -> Result<()> {
+    /// Copies what a directory of the machine's holds into a directory of a Debian lab's.
+    pub fn copy_in(&self, source: &Path, directory: &str) -> Result<()> {
         let step = format!("copy {} into the lab", source.display());
-        tools::run(&step, self.command("mkdir").args(["--parents", folder]))?;
+        tools::run(&step, self.command("mkdir").args(["--parents", directory]))?;
         let mut pack = Command::new("tar");
         pack.args(["--create", "--directory"]).arg(source).arg(".").stdout(Stdio::piped());
         let mut pack = pack.spawn().with_context(|| format!("could not {step}"))?;
         let archive = pack.stdout.take().context("tar has no standard output")?;
-        let unpack = ["--extract", "--no-same-owner", "--directory", folder];
+        let unpack = ["--extract", "--no-same-owner", "--directory", directory];
         let unpacked = tools::run(&step, self.command("tar").args(unpack).stdin(archive));
         let packed = pack.wait()?;
         unpacked?;

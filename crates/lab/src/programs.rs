@@ -97,7 +97,7 @@ pub fn install_target(target: &str) -> Result<()> {
     run_aloud(&format!("add the target {target} with rustup"), &mut rustup)
 }
 
-/// Cargo, in the workspace's folder.
+/// Cargo, in the workspace's directory.
 pub fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.current_dir(workspace());

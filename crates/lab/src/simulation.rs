@@ -10,7 +10,7 @@ use crate::{Image, Kind, Lab};
 
 const FIXTURE: &str = "kubelets.py";
 /// The fixture keeps its pods here, and finds each image under its name in `images`.
-const FOLDER: &str = "/run/kubelets";
+const DIRECTORY: &str = "/run/kubelets";
 const STARTUP: Duration = Duration::from_secs(300);
 
 /// What is wrong with a simulated node: its label `simulation/fault`.
@@ -28,7 +28,7 @@ impl Lab {
     /// label `pool=a`, and the even ones `pool=b`. `faults` names nodes by their numbers.
     pub fn simulate_nodes(&mut self, count: usize, faults: &[(usize, Fault)]) -> Result<()> {
         ensure!(self.kind() == Kind::Debian, "only the Debian lab has simulated nodes");
-        ensure!(!self.path(FOLDER).exists(), "the lab has simulated nodes already");
+        ensure!(!self.path(DIRECTORY).exists(), "the lab has simulated nodes already");
         let mut kubelets = self.command(FIXTURE);
         kubelets.arg(count.to_string());
         for (number, fault) in faults {
@@ -38,9 +38,9 @@ impl Lab {
         self.start_control_plane()?;
         self.install_fixture(FIXTURE)?;
         for image in [Image::Busybox, Image::Empty] {
-            self.unpack_image(image, &format!("{FOLDER}/images/{image}"))?;
+            self.unpack_image(image, &format!("{DIRECTORY}/images/{image}"))?;
         }
-        let mut check = self.enter().script(&format!("sleep 0.1; test -e {FOLDER}/ready"));
+        let mut check = self.enter().script(&format!("sleep 0.1; test -e {DIRECTORY}/ready"));
         let daemon = Daemon::start("the simulated nodes", &mut kubelets, &mut check, STARTUP)?;
         self.kubernetes.push(daemon);
         Ok(())

@@ -30,7 +30,7 @@ pub struct Testbed {
     pub image: Option<Image>,
     /// Needed only where the target and the user do not imply it.
     pub engine: Option<Engine>,
-    /// The folder to unpack the image into.
+    /// The directory to unpack the image into.
     pub unpack: Option<String>,
     /// Who runs the audit.
     #[serde(default)]
@@ -43,7 +43,7 @@ pub struct Testbed {
     /// Files of `tests/fixtures/` to install as programs.
     #[serde(default)]
     pub fixtures: Vec<String>,
-    /// Files of `testbeds/` to put in the working folder, for the set-up script and the audit.
+    /// Files of `testbeds/` to put in the working directory, for the set-up script and the audit.
     #[serde(default)]
     pub files: Vec<String>,
     /// The start of a command that runs `sandaudit`, for example on a terminal.
@@ -243,8 +243,8 @@ impl Testbed {
             (Some(engine), None) => lab.start_engine(engine)?,
             (None, _) => {}
         }
-        if let (Some(image), Some(folder)) = (self.image, &self.unpack) {
-            lab.unpack_image(image, folder)?;
+        if let (Some(image), Some(directory)) = (self.image, &self.unpack) {
+            lab.unpack_image(image, directory)?;
         }
         self.fixtures.iter().try_for_each(|name| lab.install_fixture(name))?;
         for name in &self.files {

@@ -23,8 +23,10 @@ pub fn run_aloud(step: &str, command: &mut Command) -> Result<()> {
 
 /// Finds a program on the `PATH`.
 pub fn find(program: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+    let directories = env::var_os("PATH")?;
+    env::split_paths(&directories)
+        .map(|directory| directory.join(program))
+        .find(|path| path.is_file())
 }
 
 /// Installs Debian packages, through sudo if need be.
@@ -43,7 +45,7 @@ fn apt_get() -> Command {
     command
 }
 
-/// Makes a new folder of conda-forge's packages. `arguments` name them, and may hold flags.
+/// Makes a new directory of conda-forge's packages. `arguments` name them, and may hold flags.
 pub fn install_from_conda(what: &str, arguments: &[&str], prefix: &Path) -> Result<()> {
     let installer = ["micromamba", "conda"].into_iter().find_map(find);
     let installer =

@@ -25,7 +25,7 @@ pub struct Subtree {
 }
 
 struct Branch {
-    /// The hierarchy's folder under [`MOUNT`]; empty where there is only cgroup v2.
+    /// The hierarchy's directory under [`MOUNT`]; empty where there is only cgroup v2.
     hierarchy: String,
     path: PathBuf,
     /// Held for as long as the lab lives, which is how a later lab tells that it is not stale.
@@ -46,14 +46,16 @@ impl Subtree {
 
     /// Mounts the subtree, in the machine's layout, in the root that is being built.
     pub fn mount(&self) -> Result<()> {
-        let folder = Path::new(MOUNT.trim_start_matches('/'));
+        let directory = Path::new(MOUNT.trim_start_matches('/'));
         if !is_unified() {
-            mounts::new("tmpfs", folder, mounts::INERT, "mode=755")?;
+            mounts::new("tmpfs", directory, mounts::INERT, "mode=755")?;
         }
         for Branch { hierarchy, path, .. } in &self.branches {
-            mounts::bind(path, folder.join(hierarchy))?;
+            mounts::bind(path, directory.join(hierarchy))?;
             if hierarchy.contains(',') {
-                hierarchy.split(',').try_for_each(|name| symlink(hierarchy, folder.join(name)))?;
+                hierarchy
+                    .split(',')
+                    .try_for_each(|name| symlink(hierarchy, directory.join(name)))?;
             }
         }
         Ok(())
@@ -108,7 +110,7 @@ pub fn join() -> Result<()> {
 
 fn move_to(cgroup: &str) -> Result<()> {
     let top = Path::new(MOUNT);
-    let hierarchies = if is_unified() { vec![top.to_owned()] } else { subfolders(top)? };
+    let hierarchies = if is_unified() { vec![top.to_owned()] } else { subdirectories(top)? };
     for hierarchy in hierarchies {
         let path = hierarchy.join(cgroup);
         fs::write(path.join("cgroup.procs"), "0")
@@ -147,10 +149,10 @@ fn make(path: &Path) -> io::Result<()> {
 
 /// Removes the cgroups of labs whose keeper was killed.
 fn sweep(parent: &Path) -> io::Result<()> {
-    for path in subfolders(parent)? {
+    for path in subdirectories(parent)? {
         let is_lab =
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-        if is_lab && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+        if is_lab && File::open(&path).is_ok_and(|directory| directory.try_lock().is_ok()) {
             // One that still holds a process stays for a later sweep.
             let _ = remove(&path);
         }
@@ -173,14 +175,14 @@ fn remove_when_empty(path: &Path) -> io::Result<()> {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    subfolders(path)?.iter().try_for_each(|child| remove(child))?;
+    subdirectories(path)?.iter().try_for_each(|child| remove(child))?;
     fs::remove_dir(path)
 }
 
-fn subfolders(path: &Path) -> io::Result<Vec<PathBuf>> {
+fn subdirectories(path: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = fs::read_dir(path)?.flatten();
-    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    Ok(folders.map(|entry| entry.path()).collect())
+    let directories = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    Ok(directories.map(|entry| entry.path()).collect())
 }
 
 fn is_unified() -> bool {

@@ -25,7 +25,7 @@ pub struct Options {
     #[arg(long)]
     host: Host,
     #[arg(long)]
-    folder: PathBuf,
+    directory: PathBuf,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -54,8 +54,8 @@ pub fn run(options: &Options) -> Result<()> {
         User::Admin => world::ADMIN_ID,
     })?;
     identity::leave_session_keyring();
-    env::set_current_dir(&options.folder)
-        .with_context(|| format!("could not enter {}", options.folder.display()))?;
+    env::set_current_dir(&options.directory)
+        .with_context(|| format!("could not enter {}", options.directory.display()))?;
 
     let program = &options.command[0];
     let child = Command::new(program).args(&options.command[1..]).spawn();

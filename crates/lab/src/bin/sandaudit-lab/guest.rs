@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use sandaudit_lab::{User, world};
 use sandaudit_ssh::{Connection, Destination, Exit, Login};
 
-/// An emulated machine whose processors are busy can be silent for this long, and still be well.
+/// An emulated machine whose CPUs are busy can be silent for this long, and still be well.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Options {
     #[arg(long)]
     user: User,
     #[arg(long)]
-    folder: String,
+    directory: String,
     #[arg(last = true, required = true)]
     command: Vec<String>,
 }
@@ -31,7 +31,7 @@ pub fn run(options: &Options) -> Result<()> {
         timeout: PATIENCE,
     })?;
     let start =
-        ["exec", "env", "--ignore-environment", "--chdir", &options.folder].map(String::from);
+        ["exec", "env", "--ignore-environment", "--chdir", &options.directory].map(String::from);
     let variables = env::vars().map(|(name, value)| format!("{name}={value}"));
     let line = shell_words::join(start.into_iter().chain(variables).chain(options.command.clone()));
     let never = AtomicBool::new(false);

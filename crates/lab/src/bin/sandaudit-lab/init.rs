@@ -11,7 +11,7 @@ use sandaudit_lab::Kind;
 
 use crate::{cgroups, identity, mounts, network, utilities};
 
-/// Starts in the folder that is to be the root. Prints a line when the lab is ready.
+/// Starts in the directory that is to be the root. Prints a line when the lab is ready.
 pub fn run(kind: Kind) -> Result<()> {
     ensure!(process::id() == 1, "`init` is only for a lab's first process");
     mounts::new("proc", "proc", mounts::INERT, "")?;

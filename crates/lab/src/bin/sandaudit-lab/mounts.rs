@@ -15,7 +15,7 @@ pub const PLAIN: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
 /// For the kernel's own filesystems.
 pub const INERT: MsFlags = PLAIN.union(MsFlags::MS_NOEXEC);
 
-/// Mounts a new filesystem, on a folder that is created if need be.
+/// Mounts a new filesystem, on a directory that is created if need be.
 pub fn new(kind: &str, target: impl AsRef<Path>, flags: MsFlags, options: &str) -> Result<()> {
     let target = target.as_ref();
     let attempt = || {
@@ -25,7 +25,7 @@ pub fn new(kind: &str, target: impl AsRef<Path>, flags: MsFlags, options: &str) 
     attempt().with_context(|| format!("could not mount {kind} on {}", target.display()))
 }
 
-/// Binds a file or a folder, with the mounts below it, on a target that is created.
+/// Binds a file or a directory, with the mounts below it, on a target that is created.
 pub fn bind(source: impl AsRef<Path>, target: impl AsRef<Path>) -> Result<()> {
     let (source, target) = (source.as_ref(), target.as_ref());
     let attempt = || {
@@ -53,7 +53,7 @@ pub fn set_propagation(propagation: MsFlags) -> Result<()> {
         .context("could not set the mounts' propagation")
 }
 
-/// Makes the working folder the root, and lets go of the old one.
+/// Makes the working directory the root, and lets go of the old one.
 pub fn pivot() -> Result<()> {
     pivot_root(".", ".").context("could not change the root")?;
     umount2(".", MntFlags::MNT_DETACH).context("could not detach the old root")?;

@@ -28,13 +28,13 @@ pub fn run(id: &str) -> Result<()> {
     Ok(())
 }
 
-fn holds_file(folder: &Path, name: &str) -> bool {
-    if folder == Path::new("/proc") || folder == Path::new("/sys") {
+fn holds_file(directory: &Path, name: &str) -> bool {
+    if directory == Path::new("/proc") || directory == Path::new("/sys") {
         return false;
     }
-    entries(folder).any(|entry| {
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        entry.file_name() == name || (is_folder && holds_file(&entry.path(), name))
+    entries(directory).any(|entry| {
+        let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        entry.file_name() == name || (is_directory && holds_file(&entry.path(), name))
     })
 }
 
@@ -48,6 +48,6 @@ fn processes() -> impl Iterator<Item = PathBuf> {
     entries(Path::new("/proc")).filter(is_process).map(|entry| entry.path())
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
+fn entries(directory: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten()
 }

@@ -21,14 +21,14 @@ const NAMESPACES: CloneFlags = CloneFlags::CLONE_NEWPID
     .union(CloneFlags::CLONE_NEWIPC)
     .union(CloneFlags::CLONE_NEWUTS);
 
-const GUEST_FOLDER: &str = "var/lib/guest";
+const GUEST_DIRECTORY: &str = "var/lib/guest";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The tree under the Debian lab's root. Without it the lab is bare
     #[arg(long)]
     debian_tree: Option<PathBuf>,
-    /// The folder with the virtual machine's disk and kernel
+    /// The directory with the virtual machine's disk and kernel
     #[arg(long, requires = "debian_tree")]
     guest: Option<PathBuf>,
     /// The `sandaudit` program to install
@@ -66,8 +66,8 @@ pub fn run(options: &Options) -> Result<()> {
         None => root::bare::build(lab_program)?,
     }
     if let Some(guest) = &options.guest {
-        mounts::bind(guest, GUEST_FOLDER)?;
-        mounts::make_read_only(GUEST_FOLDER)?;
+        mounts::bind(guest, GUEST_DIRECTORY)?;
+        mounts::make_read_only(GUEST_DIRECTORY)?;
     }
     if let Some(product) = product {
         root::install(product, "usr/local/bin/sandaudit")?;

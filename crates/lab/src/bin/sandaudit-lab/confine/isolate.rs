@@ -74,7 +74,7 @@ fn unshare_the_rest(options: &Options) -> Result<()> {
 }
 
 fn build_root(options: &Options, program: File) -> Result<()> {
-    root::stage(mounts::PLAIN)?;
+    root::enter_work_directory(mounts::PLAIN)?;
     // Copied rather than bound, which would add a mount of the host's to what is audited.
     root::install(program, program_name(options)?)?;
     if !options.empty_root {

@@ -8,7 +8,7 @@ use nix::mount::MsFlags;
 use super::{LAB_PROGRAM, Layer, devices};
 use crate::mounts;
 
-const EMPTY_FOLDERS: [(&str, u32); 9] = [
+const EMPTY_DIRECTORIES: [(&str, u32); 9] = [
     ("boot", 0o755),
     ("opt", 0o755),
     ("run", 0o755),
@@ -21,8 +21,8 @@ const EMPTY_FOLDERS: [(&str, u32); 9] = [
 ];
 
 pub fn build(lab_program: File) -> Result<()> {
-    super::stage(MsFlags::empty())?;
-    EMPTY_FOLDERS.into_iter().try_for_each(|(path, mode)| super::make_folder(path, mode))?;
+    super::enter_work_directory(MsFlags::empty())?;
+    EMPTY_DIRECTORIES.into_iter().try_for_each(|(path, mode)| super::make_directory(path, mode))?;
     super::add_common_files()?;
 
     mounts::new("tmpfs", "sys", mounts::PLAIN, "mode=755")?;

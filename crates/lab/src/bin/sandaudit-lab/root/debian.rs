@@ -16,7 +16,7 @@ use crate::mounts;
 const COLLEAGUE_ID: u32 = 1001;
 
 /// The engines' stores are among these because an overlay cannot be written to another overlay.
-const MEMORY_FOLDERS: [(&str, &str); 6] = [
+const MEMORY_DIRECTORIES: [(&str, &str); 6] = [
     ("tmp", "mode=1777"),
     ("run", "mode=755"),
     ("var/lib/docker", "mode=710"),
@@ -25,31 +25,31 @@ const MEMORY_FOLDERS: [(&str, &str); 6] = [
     ("home/admin/.local/share/docker", "mode=710"),
 ];
 
-const SENSOR_FOLDERS: [&str; 3] =
+const SENSOR_DIRECTORIES: [&str; 3] =
     ["sys/class/hwmon", "sys/class/power_supply", "sys/class/thermal"];
 
 pub fn build(tree: &Path, cgroups: &Subtree, lab_program: File) -> Result<()> {
-    super::stage(MsFlags::empty())?;
+    super::enter_work_directory(MsFlags::empty())?;
     // Bound first, so that the lab's mount table does not show where the tree is.
     mounts::bind(tree, "lower")?;
-    super::make_folder("upper", 0o755)?;
-    super::make_folder("work", 0o755)?;
+    super::make_directory("upper", 0o755)?;
+    super::make_directory("work", 0o755)?;
     mounts::new("overlay", "root", MsFlags::empty(), "lowerdir=lower,upperdir=upper,workdir=work")?;
     env::set_current_dir("root").context("could not enter the overlay")?;
 
-    for (folder, options) in MEMORY_FOLDERS {
-        mounts::new("tmpfs", folder, MsFlags::empty(), options)?;
+    for (directory, options) in MEMORY_DIRECTORIES {
+        mounts::new("tmpfs", directory, MsFlags::empty(), options)?;
     }
     super::add_common_files()?;
     super::add_layer(Layer::Debian, ".")?;
     super::install(lab_program, LAB_PROGRAM)?;
-    let runtime_folder = format!("run/user/{}", world::ADMIN_ID);
-    super::make_folder(&runtime_folder, 0o700)?;
-    super::make_folder("run/lock", 0o1777)?;
-    super::make_folder("home/admin/.config", 0o700)?;
+    let runtime_directory = format!("run/user/{}", world::ADMIN_ID);
+    super::make_directory(&runtime_directory, 0o700)?;
+    super::make_directory("run/lock", 0o1777)?;
+    super::make_directory("home/admin/.config", 0o700)?;
     for (path, id) in [
         ("home/admin", world::ADMIN_ID),
-        (&runtime_folder, world::ADMIN_ID),
+        (&runtime_directory, world::ADMIN_ID),
         ("home/colleague", COLLEAGUE_ID),
     ] {
         give(Path::new(path), id).with_context(|| format!("could not set the owner of /{path}"))?;
@@ -65,11 +65,13 @@ pub fn build(tree: &Path, cgroups: &Subtree, lab_program: File) -> Result<()> {
 fn mount_sys() -> Result<()> {
     let flags = mounts::INERT | MsFlags::MS_RDONLY;
     mounts::new("sysfs", "sys", flags, "")?;
-    for folder in SENSOR_FOLDERS.into_iter().filter(|folder| Path::new(folder).is_dir()) {
-        mounts::new("tmpfs", folder, flags, "mode=755")?;
+    for directory in
+        SENSOR_DIRECTORIES.into_iter().filter(|directory| Path::new(directory).is_dir())
+    {
+        mounts::new("tmpfs", directory, flags, "mode=755")?;
     }
     // The kernel lets a rootless container mount sysfs only while one is mounted uncovered.
-    super::make_folder("run/lab", 0o700)?;
+    super::make_directory("run/lab", 0o700)?;
     mounts::new("sysfs", "run/lab/sysfs", flags, "")
 }
 

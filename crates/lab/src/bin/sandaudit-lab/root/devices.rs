@@ -34,7 +34,7 @@ pub fn bind_basic() -> Result<()> {
 
 /// For real root, who could change the machine's nodes through a bind mount.
 pub fn create_for_engines() -> Result<()> {
-    super::make_folder("dev/net", 0o755)?;
+    super::make_directory("dev/net", 0o755)?;
     for (path, major, minor) in BASIC.into_iter().chain(FOR_ENGINES) {
         mknod(path, SFlag::S_IFCHR, Mode::empty(), makedev(major, minor))
             .with_context(|| format!("could not create /{path}"))?;

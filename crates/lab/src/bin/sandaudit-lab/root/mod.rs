@@ -1,4 +1,4 @@
-//! Building a root. All paths here are relative: the working folder is the root to be.
+//! Building a root. All paths here are relative: the working directory is the root to be.
 
 pub mod bare;
 pub mod debian;
@@ -16,8 +16,8 @@ use nix::mount::MsFlags;
 use crate::mounts;
 
 /// Covered, in a private mount namespace, to build a root on. It exists on every machine and in
-/// every lab, nothing that goes into a root comes from it, and there is no folder to remove later.
-const STAGE: &str = "/sys/class";
+/// every lab, nothing that goes into a root comes from it, and there is no directory to remove later.
+const WORK_DIRECTORY: &str = "/sys/class";
 
 const LAB_PROGRAM: &str = "usr/local/bin/sandaudit-lab";
 
@@ -34,7 +34,7 @@ const HOME_MODES: [(&str, u32); 7] = [
     ("home/colleague", 0o750),
 ];
 
-/// A folder of `files/`.
+/// A directory of `files/`.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Layer {
@@ -48,15 +48,16 @@ pub enum Layer {
 }
 
 /// Mounts an empty tmpfs that no other mount namespace sees, and moves into it.
-pub fn stage(flags: MsFlags) -> Result<()> {
+pub fn enter_work_directory(flags: MsFlags) -> Result<()> {
     mounts::set_propagation(MsFlags::MS_PRIVATE)?;
-    mounts::new("tmpfs", STAGE, flags, "mode=755")?;
-    env::set_current_dir(STAGE).context("could not enter the new root")
+    mounts::new("tmpfs", WORK_DIRECTORY, flags, "mode=755")?;
+    env::set_current_dir(WORK_DIRECTORY).context("could not enter the new root")
 }
 
 pub fn add_layer(layer: Layer, target: &str) -> Result<()> {
-    let folder = FILES.get_dir(layer.to_string()).context("a layer is missing")?;
-    extract(folder, Path::new(target)).with_context(|| format!("could not write the {layer} files"))
+    let directory = FILES.get_dir(layer.to_string()).context("a layer is missing")?;
+    extract(directory, Path::new(target))
+        .with_context(|| format!("could not write the {layer} files"))
 }
 
 pub fn open_own_program() -> Result<File> {
@@ -78,7 +79,7 @@ pub fn link(target: &str, path: &str) -> Result<()> {
     symlink(target, path).with_context(|| format!("could not link /{path}"))
 }
 
-pub fn make_folder(path: &str, mode: u32) -> Result<()> {
+pub fn make_directory(path: &str, mode: u32) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("could not create /{path}"))?;
     set_mode(path, mode)
 }
@@ -93,9 +94,9 @@ fn set_mode(path: impl AsRef<Path>, mode: u32) -> Result<()> {
         .with_context(|| format!("could not set the mode of /{}", path.as_ref().display()))
 }
 
-fn extract(folder: &Dir, target: &Path) -> io::Result<()> {
+fn extract(directory: &Dir, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target)?;
-    folder.entries().iter().try_for_each(|entry| {
+    directory.entries().iter().try_for_each(|entry| {
         let path = target.join(entry.path().file_name().unwrap_or_default());
         match entry {
             DirEntry::Dir(inner) => extract(inner, &path),
