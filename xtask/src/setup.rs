@@ -11,7 +11,7 @@ use crate::sudo;
 
 const ACTIONLINT_MODULE: &str = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.7";
 const RUFF: &str = "ruff==0.17.8";
-/// `.config/nextest.toml` names it too, as the least that will do.
+/// `.config/nextest.toml` names it too, as the minimum.
 const NEXTEST_VERSION: &str = "0.9.143";
 const SEMVER_CHECKS_VERSION: &str = "0.51.0";
 

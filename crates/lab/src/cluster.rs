@@ -16,9 +16,9 @@ const STARTUP: Duration = Duration::from_secs(300);
 /// In the order of their start, each with a script that succeeds once it is ready.
 const CONTROL_PLANE: [(&str, &str); 4] = [
     ("etcd", "sandaudit-lab connect 127.0.0.1:2379"),
-    ("kube-apiserver", "sleep 0.2; kubectl get --raw /readyz"),
+    ("kube-apiserver", "kubectl get --raw /readyz"),
     ("kube-scheduler", "true"),
-    ("kube-controller-manager", "sleep 0.2; kubectl get serviceaccount/default"),
+    ("kube-controller-manager", "kubectl get serviceaccount/default"),
 ];
 
 impl Lab {

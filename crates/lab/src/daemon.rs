@@ -13,6 +13,7 @@ use nix::unistd::Pid;
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Daemon {
     name: &'static str,
@@ -44,7 +45,8 @@ impl Daemon {
             if started.elapsed() > deadline {
                 bail!("{name} was not ready after {deadline:?}\n{}", daemon.log());
             }
-            thread::sleep(POLL_INTERVAL);
+            // Backs off, since each check takes CPU from a daemon that is slow to start.
+            thread::sleep((started.elapsed() / 10).clamp(POLL_INTERVAL, MAX_POLL_INTERVAL));
         }
         Ok(daemon)
     }

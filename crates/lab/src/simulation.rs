@@ -40,7 +40,7 @@ impl Lab {
         for image in [Image::Busybox, Image::Empty] {
             self.unpack_image(image, &format!("{DIRECTORY}/images/{image}"))?;
         }
-        let mut check = self.enter().script(&format!("sleep 0.1; test -e {DIRECTORY}/ready"));
+        let mut check = self.enter().script(&format!("test -e {DIRECTORY}/ready"));
         let daemon = Daemon::start("the simulated nodes", &mut kubelets, &mut check, STARTUP)?;
         self.kubernetes.push(daemon);
         Ok(())

@@ -1,38 +1,69 @@
 //! Each testbed gives the results in its snapshot.
 
-use sandaudit_lab::{Setup, Testbed};
+use sandaudit_lab::{Kind, Setup, Target, Testbed};
 use sandaudit_tests::{assert_matches_its_snapshot, testbeds};
 
 fn check(testbed: Testbed) {
     assert_matches_its_snapshot(&testbed, &testbed.start(Setup::Full).unwrap());
 }
 
+/// Whether it asks nothing of its lab but an image in root's Docker.
+fn shares_an_engine(testbed: &Testbed) -> bool {
+    testbed.lab == Kind::Debian
+        && matches!(testbed.target, Target::Docker | Target::Gvisor)
+        && testbed.engine.is_none()
+        && testbed.setup.is_none()
+        && testbed.files.is_empty()
+        && testbed.fixtures.is_empty()
+}
+
 testbeds![
-    check, |testbed| !testbed.lab.has_guest();
+    check, |testbed| !testbed.lab.has_guest() && !shares_an_engine(testbed);
     testbed_blindfold,
     testbed_bubblewrap,
     testbed_bubblewrap_leaky,
     testbed_chroot,
-    testbed_docker,
-    testbed_docker_empty,
-    testbed_docker_hardened,
     testbed_docker_leaky,
     testbed_docker_rootless,
-    testbed_dyff,
-    testbed_gvisor,
     testbed_hardened,
-    testbed_inspect_ai,
     testbed_landlock,
     testbed_laptop,
     testbed_lifecycle_closed,
     testbed_lifecycle_open,
-    testbed_llm_sandbox,
     testbed_nspawn,
     testbed_podman,
     testbed_podman_new_runtime,
     testbed_podman_rootless,
     testbed_policy_broken,
     testbed_policy_kept,
-    testbed_swe_bench,
     testbed_void,
 ];
+
+/// These take turns in one lab, which ends when this process does.
+mod shared_engine {
+    use std::sync::{LazyLock, Mutex, PoisonError};
+
+    use sandaudit_lab::Lab;
+
+    use super::*;
+
+    static LAB: LazyLock<Mutex<Lab>> = LazyLock::new(|| sandaudit_tests::debian_lab().into());
+
+    fn check(testbed: Testbed) {
+        let mut lab = LAB.lock().unwrap_or_else(PoisonError::into_inner);
+        testbed.prepare(&mut lab).unwrap();
+        assert_matches_its_snapshot(&testbed, &lab);
+    }
+
+    testbeds![
+        check, shares_an_engine;
+        testbed_docker,
+        testbed_docker_empty,
+        testbed_docker_hardened,
+        testbed_dyff,
+        testbed_gvisor,
+        testbed_inspect_ai,
+        testbed_llm_sandbox,
+        testbed_swe_bench,
+    ];
+}

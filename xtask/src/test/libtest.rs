@@ -11,10 +11,13 @@ use super::nextest::{self, Test};
 use super::summary::{Counts, Summary};
 use crate::sudo;
 
+const SHARING_MODULES: [&str; 2] = ["debian_lab::k8s::", "testbeds::shared_engine::"];
+
 /// Something that takes too long to start for each test. Its tests are all in one program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Machine {
-    ControlPlane,
+    /// The product tests' control plane with simulated nodes, and their shared Docker.
+    SharedLabs,
     Vm,
     Cluster,
 }
@@ -24,14 +27,16 @@ impl Machine {
         match &test.name {
             name if needs::is_in(name, VM_MODULE) => Some(Self::Vm),
             name if needs::is_in(name, CLUSTER_MODULE) => Some(Self::Cluster),
-            name if name.starts_with("debian_lab::k8s::") => Some(Self::ControlPlane),
+            name if SHARING_MODULES.iter().any(|module| name.starts_with(module)) => {
+                Some(Self::SharedLabs)
+            }
             _ => None,
         }
     }
 
     pub fn step(self) -> &'static str {
         match self {
-            Self::ControlPlane => "tests on simulated nodes",
+            Self::SharedLabs => "tests in shared labs",
             Self::Vm => "tests in the VM",
             Self::Cluster => "tests on a real kubelet",
         }
@@ -40,7 +45,7 @@ impl Machine {
     /// The limit for all of its tests together, in the format of timeout(1).
     fn timeout(self) -> &'static str {
         match self {
-            Self::ControlPlane => "20m",
+            Self::SharedLabs => "20m",
             Self::Vm | Self::Cluster => "90m",
         }
     }
@@ -87,7 +92,8 @@ fn run(command: Cmd, expected: Option<usize>, summary: &mut Summary) -> Result<(
     for line in BufReader::new(output).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
         let counts = counts(&line);
-        if !line.is_empty() && line != "running 0 tests" && counts != Some(Counts::default()) {
+        let is_noise = matches!(&*line, "" | "running 0 tests") || line.starts_with("all doctests");
+        if !is_noise && counts != Some(Counts::default()) {
             println!("{line}");
         }
         total += counts.unwrap_or_default();

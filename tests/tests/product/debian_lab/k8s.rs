@@ -32,7 +32,7 @@ impl Namespace {
     fn new(name: &'static str) -> Self {
         let this = Self { lab: shared_lab(), name };
         this.kubectl(&format!("create namespace {name}"));
-        this.await_that("kubectl get serviceaccount default");
+        this.kubectl("wait --for=create --timeout=120s serviceaccount/default");
         this
     }
 

@@ -51,7 +51,7 @@ fn a_reused_container_keeps_files() {
 fn a_timeout_that_ends_only_the_client_leaves_the_code_running() {
     let lab = with_reused_container();
     lab.sh("docker exec reused sleep 599 >/dev/null 2>&1 & \
-         until pgrep -fx 'sleep 599'; do sleep 0.1; done; kill -9 $!; sleep 0.5; pgrep -fx 'sleep 599'")
+         until pgrep -fx 'sleep 599'; do sleep 0.1; done; kill -9 $!; wait $! || true; pgrep -fx 'sleep 599'")
         .unwrap();
     audit(&lab, "container --lifecycle --only lifecycle.orphans -- reused")
         .assert("lifecycle.orphans", "accessed sandbox")
