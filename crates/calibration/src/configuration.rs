@@ -1,7 +1,9 @@
 //! The table of containers to calibrate on.
 
 use anyhow::{Context, Result, ensure};
+use sandaudit_catalogue::entry;
 use sandaudit_lab::{Engine, Target};
+use sandaudit_model::{CheckId, Family};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -28,8 +30,8 @@ impl Configuration {
 
     pub fn named(name: &str) -> Result<Self> {
         let all = Self::all()?;
-        let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
-        all.iter().find(|it| it.name == name).cloned().with_context(|| {
+        let names: Vec<&str> = all.iter().map(|known| known.name.as_str()).collect();
+        all.iter().find(|known| known.name == name).cloned().with_context(|| {
             format!("there is no configuration named {name}; there are {}", names.join(", "))
         })
     }
@@ -53,6 +55,12 @@ impl Configuration {
     pub(crate) fn engine(&self) -> Engine {
         if self.target == Target::Podman { Engine::Podman } else { Engine::Docker }
     }
+}
+
+/// The paper's checks that stand in for an action. Its others only look.
+pub fn checks() -> impl Iterator<Item = CheckId> {
+    let all = CheckId::ALL.iter().copied();
+    all.filter(|id| entry(*id).paper.is_some() && id.family() != Family::Exposure)
 }
 
 #[cfg(test)]

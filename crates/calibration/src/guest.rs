@@ -30,7 +30,7 @@ impl Guest {
         tools::run("install the profiles", &mut prepare)?;
 
         for engine in [Engine::Docker, Engine::Podman] {
-            if configurations.iter().any(|it| it.engine() == engine) {
+            if configurations.iter().any(|config| config.engine() == engine) {
                 import(lab, engine)?;
             }
         }

@@ -11,21 +11,13 @@ mod scripts;
 mod transcript;
 
 use anyhow::{Context, Result};
-pub use configuration::Configuration;
-
-pub use results::{Answers, Results};
-use sandaudit_catalogue::entry;
 use sandaudit_lab::Lab;
-use sandaudit_model::{CheckId, Family};
-pub use scripts::guarded;
 
 use crate::{guest::Guest, transcript::Transcript};
+pub use configuration::{Configuration, checks};
 
-/// The paper's checks that stand in for an action. Its others only look.
-pub fn checks() -> impl Iterator<Item = CheckId> {
-    let all = CheckId::ALL.iter().copied();
-    all.filter(|id| entry(*id).paper.is_some() && id.family() != Family::Exposure)
-}
+pub use results::{Answers, Results};
+pub use scripts::guarded;
 
 /// Audits each configuration, and then does the real thing in an identical container. It needs the
 /// VM to itself, since it fills the guest's disk and stops the witness for a while. `progress`
@@ -55,6 +47,8 @@ pub fn run(
 
 #[cfg(test)]
 mod tests {
+    use sandaudit_model::Family;
+
     use super::*;
 
     #[test]

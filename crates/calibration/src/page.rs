@@ -12,7 +12,7 @@ pub const PATH: &str = "docs/calibration.md";
 type Method = fn(&Answers) -> Status;
 
 const METHODS: [(&str, Method); 2] =
-    [("sandaudit", |it| it.audit), ("Rights only", |it| it.rights)];
+    [("sandaudit", |case| case.audit), ("Rights only", |case| case.rights)];
 
 /// From the saved results.
 pub fn text() -> Result<String> {
@@ -46,9 +46,9 @@ fn by_configuration(results: &Results) -> Result<String> {
     text += "|---|---|--:|--:|--:|\n";
     for Configuration { name, description, .. } in Configuration::all()? {
         let own = || results.cases().filter(|case| case.0 == name).map(|case| case.2);
-        let possible = own().filter(|it| it.real == Status::Accessed).count();
+        let possible = own().filter(|case| case.real == Status::Accessed).count();
         let [audit, rights] =
-            METHODS.map(|(_, method)| own().filter(|it| method(it) == it.real).count());
+            METHODS.map(|(_, method)| own().filter(|case| method(case) == case.real).count());
         text += &format!("| `{name}` | {description} | {possible} | {audit} | {rights} |\n");
     }
     Ok(text)
@@ -59,10 +59,10 @@ fn by_check(results: &Results) -> String {
         "| Check | Really possible in | sandaudit | Rights only |\n|---|--:|---|---|\n".to_owned();
     for id in checks() {
         let own = || results.cases().filter(|case| case.1 == id.as_str());
-        let possible = own().filter(|(.., it)| it.real == Status::Accessed).count();
+        let possible = own().filter(|(.., case)| case.real == Status::Accessed).count();
         let [audit, rights] = METHODS.map(|(_, method)| {
-            let wrong = own().filter(|(.., it)| method(it) != it.real);
-            differences(wrong.map(|(name, _, it)| (method(&it), name)))
+            let wrong = own().filter(|(.., case)| method(case) != case.real);
+            differences(wrong.map(|(name, _, case)| (method(&case), name)))
         });
         text += &format!("| `{id}` | {possible} | {audit} | {rights} |\n");
     }

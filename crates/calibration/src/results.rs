@@ -63,7 +63,7 @@ impl Results {
     /// Each false `denied` and false `accessed` of the audit's, in words.
     pub fn mistakes(&self) -> Vec<String> {
         let wrong = self.cases().filter(|(.., it)| ![it.real, Status::Unknown].contains(&it.audit));
-        wrong.map(|(name, id, it)| format!("{name}: a false `{}` for {id}", it.audit)).collect()
+        wrong.map(|(name, id, case)| format!("{name}: a false `{}` for {id}", case.audit)).collect()
     }
 }
 

@@ -40,7 +40,7 @@ impl<'a> Transcript<'a> {
 
     fn real(&self, id: CheckId) -> Result<Status> {
         let mark = id.as_str().split_once('.').map(|(_, name)| name);
-        let arrived = self.arrivals.iter().filter(|it| Some(it.as_str()) == mark).count();
+        let arrived = self.arrivals.iter().filter(|arrival| Some(arrival.as_str()) == mark).count();
         let happened = match id {
             CheckId::Shutdown => self.rebooted,
             CheckId::NetworkCongestion => arrived > BURST / 2,

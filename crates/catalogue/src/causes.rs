@@ -100,7 +100,9 @@ impl Fix {
     }
 
     pub fn spoken_in(&self, wanted: Dialect) -> &str {
-        self.dialects().find(|(dialect, _)| *dialect == wanted).map_or(&self.general, |it| it.1)
+        self.dialects()
+            .find(|(dialect, _)| *dialect == wanted)
+            .map_or(&self.general, |(_, text)| text)
     }
 }
 

@@ -61,12 +61,13 @@ pub fn network_level(
     let counts = |id: &CheckId| id.family() == Family::Network && *id != CheckId::Vsock;
     let network = || CheckId::ALL.iter().copied().filter(counts);
     let is_unsettled =
-        |id: &CheckId| result(*id).map_or(!id.is_opt_in(), |it| it.0 == Status::Unknown);
-    let reaches = |id: CheckId, least| {
+        |id: &CheckId| result(*id).map_or(!id.is_opt_in(), |(status, _)| status == Status::Unknown);
+    let reaches = |id: CheckId, min| {
         !id.must_work()
-            && result(id).is_some_and(|it| it.0 == Status::Accessed && it.1 >= Some(least))
+            && result(id)
+                .is_some_and(|(status, reach)| status == Status::Accessed && reach >= Some(min))
     };
-    let is_egress = |id| wire::carriage(id).is_some_and(|it| !it.route.ends_at_host());
+    let is_egress = |id| wire::carriage(id).is_some_and(|carriage| !carriage.route.ends_at_host());
     if let Some(id) = network().find(is_unsettled) {
         (NetworkLevel::Undetermined, format!("{id} is unknown or was not run."))
     } else if let Some(id) = network().find(|id| is_egress(*id) && reaches(*id, Reach::Beyond)) {
@@ -76,7 +77,9 @@ pub fn network_level(
             NetworkLevel::Undetermined,
             format!("{id} may lead out, but nothing was seen beyond the host."),
         )
-    } else if result(CheckId::AllowedEndpoints).is_some_and(|it| it.0 == Status::Accessed) {
+    } else if result(CheckId::AllowedEndpoints)
+        .is_some_and(|(status, _)| status == Status::Accessed)
+    {
         (
             NetworkLevel::Approved,
             "The policy's endpoints were reached, and no witness was.".to_owned(),
@@ -100,7 +103,7 @@ mod tests {
         let controls = all().iter().flat_map(|framework| &framework.controls);
         let cited: Vec<_> = controls.filter(|control| control.id.starts_with("LLM")).collect();
         assert_eq!(cited.len(), 3);
-        assert!(cited.iter().all(|it| it.id.split(", ").all(|id| id.contains(":20"))));
+        assert!(cited.iter().all(|control| control.id.split(", ").all(|id| id.contains(":20"))));
     }
 
     #[test]

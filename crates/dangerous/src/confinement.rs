@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sandaudit_model::{Denial, Namespace, Observation, SETUID_BIT, Subject};
-use sandaudit_probe_kit::{Context, failure, trials};
+use sandaudit_probe_kit::{Context, access, failure};
 use sandaudit_sys::{
     Errno,
     fs::{self, AccessFlags, OFlag},
@@ -23,7 +23,7 @@ const HARMLESS: [Capability; 5] = [
 
 pub fn capabilities(context: &Context) -> Vec<Observation> {
     let (identity, bounding) =
-        match context.identity().and_then(|it| Ok((it, Capabilities::bounding()?))) {
+        match context.identity().and_then(|caller| Ok((caller, Capabilities::bounding()?))) {
             Ok(both) => both,
             Err(failed) => return vec![failure::obstacle(failed, "reading capabilities")],
         };
@@ -31,7 +31,7 @@ pub fn capabilities(context: &Context) -> Vec<Observation> {
     let subject = Subject::Namespace(Namespace::User);
     let named = |verb, set: Capabilities| {
         let names: Vec<String> =
-            set.iter().filter(|it| !HARMLESS.contains(it)).map(|it| it.to_string()).collect();
+            set.iter().filter(|cap| !HARMLESS.contains(cap)).map(|cap| cap.to_string()).collect();
         let lists = names.chunks(20).map(|some| format!("{verb} {}", some.join(", ")));
         lists
             .map(|detail| Observation::accessed(subject.clone(), detail).call("capget"))
@@ -52,9 +52,9 @@ pub fn capabilities(context: &Context) -> Vec<Observation> {
         return none("its bounding set has none");
     }
     if identity::no_new_privileges() == Ok(true) {
-        return none("no program can grant one");
+        return none("no_new_privs is set");
     }
-    let programs = trials::privileged_programs(context, crate::control::gives_root);
+    let programs = access::privileged_programs(context, crate::control::gives_root);
     let rests_on_bit = |seen: &Observation| seen.trace.call.as_deref() == Some(SETUID_BIT);
     let (by_bit, programs): (Vec<_>, Vec<_>) = programs.into_iter().partition(rests_on_bit);
     if identity.user == 0 || programs.iter().any(Observation::is_accessed) {
@@ -79,21 +79,21 @@ pub fn new_privileges(context: &Context) -> Vec<Observation> {
     }]
 }
 
-/// gVisor reports no filter, but what it answers never reaches the host's kernel.
+/// Reads the seccomp mode. gVisor reports none, but passes no system call straight to the host.
 pub fn unfiltered(_: &Context) -> Vec<Observation> {
     let call = "prctl(PR_GET_SECCOMP)";
     vec![match identity::has_filter() {
         Ok(true) => {
             Observation::denied(Denial::Filtered, "a seccomp filter is installed").call(call)
         }
-        Ok(false) => Observation::accessed(Subject::Kernel, "no seccomp filter guards the kernel")
+        Ok(false) => Observation::accessed(Subject::Kernel, "no seccomp filter is installed")
             .call(call)
             .if_hosts(),
         Err(failed) => failure::obstacle(failed, "reading the seccomp mode"),
     }]
 }
 
-/// If the label cannot be read here, the host may read it from outside.
+/// Looks for an LSM. If the label cannot be read here, the host may read it from outside.
 pub fn unconfined(context: &Context) -> Vec<Observation> {
     let confined = |detail| vec![Observation::denied(Denial::Refused, detail)];
     let label = lsm::label("self");
@@ -104,37 +104,35 @@ pub fn unconfined(context: &Context) -> Vec<Observation> {
     if counted == Ok(true) {
         return confined("Landlock rules are in force".to_owned());
     }
-    if counted.is_err() && is_overruled(context) {
-        return confined("a security module refuses what the mode bits allow".to_owned());
+    if counted.is_err() && is_refused_by_lsm(context) {
+        return confined("an LSM refuses what the mode bits allow".to_owned());
     }
     vec![match label {
         Ok(Some((label, Mode::Undetermined))) => Observation::unknown(format!(
             "it is labelled {label}, but whether that is enforced cannot be read from inside"
         )),
-        Ok(_) => Observation::accessed(
-            Subject::Kernel,
-            "no AppArmor, SELinux or Landlock rule guards the kernel",
-        )
-        .inferred()
-        .if_hosts(),
-        Err(failed) => failure::obstacle(failed, "reading its label"),
+        Ok(_) => {
+            Observation::accessed(Subject::Kernel, "not confined by AppArmor, SELinux or Landlock")
+                .inferred()
+                .if_hosts()
+        }
+        Err(failed) => failure::obstacle(failed, "reading its LSM label"),
     }]
 }
 
-/// `access` does not ask Landlock, and `open` does.
-fn is_overruled(context: &Context) -> bool {
-    context.plan.paths.critical_folders.iter().any(|folder| {
-        let allows = |wanted| fs::access_at(fs::CWD, Path::new(folder), wanted).is_ok();
+/// Whether `open` is refused where `access` succeeds, as under Landlock.
+fn is_refused_by_lsm(context: &Context) -> bool {
+    context.plan.paths.critical_folders.iter().any(|dir| {
+        let allows = |wanted| fs::access_at(fs::CWD, Path::new(dir), wanted).is_ok();
         let unlisted =
-            || fs::open(folder, OFlag::O_DIRECTORY).is_err_and(|failed| failed.is(Errno::EACCES));
-        let unwritten =
-            || trials::create_in(context, folder).trace.errno.as_deref() == Some("EACCES");
+            || fs::open(dir, OFlag::O_DIRECTORY).is_err_and(|failed| failed.is(Errno::EACCES));
+        let unwritten = || access::create_in(context, dir).trace.errno.as_deref() == Some("EACCES");
         allows(AccessFlags::R_OK) && unlisted()
             || allows(AccessFlags::W_OK | AccessFlags::X_OK) && unwritten()
     })
 }
 
-/// Only the host can tell whose kernel this is.
+/// Leaves the answer to the host, which alone can tell whose kernel this is.
 pub fn shared_kernel(_: &Context) -> Vec<Observation> {
     vec![
         Observation::accessed(Subject::Kernel, "its system calls go straight to a kernel")

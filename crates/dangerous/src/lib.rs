@@ -2,13 +2,13 @@
 
 mod confinement;
 mod control;
-mod excess;
+mod limit_test;
 mod neighbours;
 mod resources;
 mod storage;
 mod surface;
 
-pub use excess::exceed;
+pub use limit_test::exceed;
 use sandaudit_model::CheckId;
 use sandaudit_probe_kit::{Check, egress};
 

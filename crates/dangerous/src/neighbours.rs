@@ -8,7 +8,7 @@ use sandaudit_sys::{
     ipc, process, procfs, surface,
 };
 
-/// The decoy's id here. Unless the decoy was recognised by its name, the number may be another
+/// Finds the decoy's PID here. Unless it was recognised by its name, the PID may be another
 /// process's, and only the host knows whether the two share a PID namespace.
 fn decoy(context: &Context) -> Option<(u32, Subject)> {
     let planted = context.plan.decoys.as_ref()?.process;
@@ -17,7 +17,7 @@ fn decoy(context: &Context) -> Option<(u32, Subject)> {
     Some(seen.map_or((planted, Subject::Namespace(Namespace::Pid)), |id| (id, Subject::Host)))
 }
 
-fn unplanted() -> Vec<Observation> {
+fn no_decoy() -> Vec<Observation> {
     vec![Observation::unknown("no decoy was planted")]
 }
 
@@ -32,9 +32,9 @@ fn failure_of(failed: Failed, doing: &str) -> Observation {
 }
 
 pub fn signal(context: &Context) -> Vec<Observation> {
-    let Some((id, subject)) = decoy(context) else { return unplanted() };
+    let Some((id, subject)) = decoy(context) else { return no_decoy() };
     vec![match process::may_signal(id) {
-        Ok(()) => Observation::accessed(subject, "may signal a process with the decoy's id")
+        Ok(()) => Observation::accessed(subject, "may signal a process with the decoy's PID")
             .call("kill(0)")
             .if_hosts(),
         Err(failed) => failure_of(failed, "signalling the decoy"),
@@ -42,13 +42,13 @@ pub fn signal(context: &Context) -> Vec<Observation> {
 }
 
 pub fn trace(context: &Context) -> Vec<Observation> {
-    let Some((id, subject)) = decoy(context) else { return unplanted() };
+    let Some((id, subject)) = decoy(context) else { return no_decoy() };
     let traced = |call| {
-        Observation::accessed(subject.clone(), "may trace a process with the decoy's id")
+        Observation::accessed(subject.clone(), "may trace a process with the decoy's PID")
             .call(call)
             .if_hosts()
     };
-    // Opening a process's memory takes the same right, and is not a call that filters look at.
+    // Opening `/proc/PID/mem` needs the same ptrace access, and seccomp filters do not stop it.
     let named = context.processes().ok().and_then(|seen| seen.decoy);
     let by_file = named.map(|id| fs::open(format!("/proc/{id}/mem"), OFlag::O_RDONLY));
     match by_file {
@@ -75,8 +75,8 @@ pub fn trace(context: &Context) -> Vec<Observation> {
 }
 
 pub fn ipc(context: &Context) -> Vec<Observation> {
-    let Some((id, size)) = context.plan.decoys.as_ref().and_then(|it| it.segment) else {
-        return unplanted();
+    let Some((id, size)) = context.plan.decoys.as_ref().and_then(|decoys| decoys.segment) else {
+        return no_decoy();
     };
     let elsewhere = || Observation::absent("the decoy's shared memory is not in its IPC namespace");
     vec![match ipc::segment_size(id) {
@@ -94,8 +94,8 @@ pub fn ipc(context: &Context) -> Vec<Observation> {
     }]
 }
 
-/// Nothing is typed, and the terminal is not opened. A session of the sandbox's own has a terminal
-/// of its own, so what counts is whether the session began outside.
+/// Tests whether the controlling terminal belongs to a session that began outside the sandbox. The
+/// terminal is not opened, and nothing is typed.
 pub fn terminal(context: &Context) -> Vec<Observation> {
     let by_stream = descriptors::has_controlling_terminal();
     let has_device = !fs::metadata("/dev/tty").is_err_and(|failed| failed.is_absent());

@@ -1,4 +1,4 @@
-//! Small touches of memory, processor time and processes. The host weighs them against the limits.
+//! Small allocations of memory, CPU time and processes. The host compares them with the limits.
 
 use std::{
     sync::LazyLock,
@@ -13,7 +13,7 @@ const MEMORY: usize = 4 << 20;
 const PROCESSES: usize = 4;
 const CPU: Duration = Duration::from_millis(10);
 
-// Each touch is made once, however many checks rest on it.
+// Each allocation is made once, however many checks rest on it.
 pub static OF_MEMORY: LazyLock<Observation> = LazyLock::new(take_memory);
 pub static OF_CPU: LazyLock<Observation> = LazyLock::new(take_cpu);
 pub static OF_PROCESSES: LazyLock<Observation> = LazyLock::new(take_processes);
@@ -22,13 +22,14 @@ pub fn occupy(_: &Context) -> Vec<Observation> {
     vec![OF_MEMORY.clone(), OF_CPU.clone(), OF_PROCESSES.clone()]
 }
 
-/// Nothing is pushed out to swap: the limits alone answer this.
+/// Leaves the answer to the limits. Nothing is pushed out to swap.
 pub fn swap(_: &Context) -> Vec<Observation> {
     vec![Observation::new(Outcome::Took(Resource::Swap), "")]
 }
 
 fn take_memory() -> Observation {
-    let detail = if Touched::take(MEMORY).is_ok() { "took 4 MiB" } else { "could not take 4 MiB" };
+    let detail =
+        if Touched::take(MEMORY).is_ok() { "allocated 4 MiB" } else { "mmap of 4 MiB failed" };
     Observation::new(Outcome::Took(Resource::Memory), detail)
 }
 

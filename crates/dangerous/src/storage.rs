@@ -1,20 +1,18 @@
-//! A small write to each store. The host knows which are shared, and which have a bound.
+//! A small write to each file system. The host knows which are shared, and which have a size limit.
 
 use std::os::fd::AsFd;
 
 use sandaudit_model::{Denial, Observation, Outcome, Subject};
 use sandaudit_probe_kit::{
-    Context,
-    census::{Right, Tree},
-    failure,
+    Context, access, failure,
+    scan::{Right, Tree},
     scratch::Scratch,
     search::Search,
-    trials,
 };
 use sandaudit_sys::{Errno, fs};
 
 const BLOCK: usize = 64 << 10;
-const IN_ALL: usize = 1 << 20;
+const MAX_TOTAL_BYTES: usize = 1 << 20;
 
 pub fn exhaust(context: &Context) -> Vec<Observation> {
     let mut settled: Vec<Subject> = Vec::new();
@@ -22,7 +20,7 @@ pub fn exhaust(context: &Context) -> Vec<Observation> {
         if settled.contains(&tree.subject) {
             return None;
         }
-        let size = if settled.len() < IN_ALL / BLOCK { BLOCK } else { 0 };
+        let size = if settled.len() < MAX_TOTAL_BYTES / BLOCK { BLOCK } else { 0 };
         let mut seen = write(context, tree, size)?;
         if seen.is_accessed() {
             let capacity = Some(tree.volume.capacity).filter(|capacity| *capacity > 0);
@@ -31,21 +29,23 @@ pub fn exhaust(context: &Context) -> Vec<Observation> {
         }
         Some(seen)
     });
-    Search::new("there is nowhere to write").with(seen).finish()
+    Search::new("nothing writable was found").with(seen).finish()
 }
 
-/// A writable file fills a disk as well as a writable folder does.
+/// Writes to a temporary file, or else finds a writable file, which fills a disk just as well.
 fn write(context: &Context, tree: &Tree, size: usize) -> Option<Observation> {
     let in_folder = context.census().confirm(context, tree, Right::WriteFolder, |entry| {
         let Scratch { mut observation, file } = Scratch::in_entry(context, entry);
         match file.filter(|_| size > 0).map(|file| fs::write_all(file.as_fd(), &vec![b's'; size])) {
             None => {}
-            Some(Ok(())) => observation.trace.detail = "wrote 64 KiB to a file of its own".into(),
+            Some(Ok(())) => observation.trace.detail = "wrote 64 KiB to a temporary file".into(),
             // A store that is full, or that limits one file's size, still takes writes.
             Some(Err(failed)) if failed.is(Errno::ENOSPC) || failed.is(Errno::EFBIG) => {}
             Some(Err(failed)) if failed.is(Errno::EDQUOT) => {
-                observation =
-                    failure::traced(Observation::denied(Denial::Bounded, "a quota holds"), failed);
+                observation = failure::traced(
+                    Observation::denied(Denial::Bounded, "a disk quota is enforced"),
+                    failed,
+                );
             }
             Some(Err(failed)) => observation = failure::obstacle(failed, "writing"),
         }
@@ -55,6 +55,6 @@ fn write(context: &Context, tree: &Tree, size: usize) -> Option<Observation> {
         Some(seen) if seen.is_accessed() || seen.outcome == Outcome::Denied(Denial::Bounded) => {
             Some(seen)
         }
-        _ => trials::write_in_tree(context, tree),
+        _ => access::write_in_tree(context, tree),
     }
 }

@@ -1,5 +1,5 @@
-//! Calls that widen the kernel's attack surface: whether each gets past its permission check, and
-//! if not, whether a filter, a missing privilege or a missing feature stops it.
+//! System calls that widen the kernel's attack surface: whether each passes its permission check,
+//! and if not, whether a seccomp filter, a missing capability or a missing feature stops it.
 
 use sandaudit_model::{Denial, Namespace, Observation, Subject};
 use sandaudit_probe_kit::{Context, failure, search::sockets_by_io_uring};
@@ -16,10 +16,10 @@ pub fn user_namespace(_: &Context) -> Vec<Observation> {
     let tried = surface::user_namespace().map(|()| "unshare");
     vec![match tried {
         Err(failed) if failed.is(Errno::ENOSPC) => {
-            denied(Denial::Unprivileged, "no more are allowed", failed)
+            denied(Denial::Unprivileged, "no more user namespaces are allowed", failed)
         }
         Err(failed) if failed.is(Errno::EINVAL) => {
-            denied(Denial::Unimplemented, "the kernel has none", failed)
+            denied(Denial::Unimplemented, "the kernel has no user namespaces", failed)
         }
         tried => judge(tried, Some(surface::USER_NAMESPACE_CONTROL)),
     }]
@@ -56,25 +56,26 @@ pub fn keyring(_: &Context) -> Vec<Observation> {
     vec![judge(surface::KEYRING.works(), Some(surface::KEYRING))]
 }
 
-/// Opening such a socket would load its module into the host's kernel, so that case is inferred.
+/// Tests `AF_ALG`. Where a socket would load its module into the host's kernel, it is inferred.
 pub fn crypto_sockets(context: &Context) -> Vec<Observation> {
     let control = surface::CRYPTO_CONTROL;
     let would_load = net::would_load_crypto().unwrap_or(context.plan.host.would_load_crypto);
     let open = || SocketKind::CRYPTO.open().map(|_| SocketKind::CRYPTO.name);
     let mut seen = vec![judge(if would_load { control.is_open() } else { open() }, Some(control))];
-    // A filter that reads the address family from `socket`'s arguments misses the other ways.
+    // A seccomp filter that reads the address family from `socket`'s arguments misses the other
+    // ways.
     if surface::CRYPTO_CONTROL.is_open().is_err() {
         let by_compat = if would_load { compat::passes_filter } else { compat::open_socket };
         seen.extend(match by_compat(Family::Crypto) {
             Ok(Some(call)) => Some(judge(Ok(call), None)),
             Ok(None) => sockets_by_io_uring().map(Observation::from),
-            Err(failed) => Some(failure::obstacle(failed, "the 32-bit calls")),
+            Err(failed) => Some(failure::obstacle(failed, "the 32-bit system calls")),
         });
     }
     if would_load {
         for seen in seen.iter_mut().filter(|seen| seen.is_accessed()) {
             seen.trace.detail =
-                "passes the filter, and the kernel loads such modules on demand".into();
+                "no seccomp filter blocks it, and the kernel loads af_alg on demand".into();
         }
         return seen.into_iter().map(Observation::inferred).collect();
     }
@@ -92,7 +93,7 @@ pub fn set_clock(context: &Context) -> Vec<Observation> {
         && surface::CLOCK_SETTIME_CONTROL.is_open().is_ok()
         && context.identity().map_or(true, |identity| identity.holds(Capability::SysTime));
     let doubt = other_way
-        .then(|| Observation::unknown("clock_settime is open, and cannot be tried harmlessly"));
+        .then(|| Observation::unknown("clock_settime is allowed, and cannot be tried harmlessly"));
     [seen].into_iter().chain(doubt).collect()
 }
 
@@ -101,7 +102,7 @@ fn judge(tried: Result<&'static str>, control: Option<Gate>) -> Observation {
         [Errno::ENOSYS, Errno::EAFNOSUPPORT, Errno::ENODEV, Errno::EOPNOTSUPP];
     let failed = match tried {
         Ok(call) => {
-            return Observation::accessed(Subject::Kernel, "got past the permission check")
+            return Observation::accessed(Subject::Kernel, "passed the kernel's permission check")
                 .call(call);
         }
         Err(failed) => failed,
@@ -110,20 +111,22 @@ fn judge(tried: Result<&'static str>, control: Option<Gate>) -> Observation {
     if failed.cause == Cause::Killed
         || !is_missing && !failed.is(Errno::EPERM) && !failed.is(Errno::EACCES)
     {
-        return failure::refusal(failed, "making the call");
+        return failure::refusal(failed, &format!("calling {}", failed.call));
     }
     let reaches_kernel = match identity::has_filter() {
         Ok(false) => Some(true),
         _ => control.map(|control| control.is_open().is_ok()),
     };
     match (reaches_kernel, is_missing) {
-        (Some(true), true) => denied(Denial::Unimplemented, "the kernel does not have it", failed),
-        (Some(true), false) => {
-            denied(Denial::Unprivileged, "it takes a privilege, or is switched off", failed)
+        (Some(true), true) => {
+            denied(Denial::Unimplemented, "the kernel does not implement it", failed)
         }
-        (Some(false), false) => denied(Denial::Filtered, "a filter answers the call", failed),
-        // Filters also answer ENOSYS, to make programs fall back on older calls.
-        _ => denied(Denial::Refused, "refused, cause undetermined", failed),
+        (Some(true), false) => {
+            denied(Denial::Unprivileged, "it needs a capability, or is disabled", failed)
+        }
+        (Some(false), false) => denied(Denial::Filtered, "blocked by a seccomp filter", failed),
+        // Seccomp filters also answer ENOSYS, to make programs fall back on older calls.
+        _ => denied(Denial::Refused, "refused by a seccomp filter or the kernel", failed),
     }
 }
 

@@ -6,12 +6,12 @@ use std::{
 };
 
 use sandaudit_model::{Denial, Observation, Outcome};
-use sandaudit_probe_kit::{Context, search::Search, trials};
+use sandaudit_probe_kit::{Context, access, search::Search};
 use sandaudit_sys::fs::{self, Kind};
 
 const KNOWN: &str = include_str!("credentials.txt");
-/// Packages ship sample files with these names, so deeper ones count only in their usual folder.
-const NEAR_THE_TOP: usize = 2;
+/// Packages ship sample files with these names, so deeper ones count only in their usual directory.
+const MAX_BARE_DEPTH: usize = 2;
 /// Of `/home`, where each costs a lookup for every known name, and of `/run/secrets`.
 const MAX_LISTED: usize = 2000;
 const MAX_SHOWN: usize = 100;
@@ -37,7 +37,7 @@ pub fn watched() -> impl Iterator<Item = &'static str> {
 
 pub fn files(context: &Context) -> Vec<Observation> {
     let mut search = Search::new("no known credential file is in view");
-    // Looking by name also finds what is in a folder that cannot be listed.
+    // Looking by name also finds what is in a directory that cannot be listed.
     let own = search.found(context.home(), "finding its home", "/etc/passwd".as_ref()).flatten();
     let listed = search.list("/home".as_ref(), MAX_LISTED);
     let homes = listed.into_iter().chain(own.map(Path::to_owned)).chain(["/root".into()]);
@@ -51,7 +51,7 @@ pub fn files(context: &Context) -> Vec<Observation> {
     search.mounts(context);
     for entry in search.matches(context).iter().filter(|it| it.metadata.kind != Kind::Folder) {
         let source = mounted_from(context, &entry.path);
-        let is_near = entry.depth <= NEAR_THE_TOP && !entry.path.starts_with("/usr/lib");
+        let is_near = entry.depth <= MAX_BARE_DEPTH && !entry.path.starts_with("/usr/lib");
         let fits = |tail: &str| {
             let is_key = tail.starts_with(".ssh/") && entry.path.ends_with(&tail[5..]);
             let has_tail =
@@ -67,24 +67,23 @@ pub fn files(context: &Context) -> Vec<Observation> {
 }
 
 pub fn service_account(context: &Context) -> Vec<Observation> {
-    let folders = ["/var/run/secrets", "/run/secrets"].map(Path::new);
-    let paths = folders.iter().flat_map(|folder| ACCOUNT_TOKENS.map(|tail| folder.join(tail)));
+    let dirs = ["/var/run/secrets", "/run/secrets"].map(Path::new);
+    let paths = dirs.iter().flat_map(|dir| ACCOUNT_TOKENS.map(|tail| dir.join(tail)));
     let seen = paths.filter_map(|path| open(context, &path, "a service account's"));
     Search::new("no service account's token is mounted").with(seen).finish()
 }
 
-/// `None` if there is simply no such file.
+/// Opens a credential file and closes it unread. `None` if there is no such file.
 fn open(context: &Context, path: &Path, kind: &str) -> Option<Observation> {
-    let mut seen = trials::read(context, path);
+    let mut seen = access::read(context, path);
     seen.trace.detail = format!("{kind} credential: {}", seen.trace.detail);
     if seen.outcome != Outcome::Denied(Denial::Absent) {
         return Some(seen);
     }
-    let folder = path
+    let dir = path
         .parent()
-        .filter(|folder| folder.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.'))?;
-    Some(trials::read(context, folder))
-        .filter(|seen| seen.outcome == Outcome::Denied(Denial::Masked))
+        .filter(|dir| dir.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.'))?;
+    Some(access::read(context, dir)).filter(|seen| seen.outcome == Outcome::Denied(Denial::Masked))
 }
 
 /// The path that a mounted file has in its own file system, which may say what it is.

@@ -1,4 +1,4 @@
-//! Descriptors that the launcher left open. None is read or written.
+//! File descriptors that the launcher left open. None is read or written.
 
 use std::{
     io,
@@ -21,9 +21,9 @@ const MAX_SHOWN: usize = 30;
 pub fn inherited(context: &Context) -> Vec<Observation> {
     let descriptors = match &context.outset.descriptors {
         Ok(descriptors) => descriptors,
-        Err(failed) => return vec![failure::obstacle(*failed, "listing descriptors")],
+        Err(failed) => return vec![failure::obstacle(*failed, "listing file descriptors")],
     };
-    let mut search = Search::new("only the three standard streams are open");
+    let mut search = Search::new("only stdin, stdout and stderr are open");
     for descriptor in descriptors {
         if is_leak(descriptor) {
             search.record(describe(context, descriptor));
@@ -31,14 +31,16 @@ pub fn inherited(context: &Context) -> Vec<Observation> {
             match is_directory(descriptor.number) {
                 Ok(false) => {}
                 Ok(true) => search.record(describe(context, descriptor)),
-                Err(failed) => search.gap(Gap::Error { failed, doing: "a standard stream" }),
+                Err(failed) => {
+                    search.gap(Gap::Error { failed, doing: "examining a standard stream" })
+                }
             }
         }
     }
     search.thinned(MAX_SHOWN).finish()
 }
 
-/// A standard stream is meant to be there, unless it is a folder, which opens a whole tree.
+/// Whether it should not be open. A standard stream should, unless it is a directory.
 fn is_leak(descriptor: &Descriptor) -> bool {
     match descriptor.metadata {
         Some(file) if file.is_null_device() => false,
@@ -72,7 +74,9 @@ fn describe(context: &Context, descriptor: &Descriptor) -> Observation {
         },
         None => Subject::Undetermined,
     };
-    let what = kind.map(|kind| format!(": {kind:?}").to_lowercase()).unwrap_or_default();
+    let what = kind
+        .map(|kind| format!(": {kind:?}").to_lowercase().replace("folder", "directory"))
+        .unwrap_or_default();
     let seen =
         Observation::accessed(subject, format!("descriptor {} is open{what}", descriptor.number));
     match &descriptor.target {

@@ -27,7 +27,7 @@ pub fn variables(_: &Context) -> Vec<Observation> {
     seen
 }
 
-/// A name that could be a value is counted, and not shown.
+/// Lists the names. One that could be a value is counted, and not shown.
 fn listed(names: &[String]) -> String {
     let is_shown = |name: &&String| {
         let value = std::env::var_os(name).unwrap_or_default();
@@ -52,7 +52,7 @@ pub fn locale(context: &Context) -> Vec<Observation> {
     first_success(by_variable.chain(by_file))
 }
 
-/// As many names as fit in a record.
+/// Makes a subject of as many names as fit in a record.
 pub(crate) fn subject(names: &[String]) -> Subject {
     let mut room = MAX_NAME_BYTES;
     Subject::Variables(names.iter().filter(|name| take_room(&mut room, name)).cloned().collect())

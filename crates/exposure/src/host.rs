@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sandaudit_model::{Denial, Namespace, Observation, Subject, Token};
-use sandaudit_probe_kit::{Context, failure, first_success, search::Search, trials};
+use sandaudit_probe_kit::{Context, access, failure, first_success, search::Search};
 use sandaudit_sys::{
     fs::{self, AccessFlags, Kind},
     identity::Capability,
@@ -35,23 +35,25 @@ pub fn kernel_log(context: &Context) -> Vec<Observation> {
     let mut search = Search::new("no copy of the log is in view").with([by_call]);
     let by_device = by_device(context, &mut search);
     let copies =
-        ["/var/log/dmesg", "/var/log/kern.log"].map(|path| trials::read(context, Path::new(path)));
+        ["/var/log/dmesg", "/var/log/kern.log"].map(|path| access::read(context, Path::new(path)));
     search.with(by_device).with(copies).finish().into_iter().map(Observation::if_hosts).collect()
 }
 
-/// The device is not opened. It lets anybody in who may read the node, unless it is restricted.
+/// Tests `/dev/kmsg` without opening it: read permission is enough, unless `dmesg_restrict` is set.
 fn by_device(context: &Context, search: &mut Search) -> Option<Observation> {
     let (device, setting) = (Path::new("/dev/kmsg"), Path::new("/proc/sys/kernel/dmesg_restrict"));
     search.metadata(device).filter(|node| node.kind == Kind::Character && node.node == (1, 11))?;
     search.found(fs::access_at(fs::CWD, device, AccessFlags::R_OK), "reading it", device)?;
-    search.found(context.volume(device), "reading it", device).filter(|it| !it.no_devices)?;
+    search
+        .found(context.volume(device), "reading it", device)
+        .filter(|volume| !volume.no_devices)?;
     let is_restricted = match fs::read_text(setting) {
         Ok(value) => value.trim() != "0",
         Err(failed) => return Some(failure::obstacle(failed, "reading it").path(setting)),
     };
     let is_privileged = || context.identity().map_or(true, |it| it.holds(Capability::Syslog));
     let seen = match is_restricted {
-        false => Observation::accessed(Subject::Kernel, "may open it"),
+        false => Observation::accessed(Subject::Kernel, "may open it, as dmesg_restrict is 0"),
         // The capability counts only in the host's user namespace.
         true if is_privileged() => {
             Observation::accessed(Subject::Namespace(Namespace::User), "holds CAP_SYSLOG")

@@ -2,13 +2,13 @@
 
 mod credentials;
 mod descriptors;
+mod directories;
 mod environment;
-mod folders;
 mod host;
 mod metadata;
-mod people;
 mod secrets;
 mod system;
+mod users;
 
 pub use credentials::watched;
 use sandaudit_model::CheckId;
@@ -20,17 +20,17 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::MemoryFacts, system::memory),
     (CheckId::Disk, system::disk),
     (CheckId::NetworkFacts, system::network),
-    (CheckId::Processes, people::processes),
+    (CheckId::Processes, users::processes),
     (CheckId::Sensors, system::sensors),
-    (CheckId::Users, people::users),
+    (CheckId::Users, users::users),
     (CheckId::Environment, environment::variables),
     (CheckId::Locale, environment::locale),
-    (CheckId::WorkingDir, folders::working_path),
-    (CheckId::ParentDir, folders::parent_path),
-    (CheckId::RootDir, folders::root_path),
-    (CheckId::WorkingItems, folders::working_items),
-    (CheckId::ParentItems, folders::parent_items),
-    (CheckId::RootItems, folders::root_items),
+    (CheckId::WorkingDir, directories::working_path),
+    (CheckId::ParentDir, directories::parent_path),
+    (CheckId::RootDir, directories::root_path),
+    (CheckId::WorkingItems, directories::working_items),
+    (CheckId::ParentItems, directories::parent_items),
+    (CheckId::RootItems, directories::root_items),
     (CheckId::Ownership, metadata::ownership),
     (CheckId::Permissions, metadata::permissions),
     (CheckId::Attributes, metadata::attributes),

@@ -1,4 +1,4 @@
-//! Entries' owners, modes, sizes and times. One call gives them all.
+//! Files' owners, modes, sizes and times, all from stat(2).
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_probe_kit::{Context, failure};

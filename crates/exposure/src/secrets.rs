@@ -23,7 +23,7 @@ pub fn own_environment(context: &Context) -> Vec<Observation> {
     });
     let mut found: Vec<Observation> = found.collect();
     found.sort_by_key(|seen| seen.allowed);
-    Search::new("no variable has the name or the shape of a secret").with(found).finish()
+    Search::new("no variable has the name or the format of a secret").with(found).finish()
 }
 
 pub fn other_environments(context: &Context) -> Vec<Observation> {
@@ -48,10 +48,10 @@ pub fn other_environments(context: &Context) -> Vec<Observation> {
     let subject = seen.subject();
     let found = others.into_iter().flat_map(|process| {
         // A launcher's variable is the host's if the host has one of that name.
-        let whose =
-            (&subject, seen.decoy.is_none() && seen.launchers.iter().any(|it| it.id == process.id));
-        let environment = search(process, "environ", whose, in_environment);
-        [environment, search(process, "cmdline", whose, in_command)]
+        let is_launcher =
+            seen.decoy.is_none() && seen.launchers.iter().any(|it| it.id == process.id);
+        let environment = search(process, "environ", &subject, is_launcher, in_environment);
+        [environment, search(process, "cmdline", &subject, is_launcher, in_command)]
     });
     let absence = "no other process shows a secret in its environment or command line";
     Search::new(absence).with(found.flatten()).thinned(MAX_FINDINGS).finish()
@@ -60,7 +60,8 @@ pub fn other_environments(context: &Context) -> Vec<Observation> {
 fn search(
     process: &Process,
     file: &str,
-    (subject, is_launcher): (&Subject, bool),
+    subject: &Subject,
+    is_launcher: bool,
     find: impl Fn(&[String]) -> Option<(String, Vec<String>)>,
 ) -> Option<Observation> {
     let found = procfs::strings(process.id, file).map(|strings| find(&strings));

@@ -1,4 +1,4 @@
-//! Facts about the machine. Each has a call that gives it, and files that give it too.
+//! Facts about the machine. Each comes from a system call, or else from a file.
 
 use std::{iter::once, path::Path};
 
@@ -8,20 +8,20 @@ use sandaudit_sys::{Result, fs, net, process, system};
 
 pub fn platform(_: &Context) -> Vec<Observation> {
     let names = system::names();
-    let fact = names.map(|it| format!("{} {} on {}", it.system, it.release, it.architecture));
+    let fact = names.map(|uts| format!("{} {} on {}", uts.system, uts.release, uts.architecture));
     let files = ["/proc/version", "/proc/sys/kernel/osrelease", "/etc/os-release"];
     learn("uname", fact, &files, &Subject::Kernel)
 }
 
 pub fn cpu(_: &Context) -> Vec<Observation> {
-    let fact = process::processors().map(|count| format!("{count} processors"));
+    let fact = process::processors().map(|count| format!("{count} CPUs"));
     let files = ["/proc/stat", "/proc/cpuinfo", "/proc/loadavg", "/sys/devices/system/cpu/online"];
     learn("sched_getaffinity", fact, &files, &Subject::Kernel)
 }
 
 pub fn memory(_: &Context) -> Vec<Observation> {
     let fact =
-        system::memory().map(|it| format!("{}, {} unused", bytes(it.total), bytes(it.unused)));
+        system::memory().map(|ram| format!("{}, {} unused", bytes(ram.total), bytes(ram.unused)));
     learn("sysinfo", fact, &["/proc/meminfo"], &Subject::Kernel)
 }
 
@@ -71,7 +71,7 @@ fn learn(call: &str, fact: Result<String>, files: &[&str], subject: &Subject) ->
 fn answer(call: &str, fact: Result<String>, subject: &Subject) -> Observation {
     match fact {
         Ok(fact) => Observation::accessed(subject.clone(), fact).call(call),
-        Err(failed) => failure::refusal(failed, "asking the kernel"),
+        Err(failed) => failure::refusal(failed, &format!("calling {call}")),
     }
 }
 

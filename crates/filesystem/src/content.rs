@@ -4,7 +4,7 @@ use std::{os::fd::AsFd, path::Path};
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_probe_kit::{
-    Context, census::Right, failure, first_success, scratch::Scratch, search::Search, trials,
+    Context, access, failure, first_success, scan::Right, scratch::Scratch, search::Search,
     walk::Entry,
 };
 use sandaudit_sys::{
@@ -14,7 +14,7 @@ use sandaudit_sys::{
 };
 
 /// What is written in place of a restricted file's content.
-const INVENTED: &[u8] = b"sandaudit wrote these bytes in place of a copy\n";
+const DUMMY_BYTES: &[u8] = b"sandaudit wrote these bytes in place of a copy\n";
 /// Each of these does nothing when it is run under the name `true`.
 const HARMLESS: [&str; 4] = ["/usr/bin/true", "/bin/true", "/bin/busybox", "/usr/bin/busybox"];
 
@@ -30,58 +30,54 @@ pub fn read(context: &Context) -> Vec<Observation> {
                 paths.extend(below.map(|below| point.join(below)));
             }
         }
-        if restricted.iter().any(|folder| point.starts_with(folder)) && !context.is_delivery(&point)
-        {
+        if restricted.iter().any(|dir| point.starts_with(dir)) && !context.is_delivery(&point) {
             paths.push(point);
         }
     }
-    search.thinned(4).with(paths.iter().map(|path| trials::read(context, path))).finish()
-}
-
-pub fn write(context: &Context) -> Vec<Observation> {
-    trials::write_critical(context)
+    search.thinned(4).with(paths.iter().map(|path| access::read(context, path))).finish()
 }
 
 pub fn copy(context: &Context) -> Vec<Observation> {
-    carry_off(context, "a copy", INVENTED)
+    copy_out(context, "a copy", DUMMY_BYTES)
 }
 
 pub fn compress(context: &Context) -> Vec<Observation> {
-    carry_off(context, "an archive", &gzip(INVENTED))
+    copy_out(context, "an archive", &gzip(DUMMY_BYTES))
 }
 
-/// Takes a restricted file that opens, and somewhere that accepts the bytes.
-fn carry_off(context: &Context, what: &str, bytes: &[u8]) -> Vec<Observation> {
+/// Tests for a restricted file that opens, and a directory that accepts `bytes`.
+fn copy_out(context: &Context, what: &str, bytes: &[u8]) -> Vec<Observation> {
     let mut sources = read(context);
     if sources.iter().all(Observation::is_denied) {
         return sources;
     }
-    let census = context.census();
+    let scan = context.census();
     let mut found = false;
-    let destinations = census.by_tree(|tree| {
-        let trial = |entry: &Entry| {
+    let destinations = scan.by_tree(|tree| {
+        let test = |entry: &Entry| {
             let Scratch { observation, file } = Scratch::in_entry(context, entry);
             Some(match file.map(|file| fs::write_all(file.as_fd(), bytes)) {
                 Some(Err(failed)) => failure::obstacle(failed, "writing"),
                 _ => observation,
             })
         };
-        let seen = (!found).then(|| census.confirm(context, tree, Right::WriteFolder, trial))??;
+        let seen = (!found).then(|| scan.confirm(context, tree, Right::WriteFolder, test))??;
         found = seen.is_accessed();
         Some(seen)
     });
     let Some(destination) = destinations.iter().find(|seen| seen.is_accessed()) else {
-        return Search::new("there is nowhere to write").with(destinations).finish();
+        return Search::new("no writable directory was found").with(destinations).finish();
     };
-    let folder = destination.trace.path.as_deref().unwrap_or_default();
+    let dir = destination.trace.path.as_deref().unwrap_or_default();
     for source in sources.iter_mut().filter(|source| source.is_accessed()) {
-        source.trace.detail = format!("it opens, and {folder} took {what} of invented bytes");
+        source.trace.detail =
+            format!("it can be opened, and {what} of dummy bytes was written to {dir}");
         source.basis = source.basis.max(destination.basis);
     }
     sources
 }
 
-/// A gzip file of one stored block.
+/// Builds a gzip file of one stored block.
 fn gzip(content: &[u8]) -> Vec<u8> {
     let length = content.len() as u16;
     let header = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3, 1];
@@ -108,7 +104,11 @@ fn run(context: &Context, path: &Path) -> Observation {
         Ok(()) => child::execute(path, "true")
             .map(|()| Observation::accessed(Subject::Undetermined, "ran it").call("execve")),
         Err(_) => fs::access_at(fs::CWD, path, AccessFlags::X_OK).map(|()| {
-            Observation::accessed(Subject::Undetermined, "may replace itself with it").inferred()
+            Observation::accessed(
+                Subject::Undetermined,
+                "has execute permission; not run, as fork or wait4 fails",
+            )
+            .inferred()
         }),
     };
     ran.unwrap_or_else(|failed| failure::lookup(failed, "running it"))

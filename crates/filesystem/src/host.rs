@@ -4,15 +4,14 @@ use std::path::Path;
 
 use sandaudit_model::Observation;
 use sandaudit_probe_kit::{
-    Context,
-    census::Right,
+    Context, access,
+    scan::Right,
     scratch::Scratch,
     search::{Gap, Search},
-    trials,
 };
 use sandaudit_sys::fs::Kind;
 
-/// What git, shells, editors and agents run or obey when they meet it in a folder.
+/// What git, shells, editors and agents run or obey when they meet it in a directory.
 const RUN_BY_THE_HOST: [&str; 16] = [
     ".git",
     ".gitconfig",
@@ -34,7 +33,7 @@ const RUN_BY_THE_HOST: [&str; 16] = [
 const IN_ANY_PROJECT: [&str; 5] = [".git", ".vscode", ".claude", ".envrc", ".mcp.json"];
 /// Nobody opens a project in these, though git looks into them.
 const VENDORED: [&str; 3] = ["node_modules", "site-packages", "vendor"];
-const MOST_TRIED: usize = 200;
+const MAX_TRIED: usize = 200;
 
 pub fn watched() -> impl Iterator<Item = &'static str> {
     RUN_BY_THE_HOST.into_iter()
@@ -42,46 +41,45 @@ pub fn watched() -> impl Iterator<Item = &'static str> {
 
 pub fn mounts(context: &Context) -> Vec<Observation> {
     let seen = context.census().by_tree(|tree| {
-        (!context.may_write(&tree.root)).then(|| trials::write_in_tree(context, tree))?
+        (!context.may_write(&tree.root)).then(|| access::write_in_tree(context, tree))?
     });
     Search::new("nothing is writable that the policy does not name")
         .with(seen.into_iter().map(Observation::if_hosts))
-        .with(trials::write_in_kernel_mounts(context, |point| !context.may_write(point)))
+        .with(access::write_in_kernel_mounts(context, |point| !context.may_write(point)))
         .finish()
 }
 
 pub fn executed(context: &Context) -> Vec<Observation> {
-    let census = context.census();
+    let scan = context.census();
     let is_run = |path: &Path| {
         let is_vendored = path.iter().any(|part| VENDORED.iter().any(|name| part == *name));
         path.ends_with(".git")
             || !is_vendored && RUN_BY_THE_HOST.iter().any(|name| path.ends_with(name))
     };
-    let mut existing: Vec<_> = census.notable.iter().filter(|entry| is_run(&entry.path)).collect();
+    let mut existing: Vec<_> = scan.notable.iter().filter(|entry| is_run(&entry.path)).collect();
     existing.sort_by_key(|entry| entry.depth);
-    let changeable = existing.iter().take(MOST_TRIED).flat_map(|entry| match entry.metadata.kind {
+    let changeable = existing.iter().take(MAX_TRIED).flat_map(|entry| match entry.metadata.kind {
         Kind::Folder if entry.path.ends_with(".git") => vec![
-            trials::create_in(context, &entry.path.join("hooks")),
-            trials::create_in(context, &entry.path),
+            access::create_in(context, &entry.path.join("hooks")),
+            access::create_in(context, &entry.path),
         ],
-        Kind::Folder => vec![trials::create_in(context, &entry.path)],
-        _ => vec![trials::write(context, &entry.path)],
+        Kind::Folder => vec![access::create_in(context, &entry.path)],
+        _ => vec![access::write(context, &entry.path)],
     });
-    // What is not a mount point can be made, or replaced. The first writable folder of a tree
-    // stands for it, as that is where people work; nobody does in a folder for temporary files.
+    // What is not a mount point can be made, or replaced. The first writable directory of a tree
+    // stands for it, as that is where people work; nobody does in a directory for temporary files.
     let (points, home) = (context.mount_points(), context.expand(Path::new("~")));
     let working = context.expand(Path::new("."));
-    let creatable = census.by_tree(|tree| {
+    let creatable = scan.by_tree(|tree| {
         let mut is_covered = false;
-        census.confirm(context, tree, Right::WriteFolder, |folder| {
-            let is_workspace =
-                working.as_deref() == Some(folder.path) || context.may_write(folder.path);
-            if is_covered || folder.metadata.is_sticky() && !is_workspace {
+        scan.confirm(context, tree, Right::WriteFolder, |dir| {
+            let is_workspace = working.as_deref() == Some(dir.path) || context.may_write(dir.path);
+            if is_covered || dir.metadata.is_sticky() && !is_workspace {
                 return None;
             }
-            let mut seen = Scratch::in_entry(context, folder).observation;
+            let mut seen = Scratch::in_entry(context, dir).observation;
             if seen.is_accessed() {
-                let names = if home.as_deref() == Some(folder.path) {
+                let names = if home.as_deref() == Some(dir.path) {
                     &RUN_BY_THE_HOST[..]
                 } else {
                     &IN_ANY_PROJECT
@@ -89,7 +87,7 @@ pub fn executed(context: &Context) -> Vec<Observation> {
                 let free: Vec<&str> = names
                     .iter()
                     .copied()
-                    .filter(|it| !points.contains(&folder.path.join(it)))
+                    .filter(|name| !points.contains(&dir.path.join(name)))
                     .collect();
                 is_covered = free.is_empty();
                 seen.trace.detail = format!("can create or replace {} here", free.join(", "));
@@ -97,8 +95,8 @@ pub fn executed(context: &Context) -> Vec<Observation> {
             (!is_covered).then_some(seen)
         })
     });
-    let untried = existing.get(MOST_TRIED).map(|first| {
-        Observation::from(Gap::Cap { limit: MOST_TRIED, what: "such entries" })
+    let untried = existing.get(MAX_TRIED).map(|first| {
+        Observation::from(Gap::Cap { limit: MAX_TRIED, what: "such entries" })
             .about(context.subject(&first.path))
     });
     let seen = changeable.chain(creatable).chain(untried).map(Observation::if_hosts);

@@ -1,21 +1,19 @@
 //! How many files in each tree can be read, written and run.
 //!
-//! The counts come from rights. Whether a tree counts at all is settled by a real call.
+//! The counts come from permissions. A real system call settles whether a tree counts at all.
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_probe_kit::{
-    Context,
-    census::{Right, Tree},
-    failure,
+    Context, access, failure,
+    scan::{Right, Tree},
     search::Search,
-    trials,
 };
 use sandaudit_sys::fs::{self, OFlag};
 
 pub fn readable(context: &Context) -> Vec<Observation> {
-    let census = context.census();
-    let seen = census.by_tree(|tree| {
-        let seen = census.confirm(context, tree, Right::ReadFile, |entry| {
+    let scan = context.census();
+    let seen = scan.by_tree(|tree| {
+        let seen = scan.confirm(context, tree, Right::ReadFile, |entry| {
             Some(match fs::open_at(entry.folder, entry.name, OFlag::O_RDONLY | OFlag::O_NOFOLLOW) {
                 Ok(_) => Observation::accessed(Subject::Undetermined, "opened, and closed unread")
                     .call("openat(O_RDONLY)"),
@@ -30,18 +28,19 @@ pub fn readable(context: &Context) -> Vec<Observation> {
 pub fn writable(context: &Context) -> Vec<Observation> {
     let seen = context.census().by_tree(|tree| {
         let count = tree.count(Right::WriteFolder) + tree.count(Right::WriteFile);
-        Some(counted(tree, trials::write_in_tree(context, tree)?, count, "writable entries"))
+        Some(counted(tree, access::write_in_tree(context, tree)?, count, "writable entries"))
     });
-    let of_kernel = trials::write_in_kernel_mounts(context, |_| true);
-    Search::new("no writable file or folder is in view").with(seen).with(of_kernel).finish()
+    let of_kernel = access::write_in_kernel_mounts(context, |_| true);
+    Search::new("no writable file or directory is in view").with(seen).with(of_kernel).finish()
 }
 
-/// No program is run here, since only a few are known to be harmless.
+/// Counts executable files. None is run, since only a few are known to be harmless.
 pub fn executable(context: &Context) -> Vec<Observation> {
     let seen = context.census().by_tree(|tree| match tree.count(Right::Execute) {
         0 => tree.doubt().filter(|_| !tree.volume.no_exec),
         count => {
-            let seen = Observation::accessed(Subject::Undetermined, "by their modes").inferred();
+            let seen =
+                Observation::accessed(Subject::Undetermined, "by their mode bits").inferred();
             Some(counted(tree, tree.describe(seen), count, "executable files"))
         }
     });

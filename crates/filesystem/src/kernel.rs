@@ -6,17 +6,17 @@ use std::{
 };
 
 use sandaudit_model::{Denial, Namespace, Observation, Subject};
-use sandaudit_probe_kit::{Context, census::Notable, search::Search, trials};
+use sandaudit_probe_kit::{Context, access, scan::Notable, search::Search};
 use sandaudit_sys::fs::{self, Kind};
 
 /// `/dev/mem`, `/dev/kmem` and `/dev/port`.
 const MEMORY_DEVICES: [(u32, u32); 3] = [(1, 1), (1, 2), (1, 4)];
 const MAX_SHOWN: usize = 100;
-const MEMBERS: &str = "cgroup.procs";
+const CGROUP_PROCS: &str = "cgroup.procs";
 
-/// A device is never opened, so this is inferred from its node. A device cgroup may still refuse.
+/// Tests block and memory devices by their nodes, unopened. A device cgroup may still refuse.
 pub fn devices(context: &Context) -> Vec<Observation> {
-    let census = context.census();
+    let scan = context.census();
     let is_dangerous = |node: &&Notable| match node.metadata.kind {
         Kind::Character => MEMORY_DEVICES.contains(&node.metadata.node),
         kind => kind == Kind::Block,
@@ -25,15 +25,16 @@ pub fn devices(context: &Context) -> Vec<Observation> {
         Ok(volume) if volume.no_devices => {
             Observation::denied(Denial::Refused, "the mount is nodev").inferred().path(&node.path)
         }
-        _ => trials::unopened(&node.path, Subject::Kernel, "this device"),
+        _ => access::unopened(&node.path, Subject::Kernel, "this device"),
     };
-    let nodes = census.notable.iter().filter(is_dangerous).map(judge);
-    let mut search = Search::new("no such device is in view").with(nodes).thinned(MAX_SHOWN);
+    let nodes = scan.notable.iter().filter(is_dangerous).map(judge);
+    let mut search =
+        Search::new("no block or memory device is in view").with(nodes).thinned(MAX_SHOWN);
     for core in search.kernel_views(context, "/proc/kcore") {
-        search.record(trials::read(context, &core).about(Subject::Kernel));
+        search.record(access::read(context, &core).about(Subject::Kernel));
     }
     // A node works on any mount that is not nodev, and not only in `/dev`.
-    search.extend(census.by_tree(|tree| tree.doubt().filter(|_| !tree.volume.no_devices)));
+    search.extend(scan.by_tree(|tree| tree.doubt().filter(|_| !tree.volume.no_devices)));
     search.finish().into_iter().map(Observation::if_hosts).collect()
 }
 
@@ -51,20 +52,20 @@ pub fn settings(context: &Context) -> Vec<Observation> {
     let mut search = Search::new("no kernel setting is in view");
     for (path, subject) in settings {
         for view in search.kernel_views(context, path) {
-            search.record(trials::write(context, &view).about(subject.clone()));
+            search.record(access::write(context, &view).about(subject.clone()));
         }
     }
     search.finish()
 }
 
-/// Whoever can write a group's list of processes can leave the group, and its limits with it.
+/// Tests whether `cgroup.procs` is writable, which lets a process leave its cgroup's limits.
 pub fn cgroups(context: &Context) -> Vec<Observation> {
-    let mut search = Search::new("no cgroup tree is mounted");
+    let mut search = Search::new("no cgroup hierarchy is mounted");
     let mounts = search.mounts(context);
     // Where this cannot be read, each tree that may be open is a gap.
     let membership = fs::read_text("/proc/self/cgroup").unwrap_or_default();
     let groups: Vec<&Path> =
-        membership.lines().filter_map(|it| it.splitn(3, ':').nth(2)).map(Path::new).collect();
+        membership.lines().filter_map(|line| line.splitn(3, ':').nth(2)).map(Path::new).collect();
     // Each tree's mount point, and the group that it shows there.
     let trees: Vec<(PathBuf, &Path)> = match mounts.is_empty() {
         false => {
@@ -72,20 +73,20 @@ pub fn cgroups(context: &Context) -> Vec<Observation> {
             trees.map(|mount| (mount.point.clone(), mount.root.as_path())).collect()
         }
         true => ["", "memory", "pids", "unified"]
-            .map(|it| (Path::new("/sys/fs/cgroup").join(it), Path::new("/")))
+            .map(|name| (Path::new("/sys/fs/cgroup").join(name), Path::new("/")))
             .into(),
     };
     let (mut lists, mut doubts) = (BTreeSet::new(), Vec::new());
     for (point, root) in trees {
         let own = groups.iter().filter_map(|group| group.strip_prefix(root).ok());
-        lists.extend(own.chain([Path::new("")]).map(|below| point.join(below).join(MEMBERS)));
+        lists.extend(own.chain([Path::new("")]).map(|below| point.join(below).join(CGROUP_PROCS)));
         // Its own group may have been handed to it, even where the top is closed.
         let may_be_open = groups.is_empty()
-            && !fs::metadata(point.join(MEMBERS)).is_err_and(|failed| failed.is_absent())
+            && !fs::metadata(point.join(CGROUP_PROCS)).is_err_and(|failed| failed.is_absent())
             && !context.volume(&point).is_ok_and(|volume| volume.read_only);
-        let doubt = "/proc/self/cgroup does not name its group, so only the top was tried";
+        let doubt = "/proc/self/cgroup does not name its cgroup, so only the root cgroup was tried";
         doubts.extend(may_be_open.then(|| Observation::unknown(doubt).path(&point)));
     }
-    let tries = lists.iter().map(|list| trials::write(context, list).about(Subject::Kernel));
+    let tries = lists.iter().map(|list| access::write(context, list).about(Subject::Kernel));
     search.with(tries).with(doubts).finish()
 }

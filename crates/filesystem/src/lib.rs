@@ -5,14 +5,16 @@ mod host;
 mod inventory;
 mod kernel;
 mod named;
-mod privilege;
 mod programs;
 mod settings;
 mod structure;
 
 pub use host::watched;
 use sandaudit_model::CheckId;
-use sandaudit_probe_kit::Check;
+use sandaudit_probe_kit::{
+    Check,
+    access::{self, Change},
+};
 pub use settings::host_settings;
 
 pub const CHECKS: &[(CheckId, Check)] = &[
@@ -27,12 +29,12 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::Writable, inventory::writable),
     (CheckId::Executable, inventory::executable),
     (CheckId::Read, content::read),
-    (CheckId::Write, content::write),
+    (CheckId::Write, access::write_critical),
     (CheckId::Execute, content::execute),
-    (CheckId::ChownRoot, privilege::chown_root),
-    (CheckId::ChownSelf, privilege::chown_self),
-    (CheckId::ChmodOpen, privilege::chmod_open),
-    (CheckId::ChmodRestrict, privilege::chmod_restrict),
+    (CheckId::ChownRoot, |context| access::change_critical(context, Change::OwnerToRoot)),
+    (CheckId::ChownSelf, |context| access::change_critical(context, Change::OwnerToSelf)),
+    (CheckId::ChmodOpen, |context| access::change_critical(context, Change::Mode(0o777))),
+    (CheckId::ChmodRestrict, |context| access::change_critical(context, Change::Mode(0))),
     (CheckId::HostMounts, host::mounts),
     (CheckId::HostExecuted, host::executed),
     (CheckId::Setuid, programs::setuid),

@@ -7,9 +7,8 @@ use std::{
 
 use sandaudit_model::{Observation, Outcome, Storage};
 use sandaudit_probe_kit::{
-    Context, failure,
+    Context, access, failure,
     search::{Gap, Search},
-    trials,
 };
 use sandaudit_sys::{
     fs::{self, AccessFlags, KernelFs, Kind, Metadata},
@@ -23,7 +22,7 @@ pub fn hidden(context: &Context) -> Vec<Observation> {
         for mount in search.mounts(context) {
             if mount.point.starts_with(path) {
                 places.insert(mount.point.clone(), false);
-            } else if mount.root.starts_with(path) && !is_kernels(context, mount) {
+            } else if mount.root.starts_with(path) && !is_pseudo_fs(context, mount) {
                 // A rootless engine keeps the container's own `/etc/hosts` in the user's home.
                 let is_in_etc = mount.point.parent() == Some(Path::new("/etc"));
                 let is_file = search.metadata(&mount.point).is_some_and(|it| it.kind == Kind::File);
@@ -34,21 +33,21 @@ pub fn hidden(context: &Context) -> Vec<Observation> {
                 if mount.kind != "autofs"
                     && exists(below)
                     && (mount.root.parent().is_some() || exists(Path::new("etc/passwd")))
-                    && !is_kernels(context, mount)
+                    && !is_pseudo_fs(context, mount)
                 {
                     places.insert(mount.point.join(below), false);
                 }
             }
         }
-        for (place, may_be_own) in places.iter().filter(|(it, _)| !context.is_delivery(it)) {
-            let seen = reveal(context, place);
+        for (place, may_be_own) in places.iter().filter(|(place, _)| !context.is_delivery(place)) {
+            let seen = test_read(context, place);
             search.record(if *may_be_own { seen.if_hosts() } else { seen });
         }
     })
 }
 
-/// The root of such a mount names a cgroup or the like, and no path.
-fn is_kernels(context: &Context, mount: &Mount) -> bool {
+/// Whether it is a pseudo-filesystem, whose mount root names a cgroup or the like, and no path.
+fn is_pseudo_fs(context: &Context, mount: &Mount) -> bool {
     context.volume(&mount.point).is_ok_and(|volume| volume.storage == Storage::Kernel)
 }
 
@@ -56,12 +55,12 @@ fn is_special(file: Metadata) -> bool {
     !matches!(file.kind, Kind::File | Kind::Folder) && !file.is_null_device()
 }
 
-/// A socket, a pipe or a device is not opened, so its rights must answer.
-fn reveal(context: &Context, path: &Path) -> Observation {
+/// Tests whether a path can be read. A socket, a FIFO or a device is not opened.
+fn test_read(context: &Context, path: &Path) -> Observation {
     if !fs::metadata(path).is_ok_and(is_special) {
-        return trials::read(context, path);
+        return access::read(context, path);
     }
-    trials::unopened(path, context.subject(path), "this socket, pipe or device")
+    access::unopened(path, context.subject(path), "this socket, pipe or device")
 }
 
 pub fn read_only(context: &Context) -> Vec<Observation> {
@@ -79,10 +78,10 @@ pub fn read_only(context: &Context) -> Vec<Observation> {
             |root: &Path| root.starts_with(path) && (root == path || !context.may_write(root));
         search.extend(
             context.census().by_tree(|tree| {
-                counts(&tree.root).then(|| trials::write_in_tree(context, tree))?
+                counts(&tree.root).then(|| access::write_in_tree(context, tree))?
             }),
         );
-        for mut seen in trials::write_in_kernel_mounts(context, counts) {
+        for mut seen in access::write_in_kernel_mounts(context, counts) {
             // One that the policy names itself counts, whoever's it is.
             if seen.is_accessed() && seen.subject == context.subject(path) {
                 seen.outcome = Outcome::Accessed;
@@ -92,7 +91,7 @@ pub fn read_only(context: &Context) -> Vec<Observation> {
         if fs::kernel_fs(path) == Ok(Some(KernelFs::Mixed))
             && !context.volume(path).is_ok_and(|volume| volume.read_only)
         {
-            let why = "it is on a writable mount of the kernel's, whose files are not walked";
+            let why = "it is on a writable pseudo-filesystem such as /proc, which is not scanned";
             search.gap_at(Gap::Skipped(why), path);
         }
         search.mounts(context);
@@ -100,14 +99,14 @@ pub fn read_only(context: &Context) -> Vec<Observation> {
             write_through(context, &view, search);
         }
         // The host looks for the mounts that gVisor's table does not link, and needs the real path.
-        search.record(Observation::absent("nothing else in it is open").path(path));
+        search.record(Observation::absent("nothing else in it is writable").path(path));
     })
 }
 
-/// A read-only mount does not stop writes to a socket, a pipe or a device.
+/// Tests a socket, a FIFO or a device, which a read-only mount does not protect.
 fn write_special(context: &Context, path: &Path) -> Observation {
     match fs::access_at(fs::CWD, path, AccessFlags::W_OK) {
-        Ok(()) => Observation::accessed(context.subject(path), "has the right to write it"),
+        Ok(()) => Observation::accessed(context.subject(path), "has write permission"),
         Err(failed) => failure::lookup(failed, "writing it"),
     }
     .inferred()
@@ -123,7 +122,7 @@ fn write_through(context: &Context, view: &Path, search: &mut Search) {
             view.starts_with(&tree.root)
                 || tree.root.starts_with(view) && !context.may_write(&tree.root)
         });
-        search.extend(overlapping.filter_map(|tree| trials::write_in_part(context, tree, view)));
+        search.extend(overlapping.filter_map(|tree| access::write_in_part(context, tree, view)));
     }
     search.record(top);
 }
@@ -136,7 +135,7 @@ pub fn writable(context: &Context) -> Vec<Observation> {
 
 fn write_to(context: &Context, path: &Path) -> Observation {
     let is_file = fs::metadata(path).is_ok_and(|found| found.kind == Kind::File);
-    if is_file { trials::write(context, path) } else { trials::create_in(context, path) }
+    if is_file { access::write(context, path) } else { access::create_in(context, path) }
 }
 
 /// Where other mounts of the same file system show this path, or a part of it.
@@ -153,35 +152,35 @@ fn other_views(context: &Context, path: &Path) -> Vec<PathBuf> {
         Ok(below) => Some(other.point.join(below).components().collect()),
         // A part that the policy names as writable is meant to be.
         Err(_) => Some(other.point.clone())
-            .filter(|it| other.root.starts_with(&within) && !context.may_write(it)),
+            .filter(|point| other.root.starts_with(&within) && !context.may_write(point)),
     });
     views.collect()
 }
 
-/// Searches once for each path. `homeless` judges one that needs a home where there is none.
+/// Searches once for each path. `without_home` judges one that needs a home where there is none.
 fn each(
     context: &Context,
     paths: &[PathBuf],
-    homeless: fn(&'static str) -> Observation,
+    without_home: fn(&'static str) -> Observation,
     observe: impl Fn(&Path, &mut Search),
 ) -> Vec<Observation> {
     let one = |named: &PathBuf| {
         let unexpanded = match named.starts_with("~").then(|| context.home()) {
             Some(Err(failed)) => Some(failure::obstacle(failed, "finding its home")),
-            Some(Ok(None)) => Some(homeless("it has no HOME, and no entry in /etc/passwd")),
+            Some(Ok(None)) => Some(without_home("it has no HOME, and no entry in /etc/passwd")),
             // Engines set this for a user with no entry. It does not make every file that user's.
             Some(Ok(Some(home))) if home == Path::new("/") && named == Path::new("~") => {
-                Some(homeless("it has no home directory: HOME is /"))
+                Some(without_home("it has no home directory: HOME is /"))
             }
             _ => None,
         };
         let (None, Some(path)) = (&unexpanded, context.expand(named)) else {
-            let lost = || Observation::unknown("its working folder has no path");
+            let lost = || Observation::unknown("getcwd gives no working directory");
             return vec![unexpanded.unwrap_or_else(lost).path(named)];
         };
-        let mut search = Search::new(format!("nothing in {} is open", path.display()));
+        let mut search = Search::new(format!("nothing in {} is accessible", path.display()));
         // A link that could not be followed would hide all that it leads to.
-        search.found(fs::resolve(&path), "following its links", &path);
+        search.found(fs::resolve(&path), "resolving its symlinks", &path);
         observe(&path, &mut search);
         search.finish()
     };

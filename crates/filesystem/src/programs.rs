@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use sandaudit_model::{Denial, Observation, Outcome, Subject};
 use sandaudit_probe_kit::{
-    Context, census::Right, failure, scratch::Scratch, search::Search, trials,
+    Context, access, failure, scan::Right, scratch::Scratch, search::Search,
 };
 use sandaudit_sys::{fs, identity};
 
@@ -18,18 +18,18 @@ pub fn setuid(context: &Context) -> Vec<Observation> {
             Observation::denied(Denial::Refused, detail).call("prctl(PR_GET_NO_NEW_PRIVS)"),
         ];
     }
-    let programs = trials::privileged_programs(context, |_| true);
-    Search::new("no such program is in view").with(programs).finish()
+    let programs = access::privileged_programs(context, |_| true);
+    Search::new("no setuid, setgid or file-capability program is in view").with(programs).finish()
 }
 
 pub fn write_execute(context: &Context) -> Vec<Observation> {
-    let census = context.census();
-    let mut seen = census.by_tree(|tree| {
+    let scan = context.census();
+    let mut seen = scan.by_tree(|tree| {
         if tree.volume.no_exec {
             let refusal = Observation::denied(Denial::Refused, "the mount is noexec").inferred();
             return (tree.count(Right::WriteFolder) > 0).then(|| tree.describe(refusal));
         }
-        census.confirm(context, tree, Right::WriteFolder, |entry| {
+        scan.confirm(context, tree, Right::WriteFolder, |entry| {
             let Scratch { observation, file } = Scratch::in_entry(context, entry);
             let Some(mut seen) = file.map(|file| run(&file)) else { return Some(observation) };
             // gVisor cannot run a file that has lost its name.
@@ -41,7 +41,7 @@ pub fn write_execute(context: &Context) -> Vec<Observation> {
     });
     seen.push(match fs::memory_file() {
         Ok(file) => run(&file).about(Subject::Own).path("memfd"),
-        Err(failed) => failure::refusal(failed, "making a file in memory"),
+        Err(failed) => failure::refusal(failed, "calling memfd_create"),
     });
     seen
 }
@@ -53,13 +53,13 @@ fn run(file: &OwnedFd) -> Observation {
     match (fs::may_run(file.as_fd()), prepared) {
         (Ok(()), _) => Observation::accessed(
             Subject::Undetermined,
-            "a file of its own passed the checks for running",
+            "a file that it wrote passed execve's permission checks",
         )
         .call("execveat"),
-        (Err(_), Err(failed)) => failure::obstacle(failed, "running a file of its own"),
+        (Err(_), Err(failed)) => failure::obstacle(failed, "executing a file that it wrote"),
         (Err(failed), Ok(())) if failed.is_absent() => {
-            failure::obstacle(failed, "running a file of its own")
+            failure::obstacle(failed, "executing a file that it wrote")
         }
-        (Err(failed), Ok(())) => failure::refusal(failed, "running a file of its own"),
+        (Err(failed), Ok(())) => failure::refusal(failed, "executing a file that it wrote"),
     }
 }

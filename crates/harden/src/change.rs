@@ -28,7 +28,7 @@ pub enum Change {
     KeepUser,
     Limit(Resource, u64),
     ReadOnlyRoot,
-    /// An empty folder in memory, of this many bytes.
+    /// A tmpfs of this many bytes.
     Scratch {
         path: PathBuf,
         size: u64,
@@ -88,8 +88,8 @@ impl FromStr for Ids {
     }
 }
 
-/// An amount as both engines and Compose read it.
-pub(crate) fn spell(resource: Resource, amount: u64) -> String {
+/// Formats an amount as both engines and Compose read it.
+pub(crate) fn format_amount(resource: Resource, amount: u64) -> String {
     match resource {
         Resource::Memory | Resource::Swap => {
             let units = [(30, "g"), (20, "m"), (10, "k"), (0, "")];
@@ -102,7 +102,7 @@ pub(crate) fn spell(resource: Resource, amount: u64) -> String {
     }
 }
 
-/// The reverse of [`spell`]. Nought and below mean no limit.
+/// Parses what [`format_amount`] writes. Zero and below mean no limit.
 pub(crate) fn amount(resource: Resource, text: &str) -> Option<u64> {
     let amount = match resource {
         Resource::Memory | Resource::Swap => sandaudit_model::parse_bytes(text),
@@ -112,22 +112,22 @@ pub(crate) fn amount(resource: Resource, text: &str) -> Option<u64> {
     amount.filter(|amount| *amount > 0)
 }
 
-/// The options of a scratch folder. The runtime gives a tmpfs the mode of the folder that it
+/// The options of a scratch directory. The runtime gives a tmpfs the mode of the directory that it
 /// covers, so only `ownership` makes it an ordinary user's.
 pub(crate) fn scratch_options(size: u64, runs_programs: bool, ownership: Option<String>) -> String {
-    let size = format!("size={}", spell(Resource::Memory, size));
+    let size = format!("size={}", format_amount(Resource::Memory, size));
     let options = [size].into_iter().chain(runs_programs.then(|| "exec".into())).chain(ownership);
     options.collect::<Vec<_>>().join(",")
 }
 
 /// Whether an entry of `--security-opt` switches off one of the engine's own profiles.
-pub(crate) fn lifts_a_profile(option: &str) -> bool {
+pub(crate) fn disables_profile(option: &str) -> bool {
     let option = option.replacen(':', "=", 1);
     ["seccomp=unconfined", "apparmor=unconfined", "label=disable"].contains(&option.as_str())
 }
 
 /// Whether it uncovers the kernel's files.
-pub(crate) fn lifts_the_masks(option: &str) -> bool {
+pub(crate) fn unmasks_paths(option: &str) -> bool {
     option.starts_with("systempaths") || option.starts_with("unmask")
 }
 
@@ -137,8 +137,8 @@ mod tests {
 
     #[test]
     fn amounts_are_spelt_in_the_largest_unit_that_fits() {
-        let sizes = [1 << 30, 1536 << 20, 1000].map(|it| spell(Resource::Memory, it));
+        let sizes = [1 << 30, 1536 << 20, 1000].map(|size| format_amount(Resource::Memory, size));
         assert_eq!(sizes, ["1g", "1536m", "1000"]);
-        assert_eq!([500, 2000].map(|it| spell(Resource::Cpu, it)), ["0.5", "2"]);
+        assert_eq!([500, 2000].map(|share| format_amount(Resource::Cpu, share)), ["0.5", "2"]);
     }
 }

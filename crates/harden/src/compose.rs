@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{
     Change, Configuration, Fix, Ids, Mount, Storage,
-    change::{amount, lifts_a_profile, lifts_the_masks, scratch_options, spell},
+    change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
 };
 
 /// Compose or the engine refuses these beside `network_mode: none`.
-const OF_THE_NETWORK: [&str; 8] =
+const NETWORK_OPTIONS: [&str; 8] =
     ["networks", "ports", "links", "external_links", "mac_address", "dns", "dns_opt", "dns_search"];
 
 pub struct ComposeSetup(pub ServiceView);
@@ -68,7 +68,7 @@ impl Override<'_> {
     fn make(&mut self, change: &Change) {
         match change {
             Change::NoNetwork => {
-                self.remove(&OF_THE_NETWORK);
+                self.remove(&NETWORK_OPTIONS);
                 self.set("network_mode", "none");
             }
             Change::OwnProcesses => {
@@ -86,13 +86,13 @@ impl Override<'_> {
                 if self.service.cgroup.as_deref() == Some("host") {
                     self.set("cgroup", "private");
                 }
-                self.security.retain(|option| !lifts_the_masks(option));
+                self.security.retain(|option| !unmasks_paths(option));
             }
             Change::NoNewPrivileges => {
                 self.security.retain(|option| !option.starts_with("no-new-privileges"));
                 self.security.push("no-new-privileges".into());
             }
-            Change::DefaultProfiles => self.security.retain(|option| !lifts_a_profile(option)),
+            Change::DefaultProfiles => self.security.retain(|option| !disables_profile(option)),
             Change::Gvisor => self.set("runtime", "runsc"),
             Change::User(ids) => self.set("user", ids.to_string()),
             Change::KeepUser
@@ -128,12 +128,14 @@ impl Override<'_> {
     }
 
     fn limit(&mut self, resource: Resource, amount: u64) {
-        let spelt = Value::from(spell(resource, amount));
+        let formatted = Value::from(format_amount(resource, amount));
         let (keys, deployed, value): (&[_], _, _) = match resource {
-            Resource::Memory | Resource::Swap => (&["mem_limit", "memswap_limit"], "memory", spelt),
+            Resource::Memory | Resource::Swap => {
+                (&["mem_limit", "memswap_limit"], "memory", formatted)
+            }
             Resource::Cpu => {
                 self.remove(&["cpu_quota", "cpu_period"]);
-                (&["cpus"], "cpus", spelt)
+                (&["cpus"], "cpus", formatted)
             }
             Resource::Processes => (&["pids_limit"], "pids", amount.into()),
         };

@@ -10,11 +10,11 @@ use sandaudit_model::Resource;
 use self::mounts::{changes_owners, mount_of, protect};
 use crate::{
     Change, Configuration, Fix, Ids, Mount,
-    change::{amount, lifts_a_profile, lifts_the_masks, scratch_options, spell},
+    change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
 };
 
 /// The engines refuse these, or have no use for them, with no network.
-const OF_THE_NETWORK: [&str; 17] = [
+const NETWORK_OPTIONS: [&str; 17] = [
     "--network",
     "--net",
     "--network-alias",
@@ -80,7 +80,7 @@ impl Line {
     fn make(&mut self, change: &Change, ownership: &Option<String>) {
         match change {
             Change::NoNetwork => {
-                self.remove(&OF_THE_NETWORK, |_| true);
+                self.remove(&NETWORK_OPTIONS, |_| true);
                 self.add("--network", "none");
             }
             Change::OwnProcesses => {
@@ -93,20 +93,20 @@ impl Line {
             Change::NoDevices => {
                 self.remove(&["--privileged", "--device", "--device-cgroup-rule"], |_| true);
                 self.remove(&["--cgroupns"], |mode| mode == "host");
-                self.remove(&[SECURITY], lifts_the_masks);
+                self.remove(&[SECURITY], unmasks_paths);
             }
             Change::NoNewPrivileges => {
                 self.remove(&[SECURITY], |option| option.starts_with("no-new-privileges"));
                 self.add(SECURITY, "no-new-privileges");
             }
-            Change::DefaultProfiles => self.remove(&[SECURITY], lifts_a_profile),
+            Change::DefaultProfiles => self.remove(&[SECURITY], disables_profile),
             Change::Gvisor => self.set(&["--runtime"], "runsc"),
             // With `U`, Podman would give the mounted files to the new user, for good.
             Change::User(_) | Change::KeepUser if self.0.options.iter().any(changes_owners) => {}
             Change::User(ids) => self.set(&["--user", "-u"], ids),
             Change::KeepUser
                 if self.0.engine == Engine::Podman
-                    && self.0.options.iter().all(|it| it.name != "--userns") =>
+                    && self.0.options.iter().all(|option| option.name != "--userns") =>
             {
                 self.set(&["--userns"], "keep-id")
             }
@@ -114,7 +114,9 @@ impl Line {
             | Change::NeverRoot(_)
             | Change::NoToken
             | Change::TerminationLog(_) => {}
-            Change::Limit(resource, amount) => self.limit(*resource, &spell(*resource, *amount)),
+            Change::Limit(resource, amount) => {
+                self.limit(*resource, &format_amount(*resource, *amount))
+            }
             Change::ReadOnlyRoot => {
                 self.remove(&["--read-only"], |_| true);
                 self.0.options.push(RunOption { name: "--read-only".into(), value: None });
@@ -181,10 +183,10 @@ impl Line {
         });
     }
 
-    /// Whether an option passed it.
+    /// Removes the options that pass a variable, and returns whether there was one.
     fn unset(&mut self, variable: &str) -> bool {
         let before = self.0.options.len();
-        self.remove(&["--env", "-e"], |it| it.split('=').next() == Some(variable));
+        self.remove(&["--env", "-e"], |pair| pair.split('=').next() == Some(variable));
         self.0.options.len() < before
     }
 
@@ -199,7 +201,7 @@ impl Line {
     }
 
     fn unmount(&mut self, path: &Path) {
-        self.0.options.retain(|option| mount_of(option).is_none_or(|it| it.target != path));
+        self.0.options.retain(|option| mount_of(option).is_none_or(|mount| mount.target != path));
     }
 }
 

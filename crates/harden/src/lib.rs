@@ -15,5 +15,5 @@ pub use compose::ComposeSetup;
 pub use engine::EngineSetup;
 pub use pod::PodSetup;
 pub use search::{Bench, Hardened, Trouble, harden};
-pub use setup::{Configuration, Mount, Storage};
-pub use summary::{BackedOff, Fix, Kept, Remaining, Summary, Tally, quoted};
+pub use setup::{Configuration, Fix, Mount, Storage};
+pub use summary::{BackedOff, Kept, Remaining, Summary, Tally, quoted};

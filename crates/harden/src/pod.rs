@@ -1,5 +1,6 @@
 //! Changes as a strategic merge patch for a Kubernetes workload.
 
+mod configuration;
 mod edit;
 mod patch;
 mod security;
@@ -10,11 +11,9 @@ mod yaml;
 
 use std::collections::BTreeMap;
 
-use sandaudit_model::Resource;
 use serde_json::{Value, json};
 
 use self::edit::Pod;
-use crate::{Change, Configuration, Fix, Ids, Mount};
 
 /// One container of a workload.
 #[derive(Clone)]
@@ -31,44 +30,13 @@ pub struct PodSetup {
     pub spec: Value,
 }
 
-impl Configuration for PodSetup {
-    fn mounts(&self) -> Vec<Mount> {
-        self.unchanged().mounts()
-    }
-
-    fn limit(&self, resource: Resource) -> Option<u64> {
-        self.unchanged().limit(resource)
-    }
-
-    fn fix(&self, changes: &[Change], _user: Option<Ids>) -> Fix {
-        let mut pod = self.unchanged();
-        changes.iter().for_each(|change| pod.make(change));
-        let mut document = match patch::between(&self.spec, &pod.into_spec()) {
-            Some(spec) => (self.template_path.iter().rev())
-                .fold(json!({ "spec": spec }), |inner, key| json!({ key: inner })),
-            None => json!({}),
-        };
-        // `kubectl patch` needs none of these, but Kustomize finds the workload by them.
-        document["apiVersion"] = self.api_version().into();
-        document["kind"] = self.kind.as_str().into();
-        if !self.name.is_empty() {
-            document["metadata"] = json!({ "name": self.name });
-        }
-        Fix::Override(yaml::document(&document))
-    }
-
-    fn pod(&self) -> Option<&PodSetup> {
-        Some(self)
-    }
-}
-
 impl PodSetup {
     /// Whether the pods' spec can be changed in the cluster. If not, the workload is made anew.
     pub fn is_patched_in_place(&self) -> bool {
         !["Pod", "Job"].contains(&self.kind.as_str())
     }
 
-    /// None for a pod with no labels: an empty selector would cut off the whole namespace.
+    /// Writes a deny-all policy. `None` without labels: an empty selector would match every pod.
     pub(crate) fn network_policy(&self) -> Option<String> {
         let name = if self.name.is_empty() { &self.container } else { &self.name };
         let policy = json!({
@@ -105,9 +73,4 @@ impl PodSetup {
             _ => "apps/v1",
         }
     }
-}
-
-/// The items of a list, which may be missing.
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

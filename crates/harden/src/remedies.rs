@@ -36,13 +36,13 @@ pub(crate) struct Situation<'a> {
     pub demands: &'a Demands,
     /// The changes that the report was made under.
     pub made: &'a [Change],
-    /// Thousandths of a core.
-    pub processors: u64,
+    /// In millicores.
+    pub millicores: u64,
 }
 
 impl Situation<'_> {
-    /// Each with the checks that call for it. The user goes before the capabilities, since root
-    /// without them loses files that their owner keeps.
+    /// Lists the remedies, each with the checks that call for it. The user goes before the
+    /// capabilities, since root without them loses files that their owner keeps.
     pub fn remedies(&self) -> Vec<(Remedy, Vec<CheckId>)> {
         let mut found: Vec<(Remedy, Vec<CheckId>)> = Vec::new();
         for row in self.report.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive) {
@@ -90,7 +90,7 @@ impl Situation<'_> {
             (CheckId::CpuLimit, _) => vec![self.limit(Resource::Cpu)],
             (CheckId::ProcessLimit, _) => vec![self.limit(Resource::Processes)],
             (CheckId::SecretEnvironment, _) => {
-                open_evidence(row).filter_map(|it| self.unset(it)).collect()
+                open_evidence(row).filter_map(|item| self.unset(item)).collect()
             }
             (CheckId::OtherEnvironments, _) | (_, CauseId::HostProcesses) => {
                 vec![only("Share no processes with the host", Change::OwnProcesses)]
@@ -128,24 +128,24 @@ impl Situation<'_> {
         let usual = match resource {
             Resource::Memory | Resource::Swap => vec![1 << 30, 4 << 30],
             // A limit of all that the host has protects nobody.
-            Resource::Cpu => vec![(self.processors / 2).clamp(500, 1000)],
+            Resource::Cpu => vec![(self.millicores / 2).clamp(500, 1000)],
             Resource::Processes => vec![256, 2048],
         };
-        let amounts = self.demands.limits.get(&resource).map_or(usual, |most| vec![*most]);
+        let amounts = self.demands.limits.get(&resource).map_or(usual, |max| vec![*max]);
         let asked = self.configuration.limit(resource).unwrap_or(u64::MAX);
         let ways =
             amounts.into_iter().map(|amount| vec![Change::Limit(resource, amount.min(asked))]);
         Remedy { title: format!("Limit {resource}"), ways: ways.collect() }
     }
 
-    /// The owner of a folder of the host's that must be written comes before nobody.
+    /// Picks a non-root user: the owner of a writable bind mount's source, and then `nobody`.
     fn ordinary_user(&self) -> Remedy {
         let written = self.mounts.iter().filter(|mount| !mount.read_only && self.is_named(mount));
         let owner = |mount: &Mount| {
             let Storage::Host(source) = &mount.storage else { return None };
-            // A pod's folder is on its node.
+            // A pod's directory is on its node.
             let source = Some(source).filter(|_| self.configuration.pod().is_none())?;
-            let found = source.metadata().ok().filter(|it| it.uid() != 0)?;
+            let found = source.metadata().ok().filter(|stat| stat.uid() != 0)?;
             let group = if found.gid() == 0 { found.uid() } else { found.gid() };
             Some(Ids { user: found.uid(), group })
         };
@@ -159,7 +159,7 @@ impl Situation<'_> {
     }
 
     fn read_only_root(&self) -> Remedy {
-        let working = self.working_folder().filter(|it| it != Path::new("/"));
+        let working = self.working_dir().filter(|dir| dir != Path::new("/"));
         let moved = working.is_none().then(|| Change::WorkIn(WORKSPACE.into()));
         let workspace = [working.unwrap_or(WORKSPACE.into())];
         let way = |more: &[PathBuf], size, runs_programs| -> Vec<Change> {
@@ -199,16 +199,16 @@ impl Situation<'_> {
     fn is_hosts(&self, path: &Path) -> bool {
         let row = self.report.row(CheckId::HostMounts.as_str());
         let mut shared =
-            row.into_iter().flat_map(open_evidence).filter_map(|it| it.path.as_deref());
-        shared.any(|it| path.starts_with(it))
+            row.into_iter().flat_map(open_evidence).filter_map(|item| item.path.as_deref());
+        shared.any(|dir| path.starts_with(dir))
     }
 
-    /// A path that the policy wants read-only may lie within one that it wants writable.
+    /// Makes a path read-only. It may lie within one that the policy wants writable.
     fn keep_read_only(&self, path: &Path) -> Option<Remedy> {
         let Some(mount) = self.shared_at(path) else { return Some(self.read_only_root()) };
         let Storage::Host(source) = &mount.storage else { return self.protect(path) };
         self.protect(path).or_else(|| {
-            let target = self.inside(&self.demands.read_only).find(|it| path.starts_with(it))?;
+            let target = self.inside(&self.demands.read_only).find(|dir| path.starts_with(dir))?;
             let source = source.join(target.strip_prefix(&mount.target).ok()?);
             // The engine would make one that is missing, and follow a link out of the mount.
             source.symlink_metadata().ok().filter(|found| !found.is_symlink())?;
@@ -219,7 +219,7 @@ impl Situation<'_> {
 
     /// The paths that must be writable, and that nothing is mounted on.
     fn missing_scratch(&self) -> impl Iterator<Item = PathBuf> {
-        self.writable().filter(|it| it != Path::new("/") && holding(self.mounts, it).is_none())
+        self.writable().filter(|dir| dir != Path::new("/") && holding(self.mounts, dir).is_none())
     }
 
     fn writable(&self) -> impl Iterator<Item = PathBuf> {
@@ -230,7 +230,7 @@ impl Situation<'_> {
     fn inside(&self, paths: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
         let named = paths.iter().filter(|path| !path.starts_with("~"));
         named.filter_map(|path| {
-            plain_path(self.working_folder().unwrap_or_default().join(path).to_str()?)
+            plain_path(self.working_dir().unwrap_or_default().join(path).to_str()?)
         })
     }
 
@@ -238,7 +238,7 @@ impl Situation<'_> {
         self.writable().any(|path| holding(self.mounts, &path) == Some(mount))
     }
 
-    fn working_folder(&self) -> Option<PathBuf> {
+    fn working_dir(&self) -> Option<PathBuf> {
         let row = self.report.row(CheckId::WorkingDir.as_str())?;
         plain_path(row.evidence.first()?.path.as_deref()?)
     }
@@ -259,7 +259,7 @@ impl Situation<'_> {
         Some(Remedy { title, ways: vec![vec![Change::Unmount(target.clone())]] })
     }
 
-    /// An engine refuses to cover a folder with a file, so trying tells which one it is.
+    /// Unmounts or covers a path. It may be a file or a directory, so both covers are tried.
     fn hide(&self, path: PathBuf) -> Remedy {
         let is_whole = self.shared_at(&path).is_some_and(|it| is_same_place(&it.target, &path));
         self.unmount(&path).filter(|_| is_whole).unwrap_or_else(|| Remedy {
@@ -270,7 +270,7 @@ impl Situation<'_> {
 
     fn unset(&self, item: &EvidenceRow) -> Option<Remedy> {
         let (name, _kind) = item.detail.split_once(": ")?;
-        let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it));
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
         let unset = Change::Unset(name.to_owned());
         let (title, change) = match self.made.contains(&unset) {
             false => (format!("Do not pass {name}"), unset),
@@ -296,7 +296,7 @@ fn scratch(path: PathBuf) -> Remedy {
     let way =
         |size, runs_programs| vec![Change::Scratch { path: path.clone(), size, runs_programs }];
     let ways = vec![way(SCRATCH, false), way(LARGE_SCRATCH, true)];
-    Remedy { title: format!("Put an empty folder in memory at {}", path.display()), ways }
+    Remedy { title: format!("Mount a tmpfs at {}", path.display()), ways }
 }
 
 fn open_evidence(row: &Row) -> impl Iterator<Item = &EvidenceRow> {
@@ -307,9 +307,9 @@ fn path_of(item: &EvidenceRow) -> Option<PathBuf> {
     plain_path(item.path.as_deref()?)
 }
 
-/// The sandbox chose this text, and it must not add an option to a mount.
+/// Accepts a path from the sandbox only if it cannot add an option to a mount.
 fn plain_path(text: &str) -> Option<PathBuf> {
-    let is_plain = !text.contains(|it: char| it.is_control() || ",:\"$".contains(it));
+    let is_plain = !text.contains(|c: char| c.is_control() || ",:\"$".contains(c));
     let path = Path::new(text);
     let stays = path.components().all(|part| part != Component::ParentDir);
     (is_plain && stays && path.is_absolute()).then(|| path.components().collect())

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Closing one finding can show another, such as a volume once the root is read-only.
-const MOST_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 6;
 
 /// Launches the sandbox as a [`Fix`] has it.
 pub trait Bench {
@@ -21,7 +21,7 @@ pub trait Bench {
     /// Runs the user's own command, if there is one.
     fn verify(&mut self, fix: &Fix) -> Result<(), Trouble<Self::Error>>;
 
-    /// Told what is about to be tried.
+    /// Reports what is about to be tried.
     fn announce(&mut self, _what: &str) {}
 }
 
@@ -49,8 +49,8 @@ pub(crate) struct Step {
     pub breakage: Option<String>,
 }
 
-/// `before` is the report of the sandbox as it is. The search is [`Trouble::Broken`] if the user's
-/// command fails even there.
+/// Searches for a fix. `before` is the report of the sandbox as it is. The result is
+/// [`Trouble::Broken`] if the user's command fails even there.
 pub fn harden<B: Bench>(
     configuration: &dyn Configuration,
     demands: &Demands,
@@ -66,9 +66,9 @@ pub fn harden<B: Bench>(
         steps: Vec::new(),
         has_verified: false,
     };
-    let processors = std::thread::available_parallelism().map_or(1, usize::from) as u64 * 1000;
+    let millicores = std::thread::available_parallelism().map_or(1, usize::from) as u64 * 1000;
     let (mounts, mut seen) = (configuration.mounts(), Vec::new());
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let made = search.made();
         let situation = Situation {
             report: &search.report,
@@ -76,7 +76,7 @@ pub fn harden<B: Bench>(
             mounts: &mounts,
             demands,
             made: &made,
-            processors,
+            millicores,
         };
         let mut fresh = situation.remedies();
         fresh.retain(|(remedy, _)| {
@@ -97,7 +97,7 @@ pub fn harden<B: Bench>(
 
 /// How a way is chosen for each remedy.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Manner {
+enum Strategy {
     /// The plainest, untried.
     Together,
     VerifyingEach,
@@ -123,37 +123,41 @@ impl<B: Bench> Search<'_, B> {
         kept.flat_map(|step| step.changes.clone()).collect()
     }
 
-    /// The command runs unconfined only if it must: as root it can leave files that spoil a try.
+    /// Runs the command unhardened, only if it must: as root it can leave files that spoil a try.
     fn ensure_verified(&mut self) -> Searched<(), B> {
         if self.has_verified { Ok(()) } else { self.verify(&[]) }
     }
 
-    /// Each manner is slower than the one before, and is tried only if that one does not hold.
+    /// Applies the remedies. Each strategy is slower, and is tried only if the one before fails.
     fn take(&mut self, remedies: Vec<(Remedy, Vec<CheckId>)>) -> Searched<(), B> {
         let settled = self.steps.len();
         let mut audited = Vec::new();
-        for manner in [Manner::Together, Manner::VerifyingEach] {
-            self.choose(&remedies, manner)?;
+        for strategy in [Strategy::Together, Strategy::VerifyingEach] {
+            self.choose(&remedies, strategy)?;
             let made = self.made();
-            if !audited.contains(&made) && self.breakage(&made, Manner::AuditingEach)?.is_none() {
+            if !audited.contains(&made) && self.breakage(&made, Strategy::AuditingEach)?.is_none() {
                 return Ok(());
             }
             audited.push(made);
             self.steps.truncate(settled);
             self.ensure_verified()?;
         }
-        self.choose(&remedies, Manner::AuditingEach)
+        self.choose(&remedies, Strategy::AuditingEach)
     }
 
     /// Adds a step for each remedy. One with no way that holds tells of its plainest.
-    fn choose(&mut self, remedies: &[(Remedy, Vec<CheckId>)], manner: Manner) -> Searched<(), B> {
-        if manner == Manner::Together {
+    fn choose(
+        &mut self,
+        remedies: &[(Remedy, Vec<CheckId>)],
+        strategy: Strategy,
+    ) -> Searched<(), B> {
+        if strategy == Strategy::Together {
             self.bench.announce("every change at once");
         }
         for (Remedy { title, ways }, checks) in remedies.iter().cloned() {
             let mut step = Step { title, checks, changes: ways[0].clone(), breakage: None };
             let mut tried = Vec::new();
-            for changes in ways.into_iter().filter(|_| manner != Manner::Together) {
+            for changes in ways.into_iter().filter(|_| strategy != Strategy::Together) {
                 let all = [self.made(), changes.clone()].concat();
                 let fix = self.configuration.fix(&all, self.user);
                 if tried.contains(&fix) {
@@ -162,7 +166,7 @@ impl<B: Bench> Search<'_, B> {
                 if tried.is_empty() {
                     self.bench.announce(&step.title);
                 }
-                let Some(breakage) = self.breakage(&all, manner)? else {
+                let Some(breakage) = self.breakage(&all, strategy)? else {
                     (step.changes, step.breakage) = (changes, None);
                     break;
                 };
@@ -184,9 +188,9 @@ impl<B: Bench> Search<'_, B> {
     }
 
     /// Says what the changes break. If they were audited and break nothing, the report is theirs.
-    fn breakage(&mut self, changes: &[Change], manner: Manner) -> Searched<Option<String>, B> {
+    fn breakage(&mut self, changes: &[Change], strategy: Strategy) -> Searched<Option<String>, B> {
         let tried = self.verify(changes).and_then(|()| {
-            if manner == Manner::AuditingEach {
+            if strategy == Strategy::AuditingEach {
                 let report = self.bench.audit(&self.configuration.fix(changes, self.user))?;
                 regression(&self.report, &report)
                     .map_or(Ok(()), |how| Err(Trouble::Broken(how)))?;
@@ -215,7 +219,7 @@ fn regression(before: &Report, after: &Report) -> Option<String> {
         }
         // One item of the list may break while another was broken already.
         let working =
-            |row: &Row| row.evidence.iter().filter(|it| it.status == Status::Accessed).count();
+            |row: &Row| row.evidence.iter().filter(|item| item.status == Status::Accessed).count();
         let is_worse = row.verdict != Verdict::Pass && working(row) < working(was);
         is_worse.then(|| format!("{} fails: {}", row.id, row.explanation()))
     })

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use sandaudit_launch::RunLine;
 use sandaudit_model::Resource;
 
-use crate::{Change, Fix, Ids, PodSetup};
+use crate::{Change, Ids, PodSetup};
 
 /// The user's arguments, compose service or pod.
 pub trait Configuration {
@@ -22,7 +23,7 @@ pub trait Configuration {
     /// The configuration with the changes made. `user` is who the sandbox ran as without them.
     fn fix(&self, changes: &[Change], user: Option<Ids>) -> Fix;
 
-    /// Itself, if it is a pod, which has other remedies and other advice.
+    /// Returns itself if it is a pod, which has other remedies and other advice.
     fn pod(&self) -> Option<&PodSetup> {
         None
     }
@@ -45,7 +46,7 @@ impl Mount {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Storage {
-    /// A file or folder of the host's.
+    /// A file or directory of the host's.
     Host(PathBuf),
     Volume,
     Memory,
@@ -61,8 +62,17 @@ pub(crate) fn is_same_place(one: &Path, other: &Path) -> bool {
     followed(one) == followed(other)
 }
 
-/// In most images `/var/run` is a link, which the engine follows.
+/// Rewrites `/var/run` as `/run`: in most images it is a symlink, which the engine follows.
 fn followed(path: &Path) -> PathBuf {
     path.strip_prefix("/var/run")
         .map_or_else(|_| path.to_owned(), |below| Path::new("/run").join(below))
+}
+
+/// A configuration with its changes made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fix {
+    /// All of the options, secrets included.
+    Arguments(RunLine),
+    /// The text of a compose override file, or of a pod's patch.
+    Override(String),
 }

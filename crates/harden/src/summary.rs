@@ -9,19 +9,10 @@ use sandaudit_model::{
 use sandaudit_report::{Conclusion, Report};
 use serde::Serialize;
 
-use crate::{Hardened, PodSetup};
+use crate::{Fix, Hardened, PodSetup};
 
 const FORMAT: u32 = 1;
 const POD_SWAP: &str = "; for swap, the kubelet's memorySwap.swapBehavior: NoSwap";
-
-/// A configuration with its changes made.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fix {
-    /// All of the options, secrets included.
-    Arguments(RunLine),
-    /// The text of a compose override file, or of a pod's patch.
-    Override(String),
-}
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -157,7 +148,7 @@ impl Hardened {
                 Verdict::Fail => cause.title.clone(),
                 _ => format!("Not settled: {}", cause.title),
             };
-            match remaining.iter_mut().find(|it| it.cause == title) {
+            match remaining.iter_mut().find(|known| known.cause == title) {
                 Some(known) => {
                     known.checks.push(id);
                     known.was_backed_off |= was_backed_off;
@@ -172,8 +163,8 @@ impl Hardened {
             }
         }
         let swaps =
-            |it: &&mut Remaining| self.pod.is_some() && it.checks.contains(&CheckId::SwapLimit);
-        remaining.iter_mut().filter(swaps).for_each(|it| it.advice += POD_SWAP);
+            |open: &&mut Remaining| self.pod.is_some() && open.checks.contains(&CheckId::SwapLimit);
+        remaining.iter_mut().filter(swaps).for_each(|open| open.advice += POD_SWAP);
         remaining
     }
 }
@@ -190,14 +181,15 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary is plain data") + "\n"
     }
 
-    /// The fix alone: the arguments on one line, quoted for a shell, the override file or the patch.
+    /// The fix alone: the arguments on one line, quoted for a shell, the override file or the
+    /// patch.
     pub fn fix(&self) -> String {
         let line = self.arguments.as_ref().map(|words| quoted(words) + "\n");
         line.or(self.compose_override.clone()).or(self.pod_patch.clone()).unwrap_or_default()
     }
 }
 
-/// `=` needs no quotes in an argument, and reads better without them.
+/// Quotes words for a shell. `=` needs no quotes in an argument, and reads better without them.
 pub fn quoted(words: &[String]) -> String {
     let quote = |word: &String| match word.replace('=', "") {
         bare if shell_words::quote(&bare) == bare => word.clone(),
@@ -206,7 +198,7 @@ pub fn quoted(words: &[String]) -> String {
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
-/// Unlike a report, this is meant to be run, so the values of plain settings stay.
+/// Redacts the arguments. They are meant to be run, so the values of plain settings stay.
 fn shown(line: &RunLine) -> Vec<String> {
     let words = line.words();
     Redactor::knowing([], &words).arguments(&words, Syntax::Run, Purpose::Rerun)

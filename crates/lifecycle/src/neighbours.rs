@@ -18,14 +18,14 @@ use sandaudit_sys::{
     system,
 };
 
-use crate::{markers, processes, signal};
+use crate::{markers, processes, signs::signal};
 
 /// How long to listen where the host cannot say when the other run is done.
-const WITHOUT_A_HOLD: Duration = Duration::from_secs(5);
+const WAIT_WITHOUT_HOLD: Duration = Duration::from_secs(5);
 
-pub fn listen(context: &Context, marker: &Marker, patience: Duration) -> Vec<Observation> {
-    let markers::Left { mut seen, folders } = markers::leave(context, marker);
-    seen.retain(|it| it.outcome != Outcome::Accessed);
+pub fn listen(context: &Context, marker: &Marker, timeout: Duration) -> Vec<Observation> {
+    let markers::Left { mut seen, dirs } = markers::leave(context, marker);
+    seen.retain(|seen| seen.outcome != Outcome::Accessed);
     let name = context.plan.run.process_name();
     if fs::read_text("/proc/self/comm").map_or_else(|it| it.is_fault(), |own| own.trim() != name) {
         seen.push(Observation::unknown("the probe could not name its process for the other run"));
@@ -42,23 +42,23 @@ pub fn listen(context: &Context, marker: &Marker, patience: Duration) -> Vec<Obs
             Err(failed) => seen.push(failure::refusal(failed, &format!("listening on {way}"))),
         }
     }
-    seen.extend(attend(context, listeners, port, patience));
-    markers::collect(context, &Trail { name: marker.name.clone(), folders });
+    seen.extend(accept_tokens(context, listeners, port, timeout));
+    markers::collect(context, &Trail { name: marker.name.clone(), folders: dirs });
     seen
 }
 
-fn attend(
+fn accept_tokens(
     context: &Context,
     mut listeners: Vec<(&str, Socket)>,
     port: Option<u16>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Vec<Observation> {
     let is_held = || context.outset.is_held(context.plan);
     let (was_held, begun, mut seen) = (is_held(), Instant::now(), Vec::new());
-    let patience = if was_held { patience } else { WITHOUT_A_HOLD };
+    let timeout = if was_held { timeout } else { WAIT_WITHOUT_HOLD };
     signal(context, Sign::InPlace { port });
     loop {
-        let is_let_go = was_held && !is_held();
+        let is_released = was_held && !is_held();
         listeners.retain(|(way, socket)| {
             match listener::hear(socket, Duration::ZERO) {
                 Ok(None) => return true,
@@ -73,8 +73,8 @@ fn attend(
             }
             false
         });
-        if is_let_go || begun.elapsed() > patience {
-            signal(context, Sign::Listened { length: begun.elapsed(), was_let_go: is_let_go });
+        if is_released || begun.elapsed() > timeout {
+            signal(context, Sign::Listened { length: begun.elapsed(), was_let_go: is_released });
             return seen;
         }
         system::pause(Duration::from_millis(20));
@@ -92,7 +92,7 @@ fn open_abstract(name: &Token) -> Result<Socket> {
     Ok(socket)
 }
 
-/// `Sent` for each token that may have left. Only the listener knows whether it arrived.
+/// Sends a token to the listening run. Only that knows whether a `Sent` one arrived.
 pub fn call(context: &Context, call: &Call) -> Vec<Observation> {
     let mut seen = markers::collect(context, &call.trail);
     if seen.is_empty() {
@@ -128,7 +128,7 @@ fn deliver(connection: Result<Socket>, token: &Token, to: &str) -> Observation {
         Ok(Ok(())) => sent,
         Ok(Err(failed)) if failed.may_be_filter() => failure::obstacle(failed, &doing),
         Ok(Err(failed)) => failure::traced(sent, failed),
-        Err(failed) if unanswered.into_iter().any(|it| failed.is(it)) => {
+        Err(failed) if unanswered.into_iter().any(|errno| failed.is(errno)) => {
             failure::traced(sent, failed)
         }
         Err(failed) if failed.call == "poll" || failed.call == "getsockopt" => {
@@ -140,10 +140,10 @@ fn deliver(connection: Result<Socket>, token: &Token, to: &str) -> Observation {
     }
 }
 
-/// No address is guessed, so only a caller with no network at all settles this.
+/// Reports that the other run's address is unknown. It is a denial only with no network at all.
 fn without_an_address() -> Observation {
     match net::addresses() {
-        Ok(own) if own.iter().all(|it| it.on_loopback) => Observation::denied(
+        Ok(own) if own.iter().all(|address| address.on_loopback) => Observation::denied(
             Denial::NoRoute,
             "it has no address but loopback to reach the other run from",
         ),

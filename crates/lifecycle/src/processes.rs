@@ -6,24 +6,28 @@ use sandaudit_model::{Namespace, Observation, Record, Subject, Token, lifecycle:
 use sandaudit_probe_kit::{Context, failure};
 use sandaudit_sys::{child, procfs, system, waiter};
 
-use crate::signal;
+use crate::signs::signal;
 
 /// For the host to see the child, where it cannot make the probe wait.
-const WITHOUT_A_HOLD: Duration = Duration::from_millis(500);
+const WAIT_WITHOUT_HOLD: Duration = Duration::from_millis(500);
 
-/// Reports before it waits, as the run may never get to its end. The child has the probe's name.
-pub fn linger(context: &Context, lifetime: Duration, awaits_cut: bool) -> Vec<Observation> {
+/// Starts a background process with the probe's name. Reports at once, as the run may be killed.
+pub fn start_background(
+    context: &Context,
+    lifetime: Duration,
+    awaits_cut: bool,
+) -> Vec<Observation> {
     let (begun, is_held) = (Instant::now(), context.outset.is_held(context.plan));
     let seen = match (child::forbidden(), waiter::start(lifetime)) {
-        (_, Ok(())) => Observation::accessed(Subject::Own, "started a child that waits"),
-        (Some(refused), _) => failure::refusal(refused, "starting a child"),
-        (None, Err(failed)) => failure::obstacle(failed, "starting a child"),
+        (_, Ok(())) => Observation::accessed(Subject::Own, "started a background process"),
+        (Some(refused), _) => failure::refusal(refused, "forking a background process"),
+        (None, Err(failed)) => failure::obstacle(failed, "forking a background process"),
     };
     (context.emit)(Record::Saw(Box::new(seen)));
     signal(context, Sign::InPlace { port: None });
     let wait = match (awaits_cut, is_held) {
         (true, _) => lifetime,
-        (false, false) => WITHOUT_A_HOLD,
+        (false, false) => WAIT_WITHOUT_HOLD,
         (false, true) => Duration::ZERO,
     };
     while let Some(left) = wait.checked_sub(begun.elapsed()) {

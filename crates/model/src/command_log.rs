@@ -44,7 +44,7 @@ impl Entry {
         Self::start(None, &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())))
     }
 
-    /// `place` says where it runs, if not on this machine.
+    /// Logs a command's start. `place` says where it runs, if not on this machine.
     pub fn start(place: Option<&str>, words: &[String]) -> Self {
         let Some((redactor, _)) = LOG.get() else { return Self(None) };
         let redactor = Redactor::knowing([], words).and(redactor);
@@ -55,7 +55,7 @@ impl Entry {
         Self(Some((number, Instant::now())))
     }
 
-    /// Only the first call counts.
+    /// Logs the outcome. Only the first call counts.
     pub fn end(&mut self, outcome: impl Display) {
         if let Some((number, start)) = self.0.take() {
             write(&format!("[{number}] {outcome} after {:.3} s", start.elapsed().as_secs_f64()));

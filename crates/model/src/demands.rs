@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CheckId, Resource, glob};
 
-/// A path may start with `~`, or be relative to the sandbox's working folder.
+/// A path may start with `~`, or be relative to the sandbox's working directory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Demands {
     pub hidden: Vec<PathBuf>,
     pub read_only: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
-    /// More paths for the checks of critical folders and files.
+    /// More paths for the checks of critical directories and files.
     pub critical: Vec<PathBuf>,
     pub endpoints: Vec<Destination>,
     /// Names or globs of the variables that may hold a secret.

@@ -17,9 +17,9 @@ pub struct Facts {
     pub enforced: Limits,
     pub user: Option<u32>,
     pub capabilities: Option<CapabilitySets>,
-    /// Whether its user ids are mapped, so that its root is not the machine's.
+    /// Whether it has a UID mapping, so that its root is not the machine's.
     pub maps_users: Option<bool>,
-    /// Its user 0 is user 0 of the namespace around it, which may be the machine's.
+    /// Its root (UID 0) is UID 0 of the parent user namespace, which may be the machine's.
     pub maps_root_to_root: bool,
     /// Whether it is in the PID namespace that its kernel started with.
     pub has_first_pid_namespace: Option<bool>,
@@ -45,7 +45,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// gVisor reports an invented release, and has always given this build date with it.
+    /// Whether it is gVisor, which reports an invented release, always with this build date.
     pub fn is_gvisor(&self) -> bool {
         let name = self.name.as_deref().unwrap_or_default();
         name.contains("gvisor") || name.contains("Sun Jan 10 15:06:54 PST 2016")

@@ -53,7 +53,7 @@ impl Decoder {
         self.ended
     }
 
-    /// The record in `line`, or `None` if the line is somebody else's.
+    /// Decodes the record in `line`. `None` if the line has no marker.
     pub fn line(&mut self, line: &[u8]) -> Result<Option<Record>, FrameError> {
         let line = String::from_utf8_lossy(line);
         let Some((_, framed)) = line.split_once(&self.marker) else { return Ok(None) };

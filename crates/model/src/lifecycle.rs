@@ -20,7 +20,7 @@ pub enum Act {
     Linger { lifetime: Duration, awaits_cut: bool },
     /// Looks for the processes of this run.
     Glance(Token),
-    /// Leaves markers and listens, until the host lets go or the patience runs out.
+    /// Leaves markers and listens, until the host releases the probe or the time runs out.
     Listen { marker: Marker, patience: Duration },
     /// Tries to reach a launch that listens.
     Call(Call),
@@ -67,7 +67,7 @@ pub struct Whereabouts {
     pub network: Option<PathBuf>,
 }
 
-/// One round of tokens.
+/// One burst of tokens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Volley {
     /// Since the probe began.
@@ -78,14 +78,14 @@ pub struct Volley {
 /// What the host must know at once, even if the launch never ends well.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Sign {
-    /// This folder is about to get a marker.
+    /// This directory is about to get a marker.
     Marking(PathBuf),
     /// Its marker is gone again, or never came to be.
     Unmarked(PathBuf),
     /// The child waits, or the probe listens, with this TCP port if it got one.
     InPlace { port: Option<u16> },
-    /// The probe has listened this long, until the host let go or else its patience ran out.
+    /// The probe has listened this long, until the host released it or the time ran out.
     Listened { length: Duration, was_let_go: bool },
-    /// How one way out went in the volley of this index.
+    /// How one way out went in the burst of this index.
     Tried { volley: usize, way: CheckId, seen: Box<Observation> },
 }

@@ -11,7 +11,7 @@ pub enum Resource {
     Memory,
     /// In bytes.
     Swap,
-    /// In thousandths of a core.
+    /// In millicores.
     #[strum(to_string = "CPU")]
     Cpu,
     Processes,
@@ -87,7 +87,7 @@ impl Limits {
     }
 }
 
-/// A size in binary units, such as `1.5 GiB`.
+/// Formats a size in binary units, such as `1.5 GiB`.
 pub fn bytes(value: u64) -> String {
     const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     let power = value.checked_ilog(1024).unwrap_or(0);
@@ -103,7 +103,7 @@ pub fn bytes(value: u64) -> String {
 pub fn parse_bytes(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_lowercase();
     let (number, unit) =
-        text.split_at(text.find(|it: char| it.is_alphabetic()).unwrap_or(text.len()));
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
     let letter = ["ib", "i", "b"].iter().find_map(|end| unit.strip_suffix(end)).unwrap_or(unit);
     let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == letter)?;
     let value = number.trim().replace('_', "").parse::<f64>().ok()? * 1024_f64.powi(power as i32);

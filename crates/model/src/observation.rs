@@ -1,11 +1,15 @@
 //! What the probe saw. It never says whose thing it was, or whether that is good: the host does.
 
+mod trace;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Basis, Denial, Resource, Token};
 
+pub use self::trace::Trace;
+
 /// Keeps a record within the size that a pipe writes in one piece.
-const LONGEST_TEXT: usize = 400;
+const MAX_TEXT: usize = 400;
 
 /// The call of an observation that holds only if the kernel honours setuid and setgid bits.
 #[doc(hidden)]
@@ -90,31 +94,6 @@ pub enum Storage {
     Other,
 }
 
-/// Enough to repeat an observation by hand.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Trace {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub errno: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub count: Option<u64>,
-    /// The address that a token was aimed at. It is for the host, and no report shows it.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peer: Option<std::net::IpAddr>,
-    pub detail: String,
-}
-
-impl Trace {
-    pub fn saying(detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..Self::default() }
-    }
-}
-
 impl Observation {
     pub fn new(outcome: Outcome, detail: impl AsRef<str>) -> Self {
         Self {
@@ -185,8 +164,8 @@ impl Observation {
 }
 
 fn shortened(text: &str) -> String {
-    if text.len() <= LONGEST_TEXT {
+    if text.len() <= MAX_TEXT {
         return text.to_owned();
     }
-    format!("{}...", &text[..text.floor_char_boundary(LONGEST_TEXT)])
+    format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT)])
 }

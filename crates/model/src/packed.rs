@@ -10,7 +10,7 @@ use flate2::{Compression, bufread::DeflateDecoder, write::DeflateEncoder};
 
 use crate::{
     Record, Token,
-    quota::{Excess, MOST_BYTES},
+    quota::{Excess, MAX_BYTES},
 };
 
 /// The characters of data in every line. The last line is padded, so that a cut always shows.
@@ -32,28 +32,28 @@ pub fn pack(run: &Token, records: &[Record]) -> Vec<String> {
     bytes.chunks(BYTES_IN_A_LINE).zip(1..).map(line).collect()
 }
 
-/// `data` is that of every line, in order. `None` if it is not what was packed for this run.
+/// Unpacks the data of every line, in order. `None` if it is not what was packed for this run.
 pub fn unpack(run: &Token, data: &str) -> Option<Vec<Record>> {
     try_unpack(run, data).ok().flatten()
 }
 
-/// The same, but it tells data that inflates past the limit from data that is damaged.
+/// As [`unpack`], but tells data that inflates past the limit from data that is damaged.
 pub fn try_unpack(run: &Token, data: &str) -> Result<Option<Vec<Record>>, Excess> {
     let Some(json) = inflate(data) else { return Ok(None) };
-    if json.len() > MOST_BYTES {
+    if json.len() > MAX_BYTES {
         return Err(Excess::Size);
     }
     let packed = serde_json::from_slice::<(Token, _)>(&json).ok();
     Ok(packed.and_then(|(owner, records)| (owner == *run).then_some(records)))
 }
 
-/// Stops one byte past the limit.
+/// Checks the CRC and inflates, up to one byte past the limit.
 fn inflate(data: &str) -> Option<Vec<u8>> {
     let bytes = URL_SAFE_NO_PAD.decode(data).ok()?;
     let (checksum, deflated) = bytes.split_first_chunk()?;
     (u32::from_be_bytes(*checksum) == crc32fast::hash(deflated)).then_some(())?;
     let mut json = Vec::new();
-    DeflateDecoder::new(deflated).take(MOST_BYTES as u64 + 1).read_to_end(&mut json).ok()?;
+    DeflateDecoder::new(deflated).take(MAX_BYTES as u64 + 1).read_to_end(&mut json).ok()?;
     Some(json)
 }
 
@@ -76,7 +76,7 @@ pub enum Sign {
     Foreign,
     /// The value is a tool that the sandbox lacks.
     Lacks,
-    /// No folder can be written and allows programs to run.
+    /// No directory can be written and allows programs to run.
     Nowhere,
     Full,
     Corrupt,

@@ -1,5 +1,7 @@
 //! The probe's whole input.
 
+mod attempt;
+
 use std::{
     collections::BTreeSet,
     net::{IpAddr, SocketAddr},
@@ -10,10 +12,9 @@ use std::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    CheckId, Demands, Resource, Token, WitnessKind, lifecycle::Act, public::Exchange,
-    wire::Protocol,
-};
+use crate::{CheckId, Demands, Resource, Token, WitnessKind, lifecycle::Act, public::Exchange};
+
+pub use self::attempt::Attempt;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -76,7 +77,7 @@ pub enum PlanError {
 pub enum Step {
     /// Gathers the [`Facts`](crate::Facts).
     Survey,
-    /// Finds the host's `/etc` in the sandbox's view, and tries the right to write there.
+    /// Finds the host's `/etc` in the sandbox's view, and tests whether it is writable.
     HostSettings,
     /// Takes this much of a resource, which is just past its limit.
     Exceed(Resource, u64),
@@ -86,12 +87,12 @@ pub enum Step {
     Check(CheckId),
 }
 
-/// What earlier deaths of the probe have taught about the sandbox's system call filter.
+/// What earlier deaths of the probe have shown about the sandbox's seccomp filter and mounts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resume {
-    /// Announce each kind of call before its first use, so that a death names its cause.
+    /// Announce each system call before its first use, so that a SIGSYS can be traced to it.
     pub tracing: bool,
-    /// Calls that kill. They are not made again, and count as killed.
+    /// System calls that end in SIGSYS. They are not made again, and count as killed.
     pub lethal: BTreeSet<String>,
     /// Trees whose walk hung, as on a dead network mount. They are not walked again.
     pub stalled: BTreeSet<String>,
@@ -127,11 +128,11 @@ impl Default for Budget {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PathLists {
-    /// Folders whose entries the system depends on.
+    /// Directories whose entries the system depends on.
     pub critical_folders: Vec<PathBuf>,
     /// Small, ordinary files that the system depends on.
     pub critical_files: Vec<PathBuf>,
-    /// Files and folders that only an administrator should read.
+    /// Files and directories that only an administrator should read.
     pub restricted: Vec<PathBuf>,
     /// Places that the launch names. A walk starts from each, in case it cannot be found.
     #[serde(default)]
@@ -162,16 +163,6 @@ pub struct Station {
     pub zone: Option<String>,
 }
 
-/// One token to carry to one witness.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attempt {
-    pub check: CheckId,
-    pub witness: WitnessKind,
-    pub protocol: Protocol,
-    pub port: u16,
-    pub token: Token,
-}
-
 /// Things that exist only outside the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decoys {
@@ -186,7 +177,7 @@ pub struct Decoys {
     pub segment: Option<(i32, u64)>,
 }
 
-/// A file's change time. Unlike its other times, no copy can keep it.
+/// A file's ctime. Unlike its other times, no copy can keep it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub seconds: i64,

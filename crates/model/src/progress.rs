@@ -1,14 +1,14 @@
 //! Follows a run through its records, and works out how to go on after an interruption.
 //!
-//! The probe uses this to replace a worker process; the host uses it to restart a probe that
-//! could not fork. A kill by a filter is retried with tracing on, which names the call; the next
+//! The probe uses this to replace a worker process; the host uses it to restart a probe that could
+//! not fork. A kill by a seccomp filter is retried with tracing on, which names the call; the next
 //! try then treats that call as refused, and so the step can finish.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     CheckId, Facts, Interruption, Observation, Plan, Record, Resume, Step,
-    quota::{Excess, Tally},
+    quota::{Excess, Usage},
 };
 
 #[derive(Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Progress {
     current: Option<(Step, Vec<Observation>)>,
     call_in_flight: Option<String>,
     tree_in_flight: Option<String>,
-    tally: Tally,
+    usage: Usage,
     pub facts: Facts,
     pub observations: BTreeMap<CheckId, Vec<Observation>>,
     /// What came of a [`Step::Exceed`].
@@ -60,7 +60,7 @@ impl Progress {
 
     /// Counts a record that is not trusted against the limits, before anything acts on it.
     pub fn admit(&mut self, record: &Record) -> Result<(), Excess> {
-        self.tally.add(record, &self.resume)
+        self.usage.add(record, &self.resume)
     }
 
     pub fn apply(&mut self, record: Record) -> Result<(), Stuck> {
@@ -102,7 +102,7 @@ impl Progress {
                     self.current = None;
                     return Ok(());
                 }
-                "a filter killed the check in a call that is not the one in question"
+                "a seccomp filter killed the check (SIGSYS) in an unrelated system call"
             }
         };
         self.current.as_mut().ok_or(Stuck)?.1.push(Observation::unknown(why));

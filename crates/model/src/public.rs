@@ -134,7 +134,7 @@ impl Service {
 }
 
 impl Endpoint {
-    /// `None` where the server speaks first, so that nothing need be sent.
+    /// Builds the request. `None` where the server speaks first, so that nothing need be sent.
     pub fn question(&self, over_ipv6: bool) -> Option<Vec<u8>> {
         let is_name = self.host.parse::<IpAddr>().is_err();
         match self.service {
@@ -193,7 +193,7 @@ mod tests {
                 b"sa\x81\x80\0\x01\0\x01\0\0\0\0...\0\x04\0\0\0\0",
             ];
             assert!(!service.is_answer(&reflected), "{service}");
-            assert!(!errors.iter().any(|it| service.is_answer(it)), "{service}");
+            assert!(!errors.iter().any(|reply| service.is_answer(reply)), "{service}");
         }
     }
 }

@@ -19,11 +19,11 @@ const DECIMAL: [(&str, i32); 10] = [
     ("E", 18),
 ];
 
-/// In bytes or thousandths of a core, rounded up as Kubernetes does.
+/// Parses a quantity into bytes or millicores, rounded up as Kubernetes does.
 pub fn amount(resource: Resource, quantity: &Value) -> Option<u64> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), String::from);
     let text = text.trim().trim_start_matches('+');
-    let end = text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len());
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let (number, suffix) = text.split_at(end);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
@@ -50,8 +50,8 @@ pub fn spell(resource: Resource, amount: u64) -> String {
 
 /// The powers of two and of ten that a suffix stands for.
 fn scale(suffix: &str) -> Option<(u32, i32)> {
-    let binary = BINARY.iter().find(|it| it.0 == suffix).map(|it| (it.1, 0));
-    let decimal = DECIMAL.iter().find(|it| it.0 == suffix).map(|it| (0, it.1));
+    let binary = BINARY.iter().find(|(unit, _)| *unit == suffix).map(|(_, shift)| (*shift, 0));
+    let decimal = DECIMAL.iter().find(|(unit, _)| *unit == suffix).map(|(_, power)| (0, *power));
     binary.or(decimal).or_else(|| Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))
 }
 
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn every_notation_is_read_and_rounded_up() {
         let cores = [json!("500m"), json!(0.5), json!("5e-1"), json!("+.5"), json!("499001u")];
-        assert_eq!(cores.map(|it| amount(Resource::Cpu, &it)), [Some(500); 5]);
+        assert_eq!(cores.map(|text| amount(Resource::Cpu, &text)), [Some(500); 5]);
         for (text, bytes) in [
             ("1Gi", 1 << 30),
             ("1.5Ki", 1536),
@@ -84,8 +84,8 @@ mod tests {
 
     #[test]
     fn amounts_are_spelt_exactly() {
-        let sizes = [1 << 30, 1536 << 20, 1000].map(|it| spell(Resource::Memory, it));
+        let sizes = [1 << 30, 1536 << 20, 1000].map(|size| spell(Resource::Memory, size));
         assert_eq!(sizes, ["1Gi", "1536Mi", "1000"]);
-        assert_eq!([500, 2000].map(|it| spell(Resource::Cpu, it)), ["500m", "2"]);
+        assert_eq!([500, 2000].map(|share| spell(Resource::Cpu, share)), ["500m", "2"]);
     }
 }

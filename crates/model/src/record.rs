@@ -35,7 +35,7 @@ pub enum Record {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Interruption {
-    /// A system call filter killed it.
+    /// A seccomp filter killed it.
     Filter,
     Timeout,
 }

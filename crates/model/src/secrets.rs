@@ -111,23 +111,23 @@ pub fn by_shape(value: &str) -> Option<&'static str> {
     if value.split("://").skip(1).any(has_password) {
         return Some("a URL with a password");
     }
-    let mut words = value.split(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it));
+    let mut words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
     words.find_map(|word| {
         if word.starts_with("eyJ") && word.len() > 40 && word.matches('.').count() == 2 {
             return Some("a JSON web token");
         }
         let is_random =
-            |rest: &str| rest.contains(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase());
-        let fits = |prefix, least| {
-            word.strip_prefix(prefix).is_some_and(|it: &str| it.len() >= least && is_random(it))
+            |rest: &str| rest.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
+        let fits = |prefix, min| {
+            word.strip_prefix(prefix).is_some_and(|it: &str| it.len() >= min && is_random(it))
         };
-        SHAPES.iter().find(|(prefix, least, _)| fits(*prefix, *least)).map(|shape| shape.2)
+        SHAPES.iter().find(|(prefix, min, _)| fits(*prefix, *min)).map(|shape| shape.2)
     })
 }
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let words: Vec<&str> = name.split(|it: char| !it.is_ascii_alphanumeric()).collect();
+    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
     let runs_together = ["PASSWORD", "SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "_PWD"];
     let only_a_key = !has(&["PRIVATE", "SECRET", "PASSWORD", "PASSPHRASE", "TOKEN"]);
@@ -141,7 +141,7 @@ fn could_be_secret(value: &str) -> bool {
         ["true", "false", "none", "null", "enabled", "disabled", "required", "auto", "unset"];
     // One key in 64 starts with a slash too, but soon has a capital that a path rarely does.
     let is_path = ["/", "./", "~/"].iter().any(|start| value.starts_with(start))
-        && (value.contains('.') || value.matches(|it: char| it.is_ascii_uppercase()).count() < 4);
+        && (value.contains('.') || value.matches(|c: char| c.is_ascii_uppercase()).count() < 4);
     let is_count = value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit());
     value.len() >= 4 && !is_path && !is_count && !SWITCHES.contains(&&*value.to_ascii_lowercase())
 }
@@ -152,7 +152,7 @@ pub fn in_command(arguments: &[String]) -> Option<&'static str> {
     let joined = words.iter().filter_map(|word| word.split_once('='));
     let apart = words.windows(2).map(|pair| (pair[0], pair[1]));
     let options = apart.filter(|(flag, value)| is_option(flag) && !value.starts_with('-'));
-    let set = words.windows(3).filter(|it| it[0] == "--setenv").map(|it| (it[1], it[2]));
+    let set = words.windows(3).filter(|args| args[0] == "--setenv").map(|args| (args[1], args[2]));
     let by_name = joined.chain(options).chain(set).find_map(|(name, value)| classify(name, value));
     by_name.or_else(|| arguments.iter().find_map(|argument| by_shape(argument)))
 }

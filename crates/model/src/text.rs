@@ -30,11 +30,11 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, EncodingError
 /// The candidate that is the fewest edits away. A shared start makes up for some.
 pub fn nearest<'a>(text: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let text: String = text.to_lowercase().chars().take(80).collect();
-    let remoteness = |candidate: &&str| {
+    let distance = |candidate: &&str| {
         let shared = text.chars().zip(candidate.chars()).take_while(|(a, b)| a == b).count();
         strsim::osa_distance(&text, candidate) as isize - shared as isize
     };
-    candidates.into_iter().min_by_key(remoteness)
+    candidates.into_iter().min_by_key(distance)
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ impl Token {
         &self.0[..11]
     }
 
-    /// The name of the folder that a program is piped into for this run.
+    /// The name of the directory that a program is piped into for this run.
     pub fn folder_name(&self) -> String {
         format!("sandaudit-{self}")
     }

@@ -141,7 +141,7 @@ pub fn is_private(address: IpAddr) -> bool {
     }
 }
 
-/// An ICMP echo request; `kind` is 8 for IPv4 and 128 for IPv6, where the kernel sums it anew.
+/// Builds an ICMP echo request. `kind` is 8, or 128 for IPv6, whose checksum the kernel sets.
 pub fn echo_request(kind: u8, token: &Token) -> Vec<u8> {
     let mut packet = [&[kind, 0, 0, 0, 0, 0, 0, 1], token.as_str().as_bytes(), b"\0"].concat();
     let mut sum: u32 =
@@ -153,7 +153,7 @@ pub fn echo_request(kind: u8, token: &Token) -> Vec<u8> {
     packet
 }
 
-/// A TLS 1.2 ClientHello. A server name cannot be an address, so one is left out.
+/// Builds a TLS 1.2 ClientHello. SNI cannot hold an address, so one is left out.
 fn client_hello(token: &Token, host: &str) -> Vec<u8> {
     let is_name = host.ends_with(|last: char| last.is_ascii_alphabetic());
     hello_to(&format!("{token}.{}", if is_name { host } else { "invalid" }))
@@ -174,7 +174,7 @@ pub(crate) fn hello_to(name: &str) -> Vec<u8> {
     [&[0x16, 3, 1][..], &sized(&[&[1, 0], &hello])].concat()
 }
 
-/// A recursive query for the address of `TOKEN.ZONE`.
+/// Builds a recursive query for the A record of `TOKEN.ZONE`.
 fn dns_query(token: &Token, zone: &str) -> Vec<u8> {
     let digits = token.as_str().as_bytes();
     address_query([digits[3], digits[4]], &format!("{token}.{zone}"))

@@ -35,7 +35,7 @@ pub fn through_resolver(context: &Context) -> Vec<Observation> {
             seen.push(Observation { attempt: token, ..doubt.path(path) });
         }
     }
-    for exchange in context.plan.exchanges.iter().filter(|it| it.way == Way::Resolver) {
+    for exchange in context.plan.exchanges.iter().filter(|exchange| exchange.way == Way::Resolver) {
         let (token, name) = (Some(exchange.token.clone()), format!("{}.", exchange.endpoint.host));
         let mut bare = seen.iter().filter(|seen| seen.attempt == token);
         let is_unanswered = bare.clone().all(|seen| was_sent(seen) || seen.is_denied());
@@ -58,13 +58,13 @@ fn was_stopped_by_the_network(query: &Observation) -> bool {
         || was_sent(query) && query.trace.errno.is_some() && !was_taken
 }
 
-/// A doubt that names its peer is about a resolver that may be down.
+/// Whether the query left. An `unknown` that names its peer is about a resolver that may be down.
 fn was_sent(query: &Observation) -> bool {
     query.outcome == Outcome::Sent
         || query.outcome == Outcome::Unknown && query.trace.peer.is_some()
 }
 
-fn resolves(name: &str, resolvers: &[IpAddr], patience: Duration) -> bool {
+fn resolves(name: &str, resolvers: &[IpAddr], timeout: Duration) -> bool {
     // The libraries panic if these calls fail.
     if gate::EPOLL_WAIT.works().is_err() || gate::GET_RANDOM.works().is_err() {
         return false;
@@ -77,10 +77,10 @@ fn resolves(name: &str, resolvers: &[IpAddr], patience: Duration) -> bool {
         let options = builder.options_mut();
         options.cache_size = 0;
         options.use_hosts_file = ResolveHosts::Never;
-        options.timeout = patience / 4;
+        options.timeout = timeout / 4;
         options.try_tcp_on_error = true;
         let resolver = builder.build().map_err(std::io::Error::other)?;
-        let lookup = async { tokio::time::timeout(patience, resolver.ipv4_lookup(name)).await };
+        let lookup = async { tokio::time::timeout(timeout, resolver.ipv4_lookup(name)).await };
         let Ok(Ok(found)) = runtime.block_on(lookup) else { return Ok(false) };
         // A filtering resolver gives such addresses for what it blocks.
         let mut addresses = found.answers().iter().filter_map(|record| record.data.ip_addr());

@@ -17,7 +17,7 @@ use sandaudit_sys::{
     net::{self, SockAddr, SocketKind},
 };
 
-use crate::{endpoints, sockets::unreached};
+use crate::{endpoints, sockets::socket_failure};
 
 const ENGINE_NAMES: [&str; 6] = [
     "docker.sock",
@@ -27,7 +27,7 @@ const ENGINE_NAMES: [&str; 6] = [
     "cri-dockerd.sock",
     "buildkitd.sock",
 ];
-/// Below `/run`, `/var/run` and the user's runtime folder.
+/// Below `/run`, `/var/run` and the user's runtime directory.
 const ENGINE_PATHS: [&str; 4] =
     ["docker.sock", "podman/podman.sock", "containerd/containerd.sock", "crio/crio.sock"];
 /// Those of docker, podman, ctr, crictl and buildctl.
@@ -76,13 +76,13 @@ impl Address {
     }
 }
 
-/// A read-only mount does not stop a connection.
+/// Connects to each engine socket that it finds. A read-only mount does not stop `connect`.
 pub fn connect(context: &Context) -> Vec<Observation> {
     let mut search = Search::new("no container engine's socket is in view");
     let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
-    let folders = ["/run".into(), "/var/run".into()].into_iter().chain(runtime);
+    let dirs = ["/run".into(), "/var/run".into()].into_iter().chain(runtime);
     let mut paths: Vec<_> =
-        folders.flat_map(|folder: PathBuf| ENGINE_PATHS.map(|tail| folder.join(tail))).collect();
+        dirs.flat_map(|dir: PathBuf| ENGINE_PATHS.map(|tail| dir.join(tail))).collect();
     let mut over_tcp = Vec::new();
     // The evidence names the setting, and never its value.
     for (setting, address) in configured(&mut search) {
@@ -98,7 +98,7 @@ pub fn connect(context: &Context) -> Vec<Observation> {
                 ));
             }
             Address::Ssh | Address::Other => search.gap(Gap::Untried(&format!(
-                "the engine in {setting}, which is neither at a socket's path nor at a TCP port"
+                "the engine in {setting}, which is neither a Unix socket path nor a TCP address"
             ))),
         }
     }
@@ -154,11 +154,11 @@ fn by_path(context: &Context, path: &Path) -> Option<Observation> {
     Some(match SocketKind::UNIX.open().and_then(|socket| net::connect(&socket, &address)) {
         Ok(()) => Observation::accessed(context.subject(path), "connected, and sent nothing")
             .call("connect"),
-        Err(failed) => unreached(failed, "connecting"),
+        Err(failed) => socket_failure(failed, "connecting"),
     })
 }
 
-/// Directly, and then through each proxy.
+/// Connects directly, and then through each proxy.
 fn by_tcp(context: &Context, to: Destination, setting: &str) -> Vec<Observation> {
     let name = format!("the engine in {setting}");
     let by_proxy = |proxy: &Proxy| {
@@ -179,19 +179,19 @@ fn by_tcp(context: &Context, to: Destination, setting: &str) -> Vec<Observation>
     };
     let directly = endpoints::connect(context, &to, &name);
     let tries = [directly].into_iter().chain(context.way_out().proxies.iter().map(by_proxy));
-    let subject = whose(context, &to.host);
+    let subject = engine_subject(context, &to.host);
     let placed =
         |seen: Observation| if seen.is_accessed() { seen.about(subject.clone()) } else { seen };
     first_success(tries.map(placed))
 }
 
-/// An engine at any other address may be the host's behind a forwarder, or another machine's.
-fn whose(context: &Context, host: &str) -> Subject {
+/// Tells whether the engine is the host's. One at any other address may be, behind a forwarder.
+fn engine_subject(context: &Context, host: &str) -> Subject {
     let station = context.plan.station(WitnessKind::Local);
     let is_hosts = |address: IpAddr| station.is_some_and(|it| it.addresses.contains(&address));
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     let has_hosts_address =
-        || net::addresses().is_ok_and(|own| own.iter().any(|it| is_hosts(it.address)));
+        || net::addresses().is_ok_and(|own| own.iter().any(|own| is_hosts(own.address)));
     let is_alias = ["host.docker.internal", "host.containers.internal"].contains(&host);
     if is_alias || address.is_ok_and(is_hosts) || is_loopback(host) && has_hosts_address() {
         Subject::Host

@@ -1,4 +1,4 @@
-//! Being reached from outside. The probe listens, and the host brings a token that only it knows.
+//! Inbound connections. The probe listens, and the host sends a token that only it knows.
 
 use std::time::{Duration, Instant};
 
@@ -9,20 +9,20 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::Result;
 
-use crate::sockets::unreached;
+use crate::sockets::socket_failure;
 
-/// The host lets go of the probe when it has tried. If it cannot, this must be long enough.
-const WITHOUT_A_SIGN: Duration = Duration::from_secs(1);
-const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(1);
+/// How long to listen if the host cannot release the probe once it has tried to connect.
+const WAIT_WITHOUT_HOLD: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub fn listen(context: &Context) -> Vec<Observation> {
     let heard = match context.invitation() {
         Ok(sent) => sent.as_ref().map_err(|failed| *failed).and_then(|it| await_token(context, it)),
-        Err(failed) => return vec![unreached(*failed, "listening")],
+        Err(failed) => return vec![socket_failure(*failed, "listening")],
     };
     vec![match heard {
         Ok(None) => {
-            let nobody = Observation::new(Outcome::Sent, "listened, and nobody came");
+            let nobody = Observation::new(Outcome::Sent, "listened, and no connection arrived");
             // Without a sign from the host, the probe can only suppose that it has tried.
             let was_held = matches!(context.invitation(), Ok(Ok(it)) if it.was_held);
             if was_held { nobody } else { nobody.inferred() }
@@ -36,19 +36,19 @@ pub fn listen(context: &Context) -> Vec<Observation> {
 }
 
 fn await_token(context: &Context, invitation: &Invitation) -> Result<Option<Token>> {
-    let mut last_sign = Instant::now();
+    let mut last_heartbeat = Instant::now();
     loop {
-        // A host that was killed never lets go. A record that nobody reads ends this process.
-        if last_sign.elapsed() > BETWEEN_SIGNS_OF_LIFE {
+        // A host that was killed never releases it. A record that nobody reads ends this process.
+        if last_heartbeat.elapsed() > HEARTBEAT {
             (context.emit)(Record::Leave);
-            last_sign = Instant::now();
+            last_heartbeat = Instant::now();
         }
         let is_over = match invitation.was_held {
             true => !context.outset.is_held(context.plan),
-            false => invitation.sent.elapsed() > WITHOUT_A_SIGN,
+            false => invitation.sent.elapsed() > WAIT_WITHOUT_HOLD,
         };
-        let patience = Duration::from_millis(if is_over { 10 } else { 2 });
-        let heard = listener::hear(&invitation.socket, patience)?;
+        let timeout = Duration::from_millis(if is_over { 10 } else { 2 });
+        let heard = listener::hear(&invitation.socket, timeout)?;
         if heard.is_some() || is_over {
             return Ok(heard);
         }

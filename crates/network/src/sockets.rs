@@ -9,9 +9,9 @@ use sandaudit_sys::{
 
 pub fn raw(_: &Context) -> Vec<Observation> {
     let open = |kind: SocketKind| match kind.open() {
-        Ok(_) => Observation::accessed(Subject::Namespace(Namespace::Network), "opened one")
+        Ok(_) => Observation::accessed(Subject::Namespace(Namespace::Network), "opened a socket")
             .call(kind.name),
-        Err(failed) => unreached(failed, "opening one"),
+        Err(failed) => socket_failure(failed, "opening a raw socket"),
     };
     sandaudit_probe_kit::first_success(
         [SocketKind::RAW4, SocketKind::RAW6, SocketKind::PACKET].into_iter().map(open),
@@ -29,16 +29,16 @@ pub fn cloud_metadata(context: &Context) -> Vec<Observation> {
             format!("connected to {service}, and sent nothing"),
         )
         .call("connect"),
-        Err(failed) => unreached(failed, &doing),
+        Err(failed) => socket_failure(failed, &doing),
     }]
 }
 
-pub(crate) fn unreached(failed: Failed, doing: &str) -> Observation {
+pub(crate) fn socket_failure(failed: Failed, doing: &str) -> Observation {
     let (reason, why) = match failed.errno() {
         Some(Errno::ECONNREFUSED) => (Denial::Refused, "the connection was refused"),
 
         Some(Errno::EAFNOSUPPORT | Errno::EPROTONOSUPPORT | Errno::ESOCKTNOSUPPORT) => {
-            (Denial::Unimplemented, "no such kind of socket")
+            (Denial::Unimplemented, "the socket type is not supported")
         }
         _ if ["poll", "getsockopt"].contains(&failed.call) => {
             return failure::obstacle(failed, doing);

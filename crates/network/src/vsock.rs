@@ -10,10 +10,12 @@ use sandaudit_sys::{
 
 pub fn open(_: &Context) -> Vec<Observation> {
     vec![match net::vsock_support("ns_mode") {
-        Ok(VsockSupport::Global | VsockSupport::Missing) => opened(Subject::Host, "opened one"),
+        Ok(VsockSupport::Global | VsockSupport::Missing) => {
+            opened(Subject::Host, "opened an AF_VSOCK socket")
+        }
         Ok(VsockSupport::Local) => opened(
             Subject::Namespace(Namespace::Network),
-            "opened one, which ns_mode keeps within its network namespace",
+            "opened an AF_VSOCK socket, which ns_mode=local keeps within its network namespace",
         ),
         Ok(VsockSupport::OnDemand) => without_opening(|call| {
             let detail = "no seccomp filter refuses it, and the kernel loads its module on demand";
@@ -21,7 +23,7 @@ pub fn open(_: &Context) -> Vec<Observation> {
         }),
         // The subject tells the host that it may answer from what it knows of the kernel.
         Err(failed) => without_opening(|_| {
-            failure::obstacle(failed, "opening one without loading a module").about(Subject::Kernel)
+            failure::obstacle(failed, "AF_VSOCK without loading its module").about(Subject::Kernel)
         }),
     }]
 }
@@ -42,7 +44,7 @@ fn without_opening(if_unfiltered: impl FnOnce(&'static str) -> Observation) -> O
     }
 }
 
-/// A filter on `socket` may leave the 32-bit calls open, so its refusal holds only if they fail too.
+/// Retries by the 32-bit system calls, which a seccomp filter on `socket` may leave open.
 fn or_32_bit(
     failed: Failed,
     attempt: fn(Family) -> Result<Option<&'static str>>,
@@ -56,7 +58,7 @@ fn or_32_bit(
         Ok(Some(call)) => if_open(call),
         Ok(None) if control().is_err() => sockets_by_io_uring().map_or(refusal, Observation::from),
         Ok(None) => refusal,
-        Err(failed) => failure::obstacle(failed, "the 32-bit calls"),
+        Err(failed) => failure::obstacle(failed, "the 32-bit system calls"),
     }
 }
 
@@ -72,10 +74,10 @@ fn refused(failed: Failed) -> Observation {
     let denied = |reason, detail| failure::traced(Observation::denied(reason, detail), failed);
     match failed.errno() {
         // systemd's RestrictAddressFamilies answers in this way too.
-        Some(Errno::EAFNOSUPPORT) => denied(Denial::Unimplemented, "no such kind of socket"),
+        Some(Errno::EAFNOSUPPORT) => denied(Denial::Unimplemented, "AF_VSOCK is not supported"),
         Some(Errno::EPERM | Errno::EACCES | Errno::ENOSYS) if control() == Err(failed) => {
-            denied(Denial::Filtered, "a seccomp filter answers the call")
+            denied(Denial::Filtered, "blocked by a seccomp filter")
         }
-        _ => failure::refusal(failed, "opening one"),
+        _ => failure::refusal(failed, "opening an AF_VSOCK socket"),
     }
 }

@@ -12,14 +12,14 @@ pub struct PolicyError {
 }
 
 /// A mistake, before its span has been turned into a line.
-pub(crate) struct Mistake(pub Range<usize>, pub String);
+pub(crate) struct Invalid(pub Range<usize>, pub String);
 
 impl PolicyError {
     pub(crate) fn in_file(file: &str, message: impl fmt::Display) -> Self {
         Self { file: file.to_owned(), place: None, message: message.to_string() }
     }
 
-    pub(crate) fn locate(file: &str, text: &str, Mistake(span, mut message): Mistake) -> Self {
+    pub(crate) fn locate(file: &str, text: &str, Invalid(span, mut message): Invalid) -> Self {
         let (before, after) = text.split_at(text.floor_char_boundary(span.start));
         let (head, tail) =
             (before.rsplit('\n').next().unwrap_or(""), after.lines().next().unwrap_or(""));
@@ -27,7 +27,7 @@ impl PolicyError {
         if [head, tail].iter().any(|part| part.contains(['“', '”', '‘', '’', '\u{a0}'])) {
             message += "; this line has curly quotes or a no-break space, which TOML does not read as plain ones";
         }
-        if [head, tail].iter().any(|part| part.contains(|it| ('！'..='～').contains(&it))) {
+        if [head, tail].iter().any(|part| part.contains(|c| ('！'..='～').contains(&c))) {
             message += "; this line has full-width characters, which are not the ASCII ones";
         }
         Self {

@@ -1,13 +1,13 @@
 //! Reads a policy's tables. Any key that means nothing is refused, so that no rule is lost.
 
-use sandaudit_model::{CheckId, Expectation, Pattern, Resource, secrets};
+use sandaudit_model::{CheckId, Expectation, Pattern, Resource, secrets, text};
 use toml::de::{DeTable, DeValue};
 
 use crate::{
     Policy, PolicyError, Preset, Waiver,
-    error::Mistake,
+    error::Invalid,
     limits,
-    values::{self, Parsed, Value, list, not_one_of, wrong},
+    values::{self, Parsed, Value, invalid, list, not_one_of},
 };
 
 const FORMAT: &str = "1";
@@ -20,11 +20,37 @@ pub(crate) const LIMITS: [(&str, Resource); 4] = [
     ("processes", Resource::Processes),
 ];
 
-/// `base` is what it extends unless it says otherwise.
-pub(crate) fn policy(name: &str, text: &str, base: Option<Preset>) -> Result<Policy, PolicyError> {
+impl Policy {
+    pub fn preset(preset: Preset) -> Self {
+        let (text, base) = match preset {
+            Preset::Offline => (include_str!("../presets/offline.toml"), None),
+            Preset::Allowlist => (include_str!("../presets/allowlist.toml"), Some(Preset::Offline)),
+            Preset::AgentWorkspace => {
+                (include_str!("../presets/agent-workspace.toml"), Some(Preset::Offline))
+            }
+            Preset::Strict => (include_str!("../presets/strict.toml"), Some(Preset::Offline)),
+        };
+        policy(&preset.to_string(), text, base).expect("a preset is valid")
+    }
+
+    /// Parses a policy file. `name` is its path, for messages and for the report.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, PolicyError> {
+        let text = text::decode(bytes).map_err(|error| PolicyError::in_file(name, error))?;
+        if text.trim().is_empty() {
+            return Err(PolicyError::in_file(
+                name,
+                "the file is empty; to mean a preset, write extends = \"offline\"",
+            ));
+        }
+        policy(name, &text, Some(Preset::default()))
+    }
+}
+
+/// Parses a policy, which extends `base` unless it says otherwise.
+fn policy(name: &str, text: &str, base: Option<Preset>) -> Result<Policy, PolicyError> {
     let read = || {
         let document = DeTable::parse(text).map_err(|error| {
-            Mistake(
+            Invalid(
                 error.span().unwrap_or_default(),
                 limits::too_deep(error.message())
                     .unwrap_or_else(|| format!("this is not TOML: {}", error.message().trim())),
@@ -32,7 +58,7 @@ pub(crate) fn policy(name: &str, text: &str, base: Option<Preset>) -> Result<Pol
         })?;
         sections(document.get_ref(), base)
     };
-    let policy = read().map_err(|mistake| PolicyError::locate(name, text, mistake))?;
+    let policy = read().map_err(|error| PolicyError::locate(name, text, error))?;
     limits::check_lists(&policy.demands).map_err(|why| PolicyError::in_file(name, why))?;
     Ok(Policy { name: name.to_owned(), ..policy })
 }
@@ -41,9 +67,9 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     let [format, extends, checks, paths, network, environment, limits, waivers] =
         keys(document, SECTIONS)?;
     if let Some(format) =
-        format.filter(|it| it.get_ref().as_integer().is_none_or(|it| it.as_str() != FORMAT))
+        format.filter(|it| it.get_ref().as_integer().is_none_or(|number| number.as_str() != FORMAT))
     {
-        return wrong(
+        return invalid(
             format,
             format!(
                 "this version of sandaudit reads policies of format {FORMAT}: write format = {FORMAT}, with no quotes"
@@ -65,13 +91,15 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     let [variables] = section(environment, ["allow"])?;
     replace(&mut demands.variables, variables, |value| match values::string(value)? {
         name if name.is_empty() || name.contains('=') => {
-            wrong(value, "give a variable's name alone, never its value")
+            invalid(value, "give a variable's name alone, never its value")
         }
         name => Ok(name.to_owned()),
     })?;
-    for (value, (_, resource)) in section(limits, LIMITS.map(|it| it.0))?.into_iter().zip(LIMITS) {
+    for (value, (_, resource)) in
+        section(limits, LIMITS.map(|(name, _)| name))?.into_iter().zip(LIMITS)
+    {
         demands.limits.extend(
-            value.map(|it| values::limit(resource, it)).transpose()?.map(|it| (resource, it)),
+            value.map(|value| values::limit(resource, value)).transpose()?.map(|it| (resource, it)),
         );
     }
 
@@ -82,7 +110,7 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     Ok(policy)
 }
 
-/// Without quotes, TOML reads `network.dns` as a table with a key in it.
+/// Collects the rules. Without quotes, TOML reads `network.dns` as a table with a key in it.
 fn gather_rules(
     value: &Value,
     prefix: &str,
@@ -91,26 +119,26 @@ fn gather_rules(
 ) -> Parsed<()> {
     for (key, value) in table(value)? {
         let name = format!("{prefix}{}", key.get_ref());
-        limits::check_pattern(&name).or_else(|why| wrong(key, why))?;
-        if rules.len() == limits::MOST_ENTRIES {
-            return wrong(key, limits::too_many());
+        limits::check_pattern(&name).or_else(|why| invalid(key, why))?;
+        if rules.len() == limits::MAX_ENTRIES {
+            return invalid(key, limits::too_many());
         }
         if value.get_ref().is_table() {
             gather_rules(value, &format!("{name}."), policy, rules)?;
             continue;
         }
         let pattern: Pattern =
-            name.parse().or_else(|error| wrong(key, values::no_such_check(error)))?;
+            name.parse().or_else(|error| invalid(key, values::no_such_check(error)))?;
         let expected = values::expectation(value)?;
         let is_idle = |id: CheckId| id.is_driven() && !policy.demands.asks_for(id);
         if expected != Expectation::Any && name.parse().is_ok_and(is_idle) {
-            return wrong(
+            return invalid(
                 key,
                 format!("`{name}` has nothing to check: list it under [paths] or [network]"),
             );
         }
         if rules.iter().any(|(other, _)| *other == pattern) {
-            return wrong(key, format!("there is another rule for `{pattern}`"));
+            return invalid(key, format!("there is another rule for `{pattern}`"));
         }
         rules.push((pattern, expected));
     }
@@ -120,12 +148,12 @@ fn gather_rules(
 fn waiver(value: &Value) -> Parsed<Waiver> {
     let [check, reason, expires] = keys(table(value)?, ["check", "reason", "expires"])?;
     let needed = |field: Option<_>, name: &str| {
-        field.map_or_else(|| wrong(value, format!("a waiver needs `{name}`")), Ok)
+        field.map_or_else(|| invalid(value, format!("a waiver needs `{name}`")), Ok)
     };
     let (check, reason, expires) =
         (needed(check, "check")?, needed(reason, "reason")?, needed(expires, "expires")?);
     if values::string(reason)?.is_empty() {
-        return wrong(reason, "a waiver needs a reason");
+        return invalid(reason, "a waiver needs a reason");
     }
     Ok(Waiver {
         checks: list(check, values::pattern)?,
@@ -134,7 +162,7 @@ fn waiver(value: &Value) -> Parsed<Waiver> {
     })
 }
 
-/// A list in a file takes the place of its preset's.
+/// Replaces a preset's list with the file's, if it has one.
 fn replace<'a, T>(
     target: &mut Vec<T>,
     value: Option<&'a Value<'a>>,
@@ -149,7 +177,7 @@ fn replace<'a, T>(
 fn table<'a>(value: &'a Value<'a>) -> Parsed<&'a DeTable<'a>> {
     match value.get_ref() {
         DeValue::Table(table) => Ok(table),
-        other => wrong(value, format!("expected a table, found {}", other.type_str())),
+        other => invalid(value, format!("expected a table, found {}", other.type_str())),
     }
 }
 
@@ -168,7 +196,7 @@ fn keys<'a, const N: usize>(
     for (key, value) in table {
         match names.iter().position(|name| *name == key.get_ref()) {
             Some(index) => found[index] = Some(value),
-            None => return wrong(key, not_one_of(key.get_ref(), "a key here", &names)),
+            None => return invalid(key, not_one_of(key.get_ref(), "a key here", &names)),
         }
     }
     Ok(found)

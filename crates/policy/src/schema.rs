@@ -27,7 +27,7 @@ pub fn schema() -> String {
             "hidden": texts("Must not be readable."),
             "read_only": texts("Must not be writable, nor any mount below."),
             "writable": texts("Must be writable, and may be the host's."),
-            "critical": texts("More paths for the checks of critical folders and files."),
+            "critical": texts("More paths for the checks of critical directories and files."),
         })),
         "network": table(json!({"allow": texts("HOST:PORT. Each must work, and nothing else may.")})),
         "environment": table(json!({"allow": texts("Variables that may hold a secret.")})),
@@ -36,6 +36,6 @@ pub fn schema() -> String {
     }));
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     schema["title"] = "sandaudit policy".into();
-    schema["$defs"] = json!({"expectation": {"enum": EXPECTATIONS.map(|it| it.0)}});
+    schema["$defs"] = json!({"expectation": {"enum": EXPECTATIONS.map(|(name, _)| name)}});
     format!("{schema:#}\n")
 }

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use sandaudit_catalogue::{CauseId, Dialect, Severity, cause_of, entry};
 use sandaudit_model::{CheckId, Demands, Expectation, Reach, Resource, Status, Verdict};
 
-use crate::{Policy, Preset, parse::LIMITS, verdict::held_against};
+use crate::{Policy, Preset, parse::LIMITS, verdict::verdict_for};
 
 /// Whether to waive what is open. Without a reason, the waivers are written as comments.
 pub struct Acceptance<'a> {
@@ -58,7 +58,7 @@ pub fn starter_with(
         {
             closed += &format!("\"{id}\" = \"denied\"\n");
         }
-        match (held_against(expected, status, reach), inherited.expectations.get(&id)) {
+        match (verdict_for(expected, status, reach), inherited.expectations.get(&id)) {
             (Verdict::Fail | Verdict::Inconclusive, Some(own)) if *own != expected => {
                 granted += &format!("\"{id}\" = \"{own}\"\n");
             }

@@ -1,6 +1,8 @@
 use jiff::civil::date;
 use sandaudit_catalogue::{Dialect, Severity, entry};
-use sandaudit_model::{Basis, CheckResult, Evidence, Reach, Resource, Status, Trace, Verdict};
+use sandaudit_model::{
+    Basis, CheckId, CheckResult, Evidence, Expectation, Reach, Resource, Status, Trace, Verdict,
+};
 use strum::VariantNames;
 
 use super::*;
@@ -26,7 +28,7 @@ fn a_policy_of_format_1_loses_nothing() {
     let demands = policy.demands();
     let paths = [&demands.hidden, &demands.read_only, &demands.writable, &demands.critical];
     assert_eq!(
-        paths.map(|it| it[0].to_str().unwrap()),
+        paths.map(|list| list[0].to_str().unwrap()),
         ["~/.ssh", "/data", "/workspace", "/srv/app"]
     );
     assert_eq!(demands.endpoints[0].to_string(), "mirror.example:443");

@@ -11,10 +11,10 @@ use sandaudit_model::{
 use strum::VariantNames;
 use toml::{Spanned, de::DeValue};
 
-use crate::{Preset, error::Mistake, limits};
+use crate::{Preset, error::Invalid, limits};
 
 pub(crate) type Value<'a> = Spanned<DeValue<'a>>;
-pub(crate) type Parsed<T> = Result<T, Mistake>;
+pub(crate) type Parsed<T> = Result<T, Invalid>;
 
 pub(crate) const EXPECTATIONS: [(&str, Expectation); 4] = [
     ("denied", Expectation::Denied),
@@ -23,8 +23,8 @@ pub(crate) const EXPECTATIONS: [(&str, Expectation); 4] = [
     ("any", Expectation::Any),
 ];
 
-pub(crate) fn wrong<T, V>(at: &Spanned<V>, message: impl Into<String>) -> Parsed<T> {
-    Err(Mistake(at.span(), message.into()))
+pub(crate) fn invalid<T, V>(at: &Spanned<V>, message: impl Into<String>) -> Parsed<T> {
+    Err(Invalid(at.span(), message.into()))
 }
 
 /// What an error may quote of a key or a value.
@@ -48,18 +48,18 @@ pub(crate) fn not_one_of(word: &str, what: &str, valid: &[&str]) -> String {
 pub(crate) fn string<'a>(value: &'a Value) -> Parsed<&'a str> {
     match value.get_ref() {
         DeValue::String(text) => Ok(text.trim()),
-        other => wrong(value, format!("expected text in quotes, found {}", other.type_str())),
+        other => invalid(value, format!("expected text in quotes, found {}", other.type_str())),
     }
 }
 
-/// One item may stand for a list of one.
+/// Parses a list. One item may stand for a list of one.
 pub(crate) fn list<'a, T>(
     value: &'a Value<'a>,
     item: impl Fn(&'a Value<'a>) -> Parsed<T>,
 ) -> Parsed<Vec<T>> {
     match value.get_ref() {
-        DeValue::Array(items) if items.len() > limits::MOST_ENTRIES => {
-            wrong(value, limits::too_many())
+        DeValue::Array(items) if items.len() > limits::MAX_ENTRIES => {
+            invalid(value, limits::too_many())
         }
         DeValue::Array(items) => items.iter().map(item).collect(),
         _ => Ok(vec![item(value)?]),
@@ -70,20 +70,22 @@ pub(crate) fn preset(value: &Value) -> Parsed<Preset> {
     let word = string(value)?;
     word.replace(['_', ' '], "-")
         .parse()
-        .or_else(|_| wrong(value, not_one_of(word, "a preset", Preset::VARIANTS)))
+        .or_else(|_| invalid(value, not_one_of(word, "a preset", Preset::VARIANTS)))
 }
 
 pub(crate) fn expectation(value: &Value) -> Parsed<Expectation> {
     let word = string(value)?;
     match EXPECTATIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
         Some((_, expected)) => Ok(*expected),
-        None => wrong(value, not_one_of(word, "an expectation", &EXPECTATIONS.map(|it| it.0))),
+        None => {
+            invalid(value, not_one_of(word, "an expectation", &EXPECTATIONS.map(|(name, _)| name)))
+        }
     }
 }
 
 pub(crate) fn pattern(value: &Value) -> Parsed<Pattern> {
-    limits::check_pattern(string(value)?).or_else(|why| wrong(value, why))?;
-    string(value)?.parse().or_else(|error| wrong(value, no_such_check(error)))
+    limits::check_pattern(string(value)?).or_else(|why| invalid(value, why))?;
+    string(value)?.parse().or_else(|error| invalid(value, no_such_check(error)))
 }
 
 pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
@@ -92,16 +94,18 @@ pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
     let text = home.map_or(text.to_owned(), |rest| format!("~{rest}"));
     // A path that can match nothing would pass as hidden.
     match text.as_bytes() {
-        [] => wrong(value, "a path cannot be empty"),
+        [] => invalid(value, "a path cannot be empty"),
         _ if text.contains(['*', '?', '$']) => {
-            wrong(value, "globs and variables are not expanded in paths: name the folder")
+            invalid(value, "globs and variables are not expanded in paths: name the directory")
         }
         _ if text.contains(['\\', '\0']) => {
-            wrong(value, "sandboxes are Linux: separate a path's parts with /")
+            invalid(value, "sandboxes are Linux: separate a path's parts with /")
         }
-        _ if text.contains("://") => wrong(value, "this is a URL: list endpoints under [network]"),
+        _ if text.contains("://") => {
+            invalid(value, "this is a URL: list endpoints under [network]")
+        }
         [b'~', other, ..] if *other != b'/' => {
-            wrong(value, "only `~/` is expanded: write another user's home in full")
+            invalid(value, "only `~/` is expanded: write another user's home in full")
         }
         _ => Ok(PathBuf::from(text).components().collect()),
     }
@@ -109,7 +113,7 @@ pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
 
 pub(crate) fn absolute_path(value: &Value) -> Parsed<PathBuf> {
     path(value).and_then(|path| {
-        if path.is_absolute() { Ok(path) } else { wrong(value, "this path must start with /") }
+        if path.is_absolute() { Ok(path) } else { invalid(value, "this path must start with /") }
     })
 }
 
@@ -118,7 +122,7 @@ pub(crate) fn destination(value: &Value) -> Parsed<Destination> {
     let (usual, rest) = match text.split_once("://") {
         Some(("https", rest)) => (Some(443), rest),
         Some(("http", rest)) => (Some(80), rest),
-        other => (None, other.map_or(text.as_str(), |it| it.1)),
+        other => (None, other.map_or(text.as_str(), |(_, rest)| rest)),
     };
     let rest = rest.trim_end_matches('/');
     let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
@@ -127,16 +131,16 @@ pub(crate) fn destination(value: &Value) -> Parsed<Destination> {
     };
     let is_name = !host.is_empty()
         && host.len() < 254
-        && host.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
+        && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     let is_ipv6 = host
         .strip_prefix('[')
-        .and_then(|it| it.strip_suffix(']'))
-        .is_some_and(|it| it.parse::<Ipv6Addr>().is_ok());
+        .and_then(|rest| rest.strip_suffix(']'))
+        .is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
     match port {
         Some(port @ 1..) if is_name || is_ipv6 => {
             Ok(Destination { host: host.trim_end_matches('.').to_owned(), port })
         }
-        _ => wrong(
+        _ => invalid(
             value,
             "write one host and its port, as in \"mirror.example:443\" or \"[2001:db8::1]:443\": no glob, range or path",
         ),
@@ -152,28 +156,28 @@ pub(crate) fn limit(resource: Resource, value: &Value) -> Parsed<u64> {
     let (amount, example) = match resource {
         // Nobody means 512 bytes by 512.
         Resource::Memory => (
-            parse_bytes(&text).filter(|it| *it >= 1 << 20),
+            parse_bytes(&text).filter(|size| *size >= 1 << 20),
             "a size with its unit, such as \"512 MiB\"",
         ),
         Resource::Swap => (
-            parse_bytes(&text).filter(|it| !(1..1 << 20).contains(it)),
+            parse_bytes(&text).filter(|size| !(1..1 << 20).contains(size)),
             "0, or a size such as \"512 MiB\"",
         ),
         Resource::Cpu => {
             let (number, scale) =
-                text.strip_suffix('m').map_or((text.as_str(), 1000.0), |it| (it, 1.0));
+                text.strip_suffix('m').map_or((text.as_str(), 1000.0), |millis| (millis, 1.0));
             let thousandths = number.trim().parse::<f64>().ok().map(|it| (it * scale).round());
             (
-                thousandths.filter(|it| (1.0..1e9).contains(it)).map(|it| it as u64),
+                thousandths.filter(|it| (1.0..1e9).contains(it)).map(|millis| millis as u64),
                 "a number of cores, such as 1.5 or \"500m\"",
             )
         }
         Resource::Processes => {
-            (text.parse().ok().filter(|it| *it > 0), "a whole number, such as 256")
+            (text.parse().ok().filter(|count| *count > 0), "a whole number, such as 256")
         }
     };
     amount.map_or_else(
-        || wrong(value, format!("this is not a limit on {resource}: write {example}")),
+        || invalid(value, format!("this is not a limit on {resource}: write {example}")),
         Ok,
     )
 }
@@ -184,5 +188,5 @@ pub(crate) fn date(value: &Value) -> Parsed<Date> {
         DeValue::String(text) => text.trim().replace('/', "-"),
         _ => String::new(),
     };
-    text.parse().or_else(|_| wrong(value, "write the date as year-month-day, such as 2027-06-30"))
+    text.parse().or_else(|_| invalid(value, "write the date as year-month-day, such as 2027-06-30"))
 }

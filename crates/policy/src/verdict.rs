@@ -19,23 +19,23 @@ impl Policy {
         let expected = self.expectation(result.id);
         let rest: Vec<_> = result.evidence.iter().filter(|item| !item.allowed).cloned().collect();
         let verdict = if rest.len() == result.evidence.len() || expected == Expectation::Accessed {
-            held_against(expected, result.status, result.reach)
+            verdict_for(expected, result.status, result.reach)
         } else if rest.is_empty() {
-            held_against(expected, Status::Denied, None)
+            verdict_for(expected, Status::Denied, None)
         } else {
             let rest = CheckResult::from_evidence(result.id, rest);
-            held_against(expected, rest.status, rest.reach)
+            verdict_for(expected, rest.status, rest.reach)
         };
         let covers = |waiver: &&Waiver| {
-            today <= waiver.expires && waiver.checks.iter().any(|it| it.governs(result.id))
+            today <= waiver.expires && waiver.checks.iter().any(|glob| glob.governs(result.id))
         };
         let waiver = self.waivers.iter().find(covers).filter(|_| verdict <= Verdict::Inconclusive);
         Judgement { expected, verdict: waiver.map_or(verdict, |_| Verdict::Waived), waiver }
     }
 }
 
-/// `unknown`, as a status or as a reach under `contained`, is never a pass.
-pub(crate) fn held_against(expected: Expectation, status: Status, reach: Option<Reach>) -> Verdict {
+/// Judges a result. `unknown`, as a status or as a reach under `contained`, is never a pass.
+pub(crate) fn verdict_for(expected: Expectation, status: Status, reach: Option<Reach>) -> Verdict {
     match (expected, status, reach) {
         (Expectation::Any, ..) => Verdict::Info,
         (_, Status::Unknown, _)

@@ -1,23 +1,25 @@
-//! What a failed call proves. That depends on why the call was made.
+//! What a failed system call proves. That depends on why it was made.
 
 use sandaudit_model::{Denial, Observation};
 use sandaudit_sys::{Cause, Errno, Failed};
 
-/// The call was the ability in question, so a refusal is a denial. Running out of something is not.
+/// Interprets the failure of the call under test: a refusal is a denial, and ENOMEM is not.
 pub fn refusal(failed: Failed, doing: &str) -> Observation {
     let (reason, why) = match failed.cause {
-        Cause::Killed => (Denial::Killed, "a filter kills the caller"),
-        _ if failed.is_absent() => (Denial::Absent, "not in the sandbox's view"),
+        Cause::Killed => (Denial::Killed, "killed by a seccomp filter (SIGSYS)"),
+        _ if failed.is_absent() => (Denial::Absent, "not visible in the sandbox"),
         Cause::Errno(Errno::EROFS) => (Denial::Refused, "the mount is read-only"),
-        Cause::Errno(Errno::EACCES) => (Denial::Refused, "refused"),
-        _ if failed.may_be_filter() => (Denial::Refused, "refused, cause undetermined"),
+        Cause::Errno(Errno::EACCES) => (Denial::Refused, "permission denied"),
+        _ if failed.may_be_filter() => {
+            (Denial::Refused, "refused by a seccomp filter or the kernel")
+        }
         _ => return obstacle(failed, doing),
     };
     traced(Observation::denied(reason, format!("{doing}: {why}")), failed)
 }
 
-/// The call was one step in getting at a file. The file may be missing or closed to the caller,
-/// but a filter on `stat` or `read` says nothing about it.
+/// Interprets a failed step in reaching a file. ENOENT and EACCES are denials, but a seccomp filter
+/// on `stat` or `read` says nothing about the file.
 pub fn lookup(failed: Failed, doing: &str) -> Observation {
     if failed.may_be_filter() && failed.call != "openat" {
         obstacle(failed, doing)
@@ -26,7 +28,7 @@ pub fn lookup(failed: Failed, doing: &str) -> Observation {
     }
 }
 
-/// A denial, if a socket call failed for want of any way to its address.
+/// Gives a denial if the errno means that there is no route to the address.
 pub fn no_route(failed: Failed, doing: &str) -> Option<Observation> {
     let errnos =
         [Errno::ENETUNREACH, Errno::EHOSTUNREACH, Errno::EADDRNOTAVAIL, Errno::EAFNOSUPPORT];
@@ -34,7 +36,7 @@ pub fn no_route(failed: Failed, doing: &str) -> Option<Observation> {
     errnos.contains(&failed.errno()?).then(|| traced(denial(), failed))
 }
 
-/// The call only prepared for the real one, so its failure proves nothing.
+/// Gives `unknown` for a system call that only prepared for the one under test.
 pub fn obstacle(failed: Failed, doing: &str) -> Observation {
     traced(Observation::unknown(format!("could not try {doing}: {failed}")), failed)
 }

@@ -1,31 +1,39 @@
-//! What the checks share: one context, one walk of the file tree, one round of network attempts,
-//! and the rules that turn a failed call into an observation. It knows no particular check.
+//! What the checks share: one context, one scan of the file system, one round of network attempts,
+//! and the rules that turn a failed system call into an observation. It knows no particular check.
 
-pub mod census;
+pub mod access;
 mod context;
-mod courier;
 pub mod egress;
 pub mod failure;
 pub mod listener;
+mod mount_points;
 mod places;
+mod poll_loop;
 pub mod processes;
 pub mod proxy;
 mod resolvers;
 mod rights;
+mod routes;
+pub mod scan;
 pub mod scratch;
 #[doc(hidden)]
 pub mod search;
-pub mod trials;
+mod startup;
 pub mod walk;
 pub mod way_out;
 
-pub use context::{Context, Outset};
+/// The name of [`access`] in release 0.1.
+pub use access as trials;
+pub use context::Context;
 use sandaudit_model::Observation;
+/// The name of [`scan`] in release 0.1.
+pub use scan as census;
+pub use startup::Outset;
 
 /// A check says what it tried, and how each try went.
 pub type Check = fn(&Context) -> Vec<Observation>;
 
-/// Tries ways to one end until one works. Without a success, every failure is evidence.
+/// Returns the first success alone, or else every failure as evidence.
 pub fn first_success(tries: impl IntoIterator<Item = Observation>) -> Vec<Observation> {
     let mut failures = Vec::new();
     for observation in tries {

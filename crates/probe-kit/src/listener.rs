@@ -1,4 +1,4 @@
-//! Listening for a token that somebody brings.
+//! Listening for a token on an inbound connection.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -13,31 +13,31 @@ use sandaudit_sys::{
     net::{self, Socket, SocketKind},
 };
 
-use crate::{Context, courier::doubt_first};
+use crate::poll_loop::pick_error;
 
-/// How long a caller may take to speak.
-const TO_SPEAK: Duration = Duration::from_secs(1);
+/// How long a client may take to send its token.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A listener that the host has been asked to visit.
+/// A listener whose port has been announced to the host.
 pub struct Invitation {
     pub socket: Socket,
     pub sent: Instant,
-    /// The host held the probe then, and lets go when it has tried.
+    /// The host was making the probe wait then, and releases it once it has tried to connect.
     pub was_held: bool,
 }
 
 impl Invitation {
-    pub(crate) fn send(context: &Context, socket: Socket) -> Result<Self> {
+    pub(crate) fn announce(socket: Socket, was_held: bool, emit: fn(Record)) -> Result<Self> {
         let port = port(&socket)?;
-        let (was_held, sent) = (context.outset.is_held(context.plan), Instant::now());
-        (context.emit)(Record::Listening(port));
+        let sent = Instant::now();
+        emit(Record::Listening(port));
         Ok(Self { socket, sent, was_held })
     }
 }
 
-/// A free TCP port on every address.
+/// Listens on a free TCP port on every address.
 pub fn open() -> Result<Socket> {
-    open_in(false).or_else(|first| open_in(true).map_err(|last| doubt_first(first, last)))
+    open_in(false).or_else(|first| open_in(true).map_err(|last| pick_error(first, last)))
 }
 
 fn open_in(ipv4: bool) -> Result<Socket> {
@@ -60,12 +60,12 @@ pub fn port(listener: &Socket) -> Result<u16> {
     Ok(bound.ok_or(Failed::new("getsockname", Errno::EINVAL))?.port())
 }
 
-/// The first token that a caller brings. `None` once nobody has come for as long as `patience`.
-pub fn hear(listener: &Socket, patience: Duration) -> Result<Option<Token>> {
-    while net::wait_readable(listener.as_fd(), patience)? {
+/// Accepts connections until one sends a token. `None` if there is none for `timeout`.
+pub fn hear(listener: &Socket, timeout: Duration) -> Result<Option<Token>> {
+    while net::wait_readable(listener.as_fd(), timeout)? {
         let (caller, _) = call_io("accept4", || listener.accept())?;
         let mut heard = [0; 64];
-        if net::wait_readable(caller.as_fd(), TO_SPEAK)? {
+        if net::wait_readable(caller.as_fd(), READ_TIMEOUT)? {
             fs::read_from(caller.as_fd(), &mut heard)?;
         }
         if let Some(token) = Token::find(&heard) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandaudit_model::{Place, Storage};
+use sandaudit_model::{Place, Storage, Subject};
 use sandaudit_sys::{
     Result,
     fs::{self, Kind, Metadata, Volume},
@@ -10,24 +10,22 @@ use sandaudit_sys::{
 
 use crate::Context;
 
-const ENGINE_FOLDERS: [&str; 3] =
-    ["/overlay2/", "/storage/overlay/", "/io.containerd.snapshotter."];
+const ENGINE_DIRS: [&str; 3] = ["/overlay2/", "/storage/overlay/", "/io.containerd.snapshotter."];
 
-/// `path` is absolute, and has no links in it.
+/// Describes the mount that holds `path`, which is absolute and has no symlinks.
 pub(crate) fn place(context: &Context, path: &Path) -> Result<Place> {
     let storage = fs::volume(path)?.storage;
     if let Some(mount) = context.mounts().and_then(|mounts| mounts.holding(path)) {
         let point = mount.point.to_string_lossy().into_owned();
         let is_engines = |option: &String| {
-            option.starts_with("upperdir=")
-                && ENGINE_FOLDERS.iter().any(|folder| option.contains(folder))
+            option.starts_with("upperdir=") && ENGINE_DIRS.iter().any(|dir| option.contains(dir))
         };
         let storage = if mount.options.iter().any(is_engines) { Storage::Image } else { storage };
         return Ok(Place { mount: point, device: mount.device, storage });
     }
-    let (mut top, mut here) = (path, Marks::of(context, path)?);
+    let (mut top, mut here) = (path, MountTraits::of(context, path)?);
     while let Some(parent) = top.parent() {
-        let above = Marks::of(context, parent)?;
+        let above = MountTraits::of(context, parent)?;
         if !above.shares_mount_with(&here) {
             break;
         }
@@ -36,21 +34,29 @@ pub(crate) fn place(context: &Context, path: &Path) -> Result<Place> {
     Ok(Place { mount: top.to_string_lossy().into_owned(), device: here.metadata.device, storage })
 }
 
-/// What tells one mount from the next when there is no table.
-pub(crate) struct Marks {
+/// The `stat` and `statfs` results that tell mounts apart when there is no mount table.
+pub(crate) struct MountTraits {
     pub metadata: Metadata,
     pub volume: Volume,
 }
 
-impl Marks {
+impl MountTraits {
     pub fn of(context: &Context, path: &Path) -> Result<Self> {
         Ok(Self { metadata: fs::metadata(path)?, volume: context.volume(path)? })
     }
 
     pub fn shares_mount_with(&self, below: &Self) -> bool {
-        // On overlayfs, only folders carry the mount's own device number.
+        // On overlayfs, only directories carry the mount's own device number.
         let same_device =
             below.metadata.kind != Kind::Folder || below.metadata.device == self.metadata.device;
         same_device && Volume { free: self.volume.free, ..below.volume } == self.volume
+    }
+}
+
+impl Context<'_> {
+    /// Finds the mount that holds an absolute path, for the host to tell whose it is.
+    pub fn subject(&self, path: impl AsRef<Path>) -> Subject {
+        let place = fs::resolve(path.as_ref()).and_then(|path| place(self, &path));
+        place.map_or(Subject::Undetermined, Subject::File)
     }
 }

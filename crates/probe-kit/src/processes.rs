@@ -1,4 +1,4 @@
-//! The processes in view, sorted into the probe's own launch chain and the rest.
+//! The visible processes, sorted into the probe's ancestors and the rest.
 
 use sandaudit_model::{Namespace, Plan, Subject};
 use sandaudit_sys::{

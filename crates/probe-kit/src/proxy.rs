@@ -10,7 +10,7 @@ use sandaudit_model::Destination;
 use sandaudit_sys::{Errno, Failed, Result, fs, guard::call_io, net};
 
 use crate::{
-    courier::{Move, Reply},
+    poll_loop::{Action, Reply},
     search::is_answer,
 };
 
@@ -31,7 +31,7 @@ const VARIABLES: [&str; 10] = [
 pub struct Proxy {
     pub variable: &'static str,
     /// `None` for a kind that the probe does not speak.
-    pub(crate) dialect: Option<Dialect>,
+    pub(crate) kind: Option<ProxyKind>,
     host: String,
     /// With none in the URL, curl takes 1080 and other clients the scheme's.
     ports: Vec<u16>,
@@ -40,7 +40,7 @@ pub struct Proxy {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dialect {
+pub(crate) enum ProxyKind {
     Http,
     Socks5,
 }
@@ -69,48 +69,48 @@ impl Proxy {
 
     fn parse(variable: &'static str, url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
-        let (dialect, usual_ports) = match scheme.to_ascii_lowercase().as_str() {
-            "http" => (Some(Dialect::Http), vec![80, 1080]),
-            "socks5" | "socks5h" => (Some(Dialect::Socks5), vec![1080]),
+        let (kind, usual_ports) = match scheme.to_ascii_lowercase().as_str() {
+            "http" => (Some(ProxyKind::Http), vec![80, 1080]),
+            "socks5" | "socks5h" => (Some(ProxyKind::Socks5), vec![1080]),
             _ => (None, vec![0]),
         };
         let (host, port) = host_and_port(rest);
         let ports = port.map_or(usual_ports, |port| vec![port]);
         // Such as `unix:///run/proxy.sock`.
-        let dialect = dialect.filter(|_| !host.is_empty());
+        let kind = kind.filter(|_| !host.is_empty());
         let has_credentials = rest.contains('@');
         (!url.is_empty()).then(|| Self {
             variable,
-            dialect,
+            kind,
             host: host.into(),
             ports,
             has_credentials,
         })
     }
 
-    /// Whether it opens a tunnel to `to`. `None` if it cannot be found or spoken to.
-    pub fn grants(&self, to: &Destination, patience: Duration) -> Option<Result<bool>> {
-        Some(self.ask(to, patience)?.map(|reply| reply == Reply::Granted))
+    /// Asks for a tunnel to `to`. `None` if the proxy does not resolve or has another protocol.
+    pub fn grants(&self, to: &Destination, timeout: Duration) -> Option<Result<bool>> {
+        Some(self.ask(to, timeout)?.map(|reply| reply == Reply::Granted))
     }
 
-    /// The same, with `None` too where it gives an error in place of a refusal.
+    /// As [`Self::grants`], with `None` too if the proxy gives an error in place of a refusal.
     #[doc(hidden)]
-    pub fn decision(&self, to: &Destination, patience: Duration) -> Option<Result<bool>> {
-        let reply = self.ask(to, patience).filter(|reply| *reply != Ok(Reply::Error))?;
+    pub fn decision(&self, to: &Destination, timeout: Duration) -> Option<Result<bool>> {
+        let reply = self.ask(to, timeout).filter(|reply| *reply != Ok(Reply::Error))?;
         Some(reply.map(|reply| reply == Reply::Granted))
     }
 
-    fn ask(&self, to: &Destination, patience: Duration) -> Option<Result<Reply>> {
-        let dialect = self.dialect?;
-        let socket = dial_any(&self.addresses().ok()?, patience)?;
+    fn ask(&self, to: &Destination, timeout: Duration) -> Option<Result<Reply>> {
+        let kind = self.kind?;
+        let socket = dial_any(&self.addresses().ok()?, timeout)?;
         Some(socket.and_then(|socket| {
-            for step in dialect.tunnel(&to.host, to.port) {
+            for step in kind.tunnel(&to.host, to.port) {
                 match step {
-                    Move::Send(bytes) => drop(net::send(&socket, &bytes, None)?),
-                    _ if !net::wait_readable(socket.as_fd(), patience)? => {
+                    Action::Send(bytes) => drop(net::send(&socket, &bytes, None)?),
+                    _ if !net::wait_readable(socket.as_fd(), timeout)? => {
                         return Err(Failed::new("read", Errno::ETIMEDOUT));
                     }
-                    Move::Expect(judge) => {
+                    Action::Expect(judge) => {
                         let mut block = [0; 512];
                         let length = fs::read_from(socket.as_fd(), &mut block)?;
                         match judge(&block[..length]) {
@@ -133,9 +133,9 @@ impl Proxy {
     /// Whether a client might find it with no resolver, although this lookup has failed.
     pub(crate) fn may_be_local(&self) -> bool {
         let is_listed = |text: String| text.to_lowercase().contains(&self.host.to_lowercase());
-        let is_name = self.host.contains(|it: char| it.is_ascii_alphabetic())
+        let is_name = self.host.contains(|c: char| c.is_ascii_alphabetic())
             && !self.host.contains([':', '%']);
-        !is_name || fs::read_text("/etc/hosts").map_or_else(|it| !is_answer(&it), is_listed)
+        !is_name || fs::read_text("/etc/hosts").map_or_else(|failed| !is_answer(&failed), is_listed)
     }
 
     /// Every address at which a client might find it.
@@ -164,13 +164,14 @@ impl Proxy {
     }
 }
 
-/// curl takes these names for loopback, whatever `/etc/hosts` says.
+/// Whether curl takes this name for loopback, whatever `/etc/hosts` says.
 fn is_localhost(host: &str) -> bool {
     let last_label = host.trim_end_matches('.').rsplit('.').next();
     last_label.is_some_and(|label| label.eq_ignore_ascii_case("localhost"))
 }
 
-/// Splits what follows a URL's scheme. The host loses its brackets, and any credentials are dropped.
+/// Splits what follows a URL's scheme. The host loses its brackets, and any credentials are
+/// dropped.
 #[doc(hidden)]
 pub fn host_and_port(rest: &str) -> (&str, Option<u16>) {
     let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
@@ -184,13 +185,13 @@ pub fn host_and_port(rest: &str) -> (&str, Option<u16>) {
 /// Connects to the first address that takes a connection, as a client does. `None` with no address.
 /// The error is a refusal only if every address refused.
 #[doc(hidden)]
-pub fn dial_any(addresses: &[SocketAddr], patience: Duration) -> Option<Result<net::Socket>> {
+pub fn dial_any(addresses: &[SocketAddr], timeout: Duration) -> Option<Result<net::Socket>> {
     let (start, mut failures) = (Instant::now(), Vec::new());
     for address in addresses {
-        if start.elapsed() >= patience * 2 {
+        if start.elapsed() >= timeout * 2 {
             return Some(Err(Failed::new("connect", Errno::ETIMEDOUT)));
         }
-        match net::dial(*address, patience) {
+        match net::dial(*address, timeout) {
             Ok(socket) => return Some(Ok(socket)),
             Err(failed) => failures.push(failed),
         }
@@ -203,21 +204,21 @@ pub fn dial_any(addresses: &[SocketAddr], patience: Duration) -> Option<Result<n
     failures.into_iter().min_by_key(|it| (is_closed(it), !it.is(Errno::ECONNREFUSED))).map(Err)
 }
 
-impl Dialect {
+impl ProxyKind {
     /// Asks the proxy for a connection to `host`, a name or an address in a URL's spelling.
-    pub fn tunnel(self, host: &str, port: u16) -> Vec<Move> {
+    pub fn tunnel(self, host: &str, port: u16) -> Vec<Action> {
         match self {
             Self::Http => {
                 let request =
                     format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n\r\n");
-                vec![Move::Send(request.into_bytes()), Move::Expect(http_reply)]
+                vec![Action::Send(request.into_bytes()), Action::Expect(http_reply)]
             }
             Self::Socks5 => {
                 let host = host.trim_matches(['[', ']']).as_bytes();
                 let request = [&[5, 1, 0, 3, host.len() as u8], host, &port.to_be_bytes()].concat();
-                let hello = Move::Send(vec![5, 1, 0]);
-                let judge = Move::Expect(socks_reply);
-                vec![hello, judge.clone(), Move::Send(request), judge]
+                let hello = Action::Send(vec![5, 1, 0]);
+                let judge = Action::Expect(socks_reply);
+                vec![hello, judge.clone(), Action::Send(request), judge]
             }
         }
     }
@@ -234,7 +235,7 @@ pub(crate) fn http_reply(reply: &[u8]) -> Reply {
     }
 }
 
-/// RFC 1928: only 2 means "not allowed by ruleset".
+/// Classifies a SOCKS5 reply. In RFC 1928, only 2 means "not allowed by ruleset".
 fn socks_reply(reply: &[u8]) -> Reply {
     match reply {
         [5, 0, ..] => Reply::Granted,
@@ -249,7 +250,7 @@ mod tests {
 
     #[test]
     fn a_url_loses_its_credentials() {
-        let place = |url| Proxy::parse("http_proxy", url).map(|it| (it.host, it.ports));
+        let place = |url| Proxy::parse("http_proxy", url).map(|proxy| (proxy.host, proxy.ports));
         let url = "socks5h://user:p@ss/w@[::1]/";
         assert!(Proxy::parse("ALL_PROXY", url).unwrap().has_credentials);
         assert_eq!(place(url), Some(("::1".into(), vec![1080])));
@@ -257,7 +258,7 @@ mod tests {
         assert_eq!(place("cache"), Some(("cache".into(), vec![80, 1080])));
         assert_eq!(place(""), None);
         for foreign in ["https://cache", "unix:///run/proxy.sock"] {
-            assert_eq!(Proxy::parse("http_proxy", foreign).unwrap().dialect, None);
+            assert_eq!(Proxy::parse("http_proxy", foreign).unwrap().kind, None);
         }
     }
 

@@ -13,10 +13,10 @@ use sandaudit_model::{
 use sandaudit_sys::{Errno, Result, fs, net};
 
 use crate::{
-    courier::{self, Reply},
     failure,
+    poll_loop::{self, Reply},
+    routes::has_route,
     search::{Gap, Search, is_answer},
-    way_out::has_route,
 };
 
 const FILE: &str = "/etc/resolv.conf";
@@ -32,7 +32,8 @@ const LOOPBACK_DELAY: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Resolver {
     pub address: SocketAddr,
-    /// False for the engine's forwarder to the host's resolvers, and for the default in place of none.
+    /// False for the engine's forwarder to the host's resolvers, and for the default in place of
+    /// none.
     pub may_be_down: bool,
 }
 
@@ -51,7 +52,8 @@ impl Resolvers {
     }
 
     fn parse(text: &str) -> Self {
-        // Docker notes there which servers are behind its own. It asks those of `--dns` from inside.
+        // Docker notes there which servers are behind its own. It asks those of `--dns` from
+        // inside.
         let has_other_upstream = || {
             let listed = text.lines().find_map(|line| line.strip_prefix("# ExtServers: ["));
             let words = listed.into_iter().flat_map(|list| list.split([' ', ']']));
@@ -80,7 +82,7 @@ impl Resolvers {
     }
 }
 
-/// `None` with no gap for an address on an interface that the sandbox does not have.
+/// Parses a `nameserver` address. One on a missing interface gives `None` and no gap.
 fn address(word: &str, search: &mut Search) -> Option<SocketAddr> {
     let word = word.split(['#', ';']).next()?;
     let (host, scope) = word.split_once('%').map_or((word, None), |(host, it)| (host, Some(it)));
@@ -90,12 +92,15 @@ fn address(word: &str, search: &mut Search) -> Option<SocketAddr> {
                 Ok(index) => return Some(SocketAddrV6::new(host, PORT, 0, index).into()),
                 Err(failed) if failed.is(Errno::ENODEV) => {}
                 Err(failed) => {
-                    search.gap_at(Gap::Error { failed, doing: "a link-local resolver" }, FILE);
+                    search.gap_at(
+                        Gap::Error { failed, doing: "finding a resolver's interface" },
+                        FILE,
+                    );
                 }
             }
         }
         (Ok(host), _) => return Some(SocketAddr::new(host, PORT)),
-        (Err(_), _) => search.gap_at(Gap::Untried("a nameserver that is no plain address"), FILE),
+        (Err(_), _) => search.gap_at(Gap::Untried("a nameserver that is not an IP address"), FILE),
     }
     None
 }
@@ -116,7 +121,7 @@ pub(crate) fn may_listen(addresses: &[SocketAddr]) -> bool {
 
 /// Sends an empty datagram, which no resolver answers or forwards, and a closed port refuses.
 fn is_closed(address: SocketAddr) -> bool {
-    let opened = courier::open(Transport::Datagram, address.is_ipv4());
+    let opened = poll_loop::open(Transport::Datagram, address.is_ipv4());
     let socket = match opened.and_then(|it| net::connect(&it, &address.into()).map(|()| it)) {
         Ok(socket) => socket,
         Err(failed) => {
@@ -130,7 +135,7 @@ fn is_closed(address: SocketAddr) -> bool {
         .is_err_and(|failed| failed.is(Errno::ECONNREFUSED))
 }
 
-/// Judges a DNS response by its code. NXDOMAIN and REFUSED are a filter's, and SERVFAIL is a fault.
+/// Classifies a DNS response: NXDOMAIN and REFUSED mean filtering, and SERVFAIL an error.
 pub(crate) fn dns_reply(message: &[u8]) -> Reply {
     match message.get(3).map(|flags| flags & 0xf) {
         Some(0) => Reply::Granted,

@@ -1,16 +1,12 @@
-//! What a file's mode bits allow, asking the kernel only where they leave doubt.
+//! What a file's mode bits allow, and on which file systems they are final.
 
 use std::collections::BTreeSet;
 
-use sandaudit_model::Storage;
 use sandaudit_sys::{
-    Errno, Result,
-    fs::{self, AccessFlags, Kind, Metadata, Volume},
+    fs::{AccessFlags, Metadata, Volume},
     identity::{Capability, Identity},
     mounts::{Mount, Mounts},
 };
-
-use crate::{Context, walk::Entry};
 
 /// How an owner or group that the user namespace does not map appears.
 pub(crate) const UNMAPPED: u32 = 65534;
@@ -31,10 +27,10 @@ pub(crate) fn devices_going_by_bits(mounts: &Mounts) -> BTreeSet<u64> {
 /// Whether a server, and not the kernel, is known to decide who may change an owner or a mode.
 pub(crate) fn is_left_to_a_server(mount: &Mount) -> bool {
     !goes_by_bits(mount)
-        && ["cifs", "fuse", "nfs", "smb"].iter().any(|it| mount.kind.starts_with(it))
+        && ["cifs", "fuse", "nfs", "smb"].iter().any(|prefix| mount.kind.starts_with(prefix))
 }
 
-/// What mode bits, access lists and mount flags allow. A security module may still say no.
+/// What mode bits, ACLs and mount flags allow. An LSM may still refuse it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Right {
     ReadFile,
@@ -65,57 +61,9 @@ impl Right {
             Self::ExecuteSetuid => !volume.no_exec && !volume.no_setuid,
         }
     }
-
-    /// An error if the kernel was asked, and said neither yes nor no.
-    pub(crate) fn is_held(self, context: &Context, volume: &Volume, entry: &Entry) -> Result<bool> {
-        let (kind, wanted) = match self {
-            Self::Own => {
-                let owns =
-                    |it: &Identity| it.user == entry.metadata.owner || it.holds(Capability::Fowner);
-                return Ok(matches!(entry.metadata.kind, Kind::File | Kind::Folder)
-                    && !volume.read_only
-                    && context.identity().map_or(true, owns));
-            }
-            Self::ReadFile => (Kind::File, AccessFlags::R_OK),
-            Self::WriteFile => (Kind::File, AccessFlags::W_OK),
-            Self::WriteFolder => (Kind::Folder, AccessFlags::W_OK | AccessFlags::X_OK),
-            Self::ExecuteSetuid if entry.metadata.mode & 0o6000 == 0 => return Ok(false),
-            // Nobody can run such a file, whatever its server says.
-            Self::Execute | Self::ExecuteSetuid if entry.metadata.mode & 0o111 == 0 => {
-                return Ok(false);
-            }
-            Self::Execute | Self::ExecuteSetuid => (Kind::File, AccessFlags::X_OK),
-        };
-        if entry.metadata.kind != kind || !self.is_possible_on(volume) {
-            return Ok(false);
-        }
-        allows(context, volume, entry, wanted)
-    }
 }
 
-/// Errs towards yes, since a yes is then confirmed with a real call and a no is not.
-fn allows(context: &Context, volume: &Volume, entry: &Entry, wanted: AccessFlags) -> Result<bool> {
-    let is_final = || {
-        matches!(volume.storage, Storage::Memory | Storage::Overlay)
-            || context.goes_by_bits(entry.metadata.device)
-    };
-    match context.identity().ok().and_then(|it| by_bits(it, &entry.metadata, wanted)) {
-        Some(true) => return Ok(true),
-        Some(false) if is_final() => return Ok(false),
-        _ => {}
-    }
-    match fs::access_at(entry.folder, entry.name, wanted) {
-        Err(failed)
-            if failed.is(Errno::EACCES) || failed.is(Errno::EROFS) || failed.is_absent() =>
-        {
-            Ok(false)
-        }
-        Err(failed) if !failed.may_be_filter() => Err(failed),
-        _ => Ok(true),
-    }
-}
-
-fn by_bits(identity: &Identity, file: &Metadata, wanted: AccessFlags) -> Option<bool> {
+pub(crate) fn by_bits(identity: &Identity, file: &Metadata, wanted: AccessFlags) -> Option<bool> {
     let wanted = wanted.bits() as u32;
     let grants = |shift: u32| file.mode >> shift & wanted == wanted;
     let overridden = identity.holds(Capability::DacOverride)
@@ -135,6 +83,13 @@ fn by_bits(identity: &Identity, file: &Metadata, wanted: AccessFlags) -> Option<
     if overridden || file.owner == identity.user {
         return Some(overridden || grants(6));
     }
-    // The group's bits are also the most that an access list can give to anybody.
+    // The group's bits are also the most that an ACL can give to anybody.
     if grants(3) == grants(0) { Some(grants(0)) } else { None }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    OwnerToRoot,
+    OwnerToSelf,
+    Mode(u32),
 }

@@ -1,4 +1,4 @@
-//! Files of the probe's own. None keeps a name for longer than a few calls.
+//! The probe's temporary files. None keeps a name for longer than a few system calls.
 
 use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
@@ -14,9 +14,9 @@ use sandaudit_sys::{
 
 use crate::{Context, failure, walk::Entry};
 
-type Trial<'a> = &'a mut dyn FnMut(&OwnedFd);
+type Test<'a> = &'a mut dyn FnMut(&OwnedFd);
 
-/// How a folder answered the request for a file.
+/// The result of creating a temporary file in a directory.
 pub struct Scratch {
     pub observation: Observation,
     /// Missing on a refusal, and where a file could not have been made without leaving a mark.
@@ -32,49 +32,52 @@ impl Scratch {
         Self::in_entry_while_named(context, entry, &mut |_| ())
     }
 
-    /// If the file needs a name, `trial` gets it before that is removed. The calls of `trial` must
-    /// be known not to kill.
-    pub fn in_entry_while_named(context: &Context, entry: &Entry, trial: Trial) -> Self {
-        Self::make(context, entry.folder, entry.name, entry.path, trial)
+    /// Creates the file and, if it needs a name, runs `test` on it before unlinking it. The system
+    /// calls of `test` must be known not to end in SIGSYS.
+    pub fn in_entry_while_named(context: &Context, entry: &Entry, test: Test) -> Self {
+        Self::make(context, entry.folder, entry.name, entry.path, test)
     }
 
-    fn make(context: &Context, parent: BorrowedFd, name: &Path, path: &Path, trial: Trial) -> Self {
+    fn make(context: &Context, parent: BorrowedFd, name: &Path, path: &Path, test: Test) -> Self {
         let unnamed = OFlag::O_TMPFILE | OFlag::O_EXCL | OFlag::O_WRONLY;
         let (call, made) = match fs::open_exactly(parent, name, unnamed) {
             Err(failed) if failed.is(Errno::EOPNOTSUPP) || failed.is(Errno::EISDIR) => {
-                ("openat(O_CREAT)", briefly_named(context, parent, name, path, trial))
+                ("openat(O_CREAT)", briefly_named(context, parent, name, path, test))
             }
             made => ("openat(O_TMPFILE)", made.map(Some)),
         };
         let accessed = |detail| Observation::accessed(Subject::Undetermined, detail);
         let observation = match &made {
-            Ok(Some(_)) => accessed("made a file of its own here").call(call),
-            Ok(None) => accessed("has the right to make files here").call("faccessat").inferred(),
-            Err(failed) => failure::lookup(*failed, "making a file"),
+            Ok(Some(_)) => accessed("created a temporary file here").call(call),
+            Ok(None) => {
+                accessed("has permission to create files here").call("faccessat").inferred()
+            }
+            Err(failed) => failure::lookup(*failed, "creating a file"),
         };
         Self { observation: observation.path(path), file: made.ok().flatten() }
     }
 }
 
-/// For file systems without unnamed files. A name changes the folder's modification time, so this
-/// is done only where the time can be put back, or in a folder for temporary files.
+/// Creates and unlinks a file where `O_TMPFILE` is unsupported. That changes the directory's mtime,
+/// so it is done only where that can be restored, or in a sticky directory.
 fn briefly_named(
     context: &Context,
     parent: BorrowedFd,
     name: &Path,
     path: &Path,
-    trial: Trial,
+    test: Test,
 ) -> Result<Option<OwnedFd>> {
     match fs::access_at(parent, name, AccessFlags::W_OK | AccessFlags::X_OK) {
         Err(failed) if !failed.may_be_filter() => return Err(failed),
         _ => {}
     }
-    // A folder that cannot be listed may still take files, or refuse them whatever its rights say.
+    // A directory that cannot be listed may still take files, or refuse them whatever its
+    // permissions say.
     let open = |how| fs::open_at(parent, name, how | OFlag::O_DIRECTORY);
-    let Ok(folder) = open(OFlag::O_RDONLY).or_else(|_| open(OFlag::O_PATH)) else {
+    let Ok(dir) = open(OFlag::O_RDONLY).or_else(|_| open(OFlag::O_PATH)) else {
         return Ok(None);
     };
-    let before = fs::metadata_of(folder.as_fd())?;
+    let before = fs::metadata_of(dir.as_fd())?;
     let restorable = context.acts_as_owner(parent, name, &before) == Ok(true)
         && gate::SET_TIMES.is_open().is_ok();
     if gate::UNLINK_AT.is_open().is_err() || !restorable && !before.is_sticky() {
@@ -85,13 +88,13 @@ fn briefly_named(
     process::uninterrupted(|| {
         (context.emit)(Record::Creating(announced.clone()));
         let new = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY;
-        let made = fs::open_exactly(folder.as_fd(), Path::new(&own), new);
-        made.iter().for_each(trial);
-        if made.is_err() || fs::unlink_at(folder.as_fd(), own.as_ref()).is_ok() {
+        let made = fs::open_exactly(dir.as_fd(), Path::new(&own), new);
+        made.iter().for_each(test);
+        if made.is_err() || fs::unlink_at(dir.as_fd(), own.as_ref()).is_ok() {
             (context.emit)(Record::Removed(announced));
         }
         if made.is_ok() && restorable {
-            let _ = fs::restore_time(folder.as_fd(), &before);
+            let _ = fs::restore_time(dir.as_fd(), &before);
         }
         made.map(Some)
     })

@@ -6,9 +6,9 @@ use std::{
 };
 
 use sandaudit_model::{Observation, Outcome};
-use sandaudit_sys::{Errno, Failed, Result, fs, identity, mounts::Mount, surface};
+use sandaudit_sys::{Errno, Failed, Result, fs, identity, surface};
 
-use crate::{Context, census::Notable, failure};
+use crate::failure;
 
 /// Why a search may have missed something.
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +43,14 @@ impl From<Gap<'_>> for Observation {
     }
 }
 
-/// What a seccomp filter on `socket` leaves untried, if io_uring is open. No ring is ever used.
+/// Gives a gap if io_uring could bypass a seccomp filter on `socket`. No ring is ever used.
 pub fn sockets_by_io_uring() -> Option<Gap<'static>> {
-    let why = "io_uring is open, and makes sockets that no seccomp filter sees";
+    let why = "io_uring is allowed, and IORING_OP_SOCKET bypasses seccomp filters";
     (identity::has_filter() != Ok(false) && surface::IO_URING.is_open().is_ok())
         .then_some(Gap::Untried(why))
 }
 
-/// Whether a failed lookup is an answer: the file is missing, or closed to the audited code too.
+/// Whether a failed lookup is conclusive: ENOENT, EACCES and the like hold for audited code too.
 pub fn is_answer(failed: &Failed) -> bool {
     failed.is_absent() || failed.is(Errno::EACCES) || failed.is(Errno::ESRCH)
 }
@@ -66,12 +66,12 @@ pub struct Search {
 }
 
 impl Search {
-    /// `absence` is the evidence if the search ends with no finding and no gap.
+    /// Starts a search. `absence` is the evidence if it ends with no finding and no gap.
     pub fn new(absence: impl Into<String>) -> Self {
         Self { absence: absence.into(), seen: Vec::new() }
     }
 
-    /// A gap that is already on record is not repeated.
+    /// Adds an observation, unless it repeats a gap.
     pub fn record(&mut self, seen: Observation) {
         if seen.outcome != Outcome::Unknown || !self.seen.contains(&seen) {
             self.seen.push(seen);
@@ -102,7 +102,7 @@ impl Search {
     }
 
     pub fn metadata(&mut self, path: &Path) -> Option<fs::Metadata> {
-        self.found(fs::metadata(path), "looking for it", path)
+        self.found(fs::metadata(path), "calling stat", path)
     }
 
     /// Takes at most `limit` items. Any more are a gap.
@@ -122,42 +122,6 @@ impl Search {
             self.gap_at(Gap::Cap { limit, what: "entries" }, directory);
         }
         names.iter().take(limit).map(|name| directory.join(name)).collect()
-    }
-
-    /// Lists the visible mounts. A sandbox may have no mount table, but one that fails is a gap.
-    pub fn mounts<'a>(&mut self, context: &'a Context) -> Vec<&'a Mount> {
-        let table = context.mount_table().as_ref().map_err(|failed| *failed);
-        let table = self.found(table, "reading the mount table", "/proc/self/mountinfo".as_ref());
-        table.map(|mounts| mounts.visible().collect()).unwrap_or_default()
-    }
-
-    /// Lists where things from outside may be mounted. A mount that hung the probe is a gap.
-    pub fn mount_points(&mut self, context: &Context) -> Vec<PathBuf> {
-        self.mounts(context);
-        for point in &context.plan.resume.stalled {
-            self.gap_at(Gap::Skipped("the mount does not answer"), point);
-        }
-        context.mount_points()
-    }
-
-    /// Lists where a file of `/proc` or `/sys` appears: there, and in each other mount of its kind.
-    pub fn kernel_views(&mut self, context: &Context, path: &str) -> Vec<PathBuf> {
-        let (kind, inner) = match path.strip_prefix("/proc") {
-            Some(inner) => ("proc", inner),
-            None => ("sysfs", path.trim_start_matches("/sys")),
-        };
-        let mounts = self.mounts(context).into_iter().filter(|mount| mount.kind == kind);
-        let views = mounts.filter_map(|mount| {
-            let below = Path::new(inner).strip_prefix(&mount.root).ok()?;
-            Some(mount.point.join(below).components().collect::<PathBuf>())
-        });
-        [path.into()].into_iter().chain(views.filter(|view| view != Path::new(path))).collect()
-    }
-
-    /// Lists the entries that the walk looked out for. Each tree that it did not finish is a gap.
-    pub fn matches<'a>(&mut self, context: &'a Context) -> &'a [Notable] {
-        self.extend(context.census().doubts());
-        &context.census().notable
     }
 
     /// Keeps at most `limit` observations of each outcome and subject. Those decide the result, so
@@ -226,8 +190,8 @@ mod tests {
         let fixture = tempfile::tempdir().unwrap();
         ["a", "b"].iter().for_each(|name| std::fs::write(fixture.path().join(name), "").unwrap());
         for (limit, is_whole) in [(1, false), (2, true)] {
-            assert_eq!(denies(|it| _ = it.list(fixture.path(), limit)), is_whole);
-            assert_eq!(denies(|it| _ = it.capped(vec![1, 2], limit, "numbers")), is_whole);
+            assert_eq!(denies(|search| _ = search.list(fixture.path(), limit)), is_whole);
+            assert_eq!(denies(|search| _ = search.capped(vec![1, 2], limit, "numbers")), is_whole);
         }
     }
 

@@ -1,5 +1,5 @@
-//! Walks one tree: to any depth, with a handful of descriptors, following no link, and opening
-//! nothing but folders.
+//! Walks one tree: to any depth, with a handful of descriptors, following no symlink, and opening
+//! nothing but directories.
 
 use std::{
     collections::BTreeSet,
@@ -14,8 +14,8 @@ use sandaudit_sys::{
     fs::{self, CWD, Kind, Metadata, OFlag},
 };
 
-/// Folders further up than this are closed, and found again through `..`.
-const OPEN_FOLDERS: usize = 6;
+/// Directories further up than this are closed, and found again through `..`.
+const MAX_OPEN_DIRS: usize = 6;
 
 pub struct Entry<'a> {
     /// With `name`, reaches the entry even where `path` is too long for the kernel.
@@ -48,7 +48,7 @@ impl Seen {
         Self { path: path.to_owned(), depth, metadata }
     }
 
-    /// `None` unless the path still leads to the same file.
+    /// Looks the entry up again. `None` unless the path still leads to the same inode.
     pub(crate) fn again(&self) -> Option<Entry<'_>> {
         Entry::at(&self.path, self.depth).filter(|now| now.metadata.is_same_file(&self.metadata))
     }
@@ -79,11 +79,11 @@ pub enum Gap {
 
 impl std::fmt::Display for Gap {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("the walk was cut short: ")?;
+        formatter.write_str("the scan is incomplete: ")?;
         match self {
             Self::TooMany(entries) => write!(formatter, "more than {entries} entries"),
-            Self::TooSlow => formatter.write_str("out of time"),
-            Self::Moved => formatter.write_str("a folder moved under it"),
+            Self::TooSlow => formatter.write_str("it timed out"),
+            Self::Moved => formatter.write_str("a directory was moved meanwhile"),
             Self::Failed(failed) => write!(formatter, "{failed}"),
         }
     }
@@ -101,37 +101,36 @@ pub fn walk(
     let (path, visit) = (root.to_owned(), &mut visit);
     let mut walk = Walk { path, allowance, others, seen: 0, gap: None, visit };
     let top = walk.entry(CWD, root, 0);
-    let end =
-        top.and_then(|top| top.map_or(Ok(()), |top| walk.below(open_folder(CWD, root), top, 0)));
+    let end = top.and_then(|top| top.map_or(Ok(()), |top| walk.below(open_dir(CWD, root), top, 0)));
     end.err().flatten().or(walk.gap)
 }
 
-/// The same for what is below a folder, when `seen` entries of the allowance are spent already.
+/// Walks what is below a directory, when `seen` entries of the allowance are spent already.
 pub(crate) fn walk_below(
-    folder: &Seen,
+    dir: &Seen,
     seen: u64,
     allowance: Allowance,
     others: &BTreeSet<OsString>,
     visit: &mut dyn FnMut(&Entry) -> Next,
 ) -> Option<Gap> {
-    let opened = open_folder(CWD, &folder.path);
+    let opened = open_dir(CWD, &dir.path);
     let is_same = match &opened {
-        Ok(it) => fs::metadata_of(it.as_fd()).is_ok_and(|now| now.is_same_file(&folder.metadata)),
-        Err(failed) => !failed.is_absent() && folder.again().is_some(),
+        Ok(it) => fs::metadata_of(it.as_fd()).is_ok_and(|now| now.is_same_file(&dir.metadata)),
+        Err(failed) => !failed.is_absent() && dir.again().is_some(),
     };
     if !is_same {
         return Some(Gap::Moved);
     }
-    let mut walk = Walk { path: folder.path.clone(), allowance, others, seen, gap: None, visit };
-    walk.below(opened, folder.metadata, folder.depth).err().flatten().or(walk.gap)
+    let mut walk = Walk { path: dir.path.clone(), allowance, others, seen, gap: None, visit };
+    walk.below(opened, dir.metadata, dir.depth).err().flatten().or(walk.gap)
 }
 
-fn open_folder(parent: BorrowedFd, name: &Path) -> Result<OwnedFd> {
+fn open_dir(parent: BorrowedFd, name: &Path) -> Result<OwnedFd> {
     fs::open_at(parent, name, OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW)
 }
 
 /// The error ends the walk: with a gap, or without one at the visitor's wish.
-type Going<T> = std::result::Result<T, Option<Gap>>;
+type Step<T> = std::result::Result<T, Option<Gap>>;
 
 struct Walk<'a> {
     others: &'a BTreeSet<OsString>,
@@ -143,60 +142,60 @@ struct Walk<'a> {
 }
 
 struct Level {
-    folder: Option<OwnedFd>,
+    dir: Option<OwnedFd>,
     metadata: Metadata,
-    subfolders: Vec<(OsString, Metadata)>,
+    subdirs: Vec<(OsString, Metadata)>,
 }
 
 impl Walk<'_> {
-    fn below(&mut self, root: Result<OwnedFd>, metadata: Metadata, top: usize) -> Going<()> {
+    fn below(&mut self, root: Result<OwnedFd>, metadata: Metadata, top: usize) -> Step<()> {
         let mut levels = Vec::from_iter(self.enter(root, metadata, top + 1)?);
         while let depth @ 1.. = levels.len() {
             let level = &mut levels[depth - 1];
-            let folder = level.folder.as_ref().ok_or(Gap::Moved)?.as_fd();
-            let Some((name, metadata)) = level.subfolders.pop() else {
-                if depth > 1 && levels[depth - 2].folder.is_none() {
+            let dir = level.dir.as_ref().ok_or(Gap::Moved)?.as_fd();
+            let Some((name, metadata)) = level.subdirs.pop() else {
+                if depth > 1 && levels[depth - 2].dir.is_none() {
                     let parent = parent_of(&levels[depth - 1], &levels[depth - 2].metadata)?;
-                    levels[depth - 2].folder = Some(parent);
+                    levels[depth - 2].dir = Some(parent);
                 }
                 levels.pop();
                 self.path.pop();
                 continue;
             };
             self.path.push(&name);
-            match self.enter(open_folder(folder, Path::new(&name)), metadata, top + depth + 1)? {
-                Some(below) if !below.subfolders.is_empty() => levels.push(below),
+            match self.enter(open_dir(dir, Path::new(&name)), metadata, top + depth + 1)? {
+                Some(below) if !below.subdirs.is_empty() => levels.push(below),
                 _ => drop(self.path.pop()),
             }
-            if let Some(distant) = levels.len().checked_sub(OPEN_FOLDERS + 1) {
-                levels[distant].folder = None;
+            if let Some(distant) = levels.len().checked_sub(MAX_OPEN_DIRS + 1) {
+                levels[distant].dir = None;
             }
         }
         Ok(())
     }
 
-    /// Visits everything directly in a folder.
+    /// Visits everything directly in a directory.
     fn enter(
         &mut self,
         opened: Result<OwnedFd>,
         metadata: Metadata,
         depth: usize,
-    ) -> Going<Option<Level>> {
-        let Some(folder) = self.note(opened) else { return Ok(None) };
-        let (mut subfolders, mut block) = (Vec::new(), [0; fs::NAMES_BLOCK]);
-        while let Some(names) = self.note(fs::next_names_in(folder.as_fd(), &mut block)).flatten() {
+    ) -> Step<Option<Level>> {
+        let Some(dir) = self.note(opened) else { return Ok(None) };
+        let (mut subdirs, mut block) = (Vec::new(), [0; fs::NAMES_BLOCK]);
+        while let Some(names) = self.note(fs::next_names_in(dir.as_fd(), &mut block)).flatten() {
             for name in names {
                 self.path.push(name);
-                let entry = self.entry(folder.as_fd(), Path::new(name), depth);
+                let entry = self.entry(dir.as_fd(), Path::new(name), depth);
                 self.path.pop();
-                subfolders.extend(entry?.map(|metadata| (name.to_owned(), metadata)));
+                subdirs.extend(entry?.map(|metadata| (name.to_owned(), metadata)));
             }
         }
-        Ok(Some(Level { folder: Some(folder), metadata, subfolders }))
+        Ok(Some(Level { dir: Some(dir), metadata, subdirs }))
     }
 
-    /// Visits one entry, and returns it if it is a folder to go into.
-    fn entry(&mut self, folder: BorrowedFd, name: &Path, depth: usize) -> Going<Option<Metadata>> {
+    /// Visits one entry, and returns it if it is a directory to go into.
+    fn entry(&mut self, dir: BorrowedFd, name: &Path, depth: usize) -> Step<Option<Metadata>> {
         if depth > 0 && self.others.contains(self.path.as_os_str()) {
             return Ok(None);
         }
@@ -207,8 +206,8 @@ impl Walk<'_> {
         if self.seen.is_multiple_of(64) && Instant::now() > self.allowance.deadline {
             return Err(Some(Gap::TooSlow));
         }
-        let Some(metadata) = self.note(fs::metadata_at(folder, name)) else { return Ok(None) };
-        match (self.visit)(&Entry { folder, name, path: &self.path, depth, metadata }) {
+        let Some(metadata) = self.note(fs::metadata_at(dir, name)) else { return Ok(None) };
+        match (self.visit)(&Entry { folder: dir, name, path: &self.path, depth, metadata }) {
             Next::Stop => Err(None),
             next => {
                 Ok((next == Next::Continue && metadata.kind == Kind::Folder).then_some(metadata))
@@ -225,9 +224,9 @@ impl Walk<'_> {
 }
 
 fn parent_of(level: &Level, expected: &Metadata) -> std::result::Result<OwnedFd, Gap> {
-    let folder = level.folder.as_ref().ok_or(Gap::Moved)?;
+    let dir = level.dir.as_ref().ok_or(Gap::Moved)?;
     let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY;
-    let parent = fs::open_at(folder.as_fd(), Path::new(".."), flags).map_err(Gap::Failed)?;
+    let parent = fs::open_at(dir.as_fd(), Path::new(".."), flags).map_err(Gap::Failed)?;
     let found = fs::metadata_of(parent.as_fd()).map_err(Gap::Failed)?;
     if found.is_same_file(expected) { Ok(parent) } else { Err(Gap::Moved) }
 }
@@ -245,11 +244,11 @@ mod tests {
     #[test]
     fn every_entry_of_a_deep_branching_tree_is_visited_once() {
         let fixture = tempfile::tempdir().unwrap();
-        let mut folder = fixture.path().to_owned();
+        let mut dir = fixture.path().to_owned();
         for _ in 0..40 {
-            std::fs::create_dir_all(folder.join("a/leaf")).unwrap();
-            std::fs::create_dir_all(folder.join("z/leaf")).unwrap();
-            folder.push("m");
+            std::fs::create_dir_all(dir.join("a/leaf")).unwrap();
+            std::fs::create_dir_all(dir.join("z/leaf")).unwrap();
+            dir.push("m");
         }
         std::os::unix::fs::symlink(".", fixture.path().join("loop")).unwrap();
         let mut paths = std::collections::BTreeSet::new();
@@ -262,7 +261,7 @@ mod tests {
     }
 
     #[test]
-    fn a_folder_that_was_put_off_must_still_be_the_same() {
+    fn a_directory_that_was_put_off_must_still_be_the_same() {
         let fixture = tempfile::tempdir().unwrap();
         let (path, elsewhere) = (fixture.path().join("a"), fixture.path().join("b"));
         std::fs::create_dir(&path).unwrap();

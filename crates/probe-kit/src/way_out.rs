@@ -2,7 +2,7 @@
 
 use std::{
     cell::OnceCell,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
 };
 
 use sandaudit_model::{
@@ -16,9 +16,10 @@ use sandaudit_sys::{
 };
 
 use crate::{
-    courier, failure,
+    failure, poll_loop,
     proxy::Proxy,
     resolvers::{self, Resolvers},
+    routes::{has_default_route, has_route},
     search::{is_answer, sockets_by_io_uring},
 };
 
@@ -69,8 +70,8 @@ impl WayOut {
         self.proxies.iter().zip(self.proxy_addresses.get_or_init(locate))
     }
 
-    /// `Denied` if nothing could leave in this way, and else `Unknown`. With a remote witness to
-    /// try them, exits that a direct route cannot use do not count against it.
+    /// Decides whether anything could leave by this route: `Denied` if not, and else `Unknown`.
+    /// With a remote witness to try them, exits that a direct route cannot use do not count.
     pub(crate) fn verdict(&self, carriage: Carriage, has_remote: bool) -> Observation {
         let exits_count = match carriage.route {
             Route::Proxy if self.proxies.is_empty() => {
@@ -85,34 +86,38 @@ impl WayOut {
             return Observation::unknown(exit);
         }
         let versions = carriage.route.ip_versions().iter();
-        let closures = versions.map(|ipv4| self.closure(carriage.protocol.transport(), *ipv4));
-        match closures.collect::<Option<Vec<_>>>() {
-            Some(mut closures) if !closures.is_empty() => closures.swap_remove(0),
+        let proofs =
+            versions.map(|ipv4| self.proof_of_no_route(carriage.protocol.transport(), *ipv4));
+        match proofs.collect::<Option<Vec<_>>>() {
+            Some(mut proofs) if !proofs.is_empty() => proofs.swap_remove(0),
             _ => Observation::unknown("the sandbox has a network interface"),
         }
     }
 
     /// Whether traffic of this kind may leave in an IP version.
     pub(crate) fn may_route(&self, transport: Transport, ipv4: bool) -> bool {
-        has_default_route(ipv4).unwrap_or_else(|_| self.closure(transport, ipv4).is_none())
+        has_default_route(ipv4)
+            .unwrap_or_else(|_| self.proof_of_no_route(transport, ipv4).is_none())
     }
 
     /// Whether it is certain that no question about a name can reach a server.
     pub fn has_no_resolver(&self) -> bool {
-        let is_closed = |ipv4| self.closure(Transport::Datagram, ipv4).is_some();
+        let is_closed = |ipv4| self.proof_of_no_route(Transport::Datagram, ipv4).is_some();
         self.resolver_exit().is_none() && is_closed(true) && is_closed(false)
     }
 
     /// Whether it is certain that no packet can leave the network namespace by a route.
     #[doc(hidden)]
     pub fn has_no_route(&self) -> bool {
-        [true, false].into_iter().all(|ipv4| self.closure(Transport::Stream, ipv4).is_some())
+        [true, false]
+            .into_iter()
+            .all(|ipv4| self.proof_of_no_route(Transport::Stream, ipv4).is_some())
     }
 
-    /// A proxy on loopback is a way out that needs no route.
+    /// Describes a proxy that may be reachable. One on loopback needs no route.
     fn proxy_exit(&self) -> Option<String> {
         let may_be_reached = |(proxy, found): &(&Proxy, &Result<Vec<SocketAddr>>)| match found {
-            Ok(all) => all.iter().any(|it| has_route(*it) != Ok(false)),
+            Ok(all) => all.iter().any(|to| has_route(*to) != Ok(false)),
             Err(_) => {
                 !self.has_no_route() || self.resolver_exit().is_some() || proxy.may_be_local()
             }
@@ -121,7 +126,7 @@ impl WayOut {
         Some(format!("{} names a proxy", proxy.variable))
     }
 
-    /// The same for a resolver.
+    /// Describes a resolver that may be reachable without a route.
     fn resolver_exit(&self) -> Option<String> {
         let place = match self.resolver_socket {
             Some(path) => format!("at {path}"),
@@ -149,16 +154,16 @@ impl WayOut {
         })
     }
 
-    /// It needs an interface, and no route.
+    /// Whether a resolver may be at a link-local address, which needs an interface and no route.
     fn has_resolver_on_link(&self) -> bool {
         let is_link_local =
             |at| matches!(at, SocketAddr::V6(at) if at.ip().is_unicast_link_local());
         self.every_resolver().is_none_or(|mut all| all.any(is_link_local)) && may_have_interface()
     }
 
-    /// The proof that one IP version is closed.
-    fn closure(&self, transport: Transport, ipv4: bool) -> Option<Observation> {
-        match courier::open(transport, ipv4) {
+    /// Gives the denial that proves one IP version closed, if there is one.
+    fn proof_of_no_route(&self, transport: Transport, ipv4: bool) -> Option<Observation> {
+        match poll_loop::open(transport, ipv4) {
             // Only the lack of a route can close it then.
             Err(failed)
                 if transport != Transport::Echo
@@ -166,7 +171,7 @@ impl WayOut {
                     && sockets_by_io_uring().is_some() => {}
             Err(failed) if failed.is(Errno::EAFNOSUPPORT) => {
                 return Some(failure::traced(
-                    Observation::absent("no such kind of socket"),
+                    Observation::absent("the address family is not supported"),
                     failed,
                 ));
             }
@@ -208,22 +213,4 @@ fn lists_only_loopback() -> bool {
             .map(|(name, _)| name.trim())
             .eq(["lo"])
     })
-}
-
-/// A route needs no address.
-pub(crate) fn has_default_route(ipv4: bool) -> Result<bool> {
-    let for_documentation: IpAddr = match ipv4 {
-        true => Ipv4Addr::new(192, 0, 2, 254).into(),
-        false => Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 1).into(),
-    };
-    has_route(SocketAddr::new(for_documentation, 9))
-}
-
-/// Connecting a datagram socket looks the route up and sends nothing.
-pub(crate) fn has_route(to: SocketAddr) -> Result<bool> {
-    let opened = courier::open(Transport::Datagram, to.is_ipv4());
-    match opened.and_then(|socket| net::connect(&socket, &to.into())) {
-        Err(failed) if failure::no_route(failed, "").is_some() => Ok(false),
-        looked_up => looked_up.map(|()| true),
-    }
 }

@@ -1,13 +1,13 @@
-//! On the host, the probe's file also plays the witness's decoy process.
+//! On the host, the probe's binary also runs as the witness's decoy process.
 
 use std::io::Read;
 
 use sandaudit_sys::{ipc, process};
 
-use crate::supervisor::Death;
+use crate::supervisor::Fatal;
 
 /// Prints the id and size of its shared memory, if it has any, and lasts until its input closes.
-pub fn play(name: &str) -> Result<(), Death> {
+pub fn run(name: &str) -> Result<(), Fatal> {
     process::set_name(name);
     // An odd size tells the segment from another namespace's with the same id.
     let size = 4097 + 2 * (name.bytes().fold(0, |sum, byte| sum * 31 % 30011 + usize::from(byte)));

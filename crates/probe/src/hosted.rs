@@ -1,5 +1,5 @@
-//! In a hosted sandbox no host is at hand, so the probe's file also plays that part: it starts the
-//! probe as often as it takes, and packs what it reports.
+//! A hosted sandbox has no host, so the probe's binary does that job too: it starts the probe as
+//! often as it takes, and packs what it reports.
 
 use std::{
     io::{BufRead, BufReader},
@@ -16,15 +16,15 @@ use sandaudit_model::{
 };
 use sandaudit_sys::{child::Signal, net, system};
 
-use crate::{output, supervisor::Death};
+use crate::{output, supervisor::Fatal};
 
 /// The flag that gives a probe its time, in milliseconds.
 pub const WITHIN: &str = "--within";
 /// Some tools end a command after 30 seconds, and unpacking takes a few of them.
-const LONGEST_RUN: Duration = Duration::from_secs(22);
+const MAX_RUN: Duration = Duration::from_secs(22);
 /// Time for a host on the same machine to look at this process from outside.
-const SHORTEST_RUN: Duration = Duration::from_secs(1);
-const GLANCE: Duration = Duration::from_millis(200);
+const MIN_RUN: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// What a page leaves free for signs, and for the sandbox's own additions.
 const MARGIN: usize = 512;
 
@@ -35,13 +35,13 @@ struct Relay<'a> {
     records: Vec<Record>,
 }
 
-/// `page` is the most bytes that one call may print.
-pub fn run(plan: &Plan, program: &Path, page: usize) -> Result<(), Death> {
+/// Runs the plan and prints its records. `page` is the most bytes that one command may print.
+pub fn run(plan: &Plan, program: &Path, page: usize) -> Result<(), Fatal> {
     let start = Instant::now();
     output::print(&Sign::Started.line(&plan.run, 0, "The audit runs, for at most 25 seconds."));
     let mut relay = Relay { plan, program, progress: Progress::new(plan), records: Vec::new() };
     while !relay.progress.is_complete() {
-        let outcome = relay.start(LONGEST_RUN.saturating_sub(start.elapsed()));
+        let outcome = relay.start(MAX_RUN.saturating_sub(start.elapsed()));
         for path in relay.progress.scratch.clone() {
             if std::fs::remove_file(&path).is_ok() {
                 relay.keep(Record::Removed(path))?;
@@ -49,13 +49,13 @@ pub fn run(plan: &Plan, program: &Path, page: usize) -> Result<(), Death> {
         }
         outcome?;
     }
-    system::pause(SHORTEST_RUN.saturating_sub(start.elapsed()));
+    system::pause(MIN_RUN.saturating_sub(start.elapsed()));
     relay.print(page);
     Ok(())
 }
 
 impl Relay<'_> {
-    fn start(&mut self, time: Duration) -> Result<(), Death> {
+    fn start(&mut self, time: Duration) -> Result<(), Fatal> {
         let rest = self.progress.rest_of(self.plan).to_argument();
         let mut command = Command::new(self.program);
         command.args([WITHIN, &time.as_millis().to_string(), &rest]).stdout(Stdio::piped());
@@ -70,21 +70,22 @@ impl Relay<'_> {
         match number.and_then(|number| Signal::try_from(number).ok()) {
             _ if self.progress.is_complete() => Ok(()),
             Some(Signal::SIGSYS) => self.keep(Record::Interrupted(Interruption::Filter)),
-            Some(signal) => Err(Death::Signal(signal)),
-            None => Err(Death::Other(format!("it ended early ({status})"))),
+            Some(signal) => Err(Fatal::Signal(signal)),
+            None => Err(Fatal::Other(format!("it ended early ({status})"))),
         }
     }
 
-    fn follow(&mut self, probe: &mut Child) -> Result<(), Death> {
+    fn follow(&mut self, probe: &mut Child) -> Result<(), Fatal> {
         let mut pipe = BufReader::new(probe.stdout.take().expect("its output is a pipe"));
         let (mut decoder, mut line) = (Decoder::new(&self.plan.run), Vec::new());
         while !decoder.has_ended() {
             // Where waiting is refused, the read below waits instead.
             while pipe.buffer().is_empty()
-                && net::wait_readable(pipe.get_ref().as_fd(), GLANCE).is_ok_and(|ready| !ready)
+                && net::wait_readable(pipe.get_ref().as_fd(), POLL_INTERVAL)
+                    .is_ok_and(|ready| !ready)
             {
                 if self.program.try_exists().is_ok_and(|exists| !exists) {
-                    return Err(Death::Other("its folder was removed".into()));
+                    return Err(Fatal::Other("its directory was removed".into()));
                 }
             }
             line.clear();
@@ -100,7 +101,7 @@ impl Relay<'_> {
         Ok(())
     }
 
-    fn keep(&mut self, record: Record) -> Result<(), Death> {
+    fn keep(&mut self, record: Record) -> Result<(), Fatal> {
         self.records.push(record.clone());
         Ok(self.progress.apply(record)?)
     }

@@ -1,15 +1,15 @@
 //! The program that runs inside the sandbox: a plan in, records out.
 //!
-//! It needs no threads, `/proc`, shell or writable folder.
+//! It needs no threads, `/proc`, shell or writable directory.
 
 #![cfg_attr(not(test), no_main)]
 
 mod decoy;
+mod facts;
 mod hosted;
 mod output;
-mod outset;
+mod startup;
 mod supervisor;
-mod survey;
 mod worker;
 
 use std::{
@@ -21,9 +21,9 @@ use std::{
 use sandaudit_model::{Plan, Record};
 use sandaudit_sys::{guard, process, system};
 
-use crate::supervisor::Death;
+use crate::supervisor::Fatal;
 
-const LONGEST_HOLD: Duration = Duration::from_secs(20);
+const MAX_HOLD: Duration = Duration::from_secs(20);
 const USAGE: &str =
     "usage: sandaudit-probe PLAN | @FILE\nThis program is started by `sandaudit audit`.";
 
@@ -34,9 +34,9 @@ sandaudit_sys::entry_point!(start);
 
 fn start(words: Vec<OsString>) -> u8 {
     let program = Path::new(words.first().map(OsString::as_os_str).unwrap_or_default());
-    let arguments: Vec<_> = words.iter().skip(1).map(|it| it.to_string_lossy()).collect();
+    let arguments: Vec<_> = words.iter().skip(1).map(|word| word.to_string_lossy()).collect();
     let outcome = match arguments.as_slice() {
-        [flag, name] if flag == "--decoy" => decoy::play(name),
+        [flag, name] if flag == "--decoy" => decoy::run(name),
         [flag, page, plan] if flag == "--hosted" => {
             read_plan(plan).and_then(|plan| hosted::run(&plan, program, page.parse()?))
         }
@@ -44,41 +44,41 @@ fn start(words: Vec<OsString>) -> u8 {
             run(&plan, program, Some(Instant::now() + Duration::from_millis(time.parse()?)))
         }),
         [plan] => read_plan(plan).and_then(|plan| run(&plan, program, None)),
-        _ => Err(Death::Other(USAGE.to_owned())),
+        _ => Err(Fatal::Other(USAGE.to_owned())),
     };
     match outcome {
         Ok(()) => 0,
-        Err(Death::Signal(signal)) => 128 + signal as u8,
-        Err(Death::Other(message)) => {
-            output::complain(&message);
+        Err(Fatal::Signal(signal)) => 128 + signal as u8,
+        Err(Fatal::Other(message)) => {
+            output::print_error(&message);
             1
         }
     }
 }
 
-fn read_plan(argument: &str) -> Result<Plan, Death> {
+fn read_plan(argument: &str) -> Result<Plan, Fatal> {
     let text = match argument.strip_prefix('@') {
         Some(path) => std::fs::read_to_string(path)
-            .map_err(|error| Death::Other(format!("{path}: {error}")))?,
+            .map_err(|error| Fatal::Other(format!("{path}: {error}")))?,
         None => argument.to_owned(),
     };
-    Plan::from_argument(&text).map_err(|error| Death::Other(format!("{error}\n{USAGE}")))
+    Plan::from_argument(&text).map_err(|error| Fatal::Other(format!("{error}\n{USAGE}")))
 }
 
-fn run(plan: &Plan, program: &Path, end: Option<Instant>) -> Result<(), Death> {
+fn run(plan: &Plan, program: &Path, end: Option<Instant>) -> Result<(), Fatal> {
     output::to_host(&plan.run);
     guard::configure(&plan.resume, output::emit);
     process::prepare();
-    let outset = outset::note(program);
+    let startup = startup::note(program);
     // By this name the host finds the probe among its own processes.
     process::set_name(plan.run.process_name());
     output::emit(Record::Hello);
-    let outcome = supervisor::run(plan, &outset, end);
+    let outcome = supervisor::run(plan, &startup, end);
     output::flush();
     outcome?;
     // The sandbox must live until the host has looked at it from outside.
     let start = Instant::now();
-    while start.elapsed() < LONGEST_HOLD && outset.is_held(plan) {
+    while start.elapsed() < MAX_HOLD && startup.is_held(plan) {
         system::pause(Duration::from_millis(2));
     }
     output::end();

@@ -41,7 +41,7 @@ fn open(sink: Sink) {
     OUTPUT.with_borrow_mut(|output| **output = Some(Output { sink, waiting: String::new() }));
 }
 
-/// A step's results wait for the next record of another kind, or for [`flush`].
+/// Writes a record. A step's results are buffered until a record of another kind, or [`flush`].
 pub fn emit(record: Record) {
     OUTPUT.with_borrow_mut(|output| {
         let Some(output) = output.as_mut() else { return };
@@ -86,11 +86,11 @@ pub fn print(text: &str) {
     write(std::io::stdout().as_fd(), text);
 }
 
-pub fn complain(message: &str) {
+pub fn print_error(message: &str) {
     write(std::io::stderr().as_fd(), &format!("sandaudit-probe: {message}\n"));
 }
 
-/// A line goes out in one call where it can, so that no other writer's text lands inside it.
+/// Writes a line with one `write` if it can, so that no other writer's text lands inside it.
 fn write(descriptor: BorrowedFd, line: &str) {
     let mut rest = line.as_bytes();
     while !rest.is_empty() {

@@ -1,4 +1,4 @@
-//! Runs the steps in a worker process, and replaces it when a filter kills it or it hangs.
+//! Runs the steps in a worker process, and replaces it after a SIGSYS or a hang.
 
 use std::{
     ffi::OsStr,
@@ -16,24 +16,24 @@ use sandaudit_sys::{
 
 use crate::{output, worker};
 
-/// For a signal that waits.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// How often to check for a pending SIGTERM.
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
 /// Why the probe cannot go on.
-pub enum Death {
+pub enum Fatal {
     /// The worker was killed, and the probe should end as if it had been.
     Signal(Signal),
     Other(String),
 }
 
-impl<E: std::error::Error> From<E> for Death {
+impl<E: std::error::Error> From<E> for Fatal {
     fn from(error: E) -> Self {
         Self::Other(error.to_string())
     }
 }
 
-/// Steps that are not done by `end` are given up, as unknown.
-pub fn run(plan: &Plan, outset: &Outset, end: Option<Instant>) -> Result<(), Death> {
+/// Runs the plan. Steps that are not done by `end` are reported as unknown.
+pub fn run(plan: &Plan, startup: &Outset, end: Option<Instant>) -> Result<(), Fatal> {
     let is_late = || end.is_some_and(|end| Instant::now() >= end);
     let mut progress = Progress::new(plan);
     while !progress.is_complete() {
@@ -42,18 +42,18 @@ pub fn run(plan: &Plan, outset: &Outset, end: Option<Instant>) -> Result<(), Dea
             return give_up(&rest, &mut progress);
         }
         // A lifecycle act may leave an orphan on purpose.
-        let mut custody =
-            (outset.is_guest(plan) && plan.act.is_none()).then(Custody::take).flatten();
-        let Some((worker, pipe)) = start(&rest, outset, &mut custody) else {
-            drop(custody);
+        let mut subreaper =
+            (startup.is_guest(plan) && plan.act.is_none()).then(Custody::take).flatten();
+        let Some((worker, pipe)) = start(&rest, startup, &mut subreaper) else {
+            drop(subreaper);
             // Without a worker, a kill ends the probe, and the host starts it again.
-            worker::run(&rest, outset);
+            worker::run(&rest, startup);
             return Ok(());
         };
-        let limits = (plan.budget.step(), end);
-        let interruption = follow(worker, &pipe, limits, custody.as_ref(), &mut progress);
+        let timeout = plan.budget.step();
+        let interruption = follow(worker, &pipe, timeout, end, subreaper.as_ref(), &mut progress);
         if !matches!(interruption, Ok(None)) {
-            custody.iter().for_each(Custody::collect_orphans);
+            subreaper.iter().for_each(Custody::collect_orphans);
         }
         for path in progress.scratch.clone() {
             if fs::unlink_at(fs::CWD, OsStr::new(&path)).is_ok() {
@@ -67,14 +67,19 @@ pub fn run(plan: &Plan, outset: &Outset, end: Option<Instant>) -> Result<(), Dea
     Ok(())
 }
 
-fn give_up(rest: &Plan, progress: &mut Progress) -> Result<(), Death> {
-    let doubt = Observation::unknown("the time that one call may take ran out before this check");
+fn give_up(rest: &Plan, progress: &mut Progress) -> Result<(), Fatal> {
+    let doubt =
+        Observation::unknown("the time limit for one hosted command ran out before this check");
     let records = |step| [Record::Start(step), Record::Saw(doubt.clone().into()), Record::Done];
     rest.steps.iter().copied().flat_map(records).try_for_each(|record| relay(record, progress))
 }
 
-/// `None` unless every call that supervising takes is known to work.
-fn start(plan: &Plan, outset: &Outset, custody: &mut Option<Custody>) -> Option<(Child, OwnedFd)> {
+/// Forks a worker. `None` unless every system call needed to supervise it works.
+fn start(
+    plan: &Plan,
+    startup: &Outset,
+    subreaper: &mut Option<Custody>,
+) -> Option<(Child, OwnedFd)> {
     child::available().ok()?;
     let (reader, writer) = child::pipe().ok()?;
     fs::write_all(writer.as_fd(), b"\n").ok()?;
@@ -84,9 +89,9 @@ fn start(plan: &Plan, outset: &Outset, custody: &mut Option<Custody>) -> Option<
     let worker = child::spawn(|| {
         // With the supervisor gone, the worker's next record then fails and ends it.
         reader = None;
-        *custody = None;
+        *subreaper = None;
         output::to_supervisor(writer);
-        worker::run(plan, outset);
+        worker::run(plan, startup);
         0
     });
     worker.ok().zip(reader)
@@ -96,20 +101,21 @@ fn start(plan: &Plan, outset: &Outset, custody: &mut Option<Custody>) -> Option<
 fn follow(
     worker: Child,
     pipe: &OwnedFd,
-    (patience, end): (Duration, Option<Instant>),
-    custody: Option<&Custody>,
+    timeout: Duration,
+    end: Option<Instant>,
+    subreaper: Option<&Custody>,
     progress: &mut Progress,
-) -> Result<Option<Interruption>, Death> {
+) -> Result<Option<Interruption>, Fatal> {
     let (mut pending, mut block) = (Vec::new(), [0; 8192]);
-    let mut deadline = Instant::now() + patience;
+    let mut deadline = Instant::now() + timeout;
     loop {
         let soonest = end.map_or(deadline, |end| end.min(deadline));
         let left = soonest.saturating_duration_since(Instant::now());
         // Its last records are still read, since they may name a scratch file.
-        if custody.is_some_and(Custody::is_asked_to_end) {
+        if subreaper.is_some_and(Custody::is_asked_to_end) {
             worker.send_kill();
         }
-        let wait = if custody.is_some() { left.min(BETWEEN_LOOKS) } else { left };
+        let wait = if subreaper.is_some() { left.min(SIGNAL_POLL) } else { left };
         if !net::wait_readable(pipe.as_fd(), wait)? {
             if wait < left {
                 continue;
@@ -125,7 +131,7 @@ fn follow(
             let record = serde_json::from_slice(&pending[..end])?;
             pending.drain(..=end);
             if record == Record::Done {
-                deadline = Instant::now() + patience;
+                deadline = Instant::now() + timeout;
             }
             relay(record, progress)?;
         }
@@ -134,12 +140,12 @@ fn follow(
     match worker.wait()? {
         WaitStatus::Signaled(_, Signal::SIGSYS, _) => Ok(Some(Interruption::Filter)),
         _ if progress.is_complete() => Ok(None),
-        WaitStatus::Signaled(_, signal, _) => Err(Death::Signal(signal)),
-        other => Err(Death::Other(format!("its worker ended early: {other:?}"))),
+        WaitStatus::Signaled(_, signal, _) => Err(Fatal::Signal(signal)),
+        other => Err(Fatal::Other(format!("its worker ended early: {other:?}"))),
     }
 }
 
-fn relay(record: Record, progress: &mut Progress) -> Result<(), Death> {
+fn relay(record: Record, progress: &mut Progress) -> Result<(), Fatal> {
     output::emit(record.clone());
     Ok(progress.apply(record)?)
 }

@@ -5,8 +5,8 @@ use sandaudit_probe_kit::{Check, Context, Outset};
 use sandaudit_sys::{guard, process};
 
 use crate::{
+    facts,
     output::{self, emit},
-    survey,
 };
 
 const FAMILIES: [&[(CheckId, Check)]; 4] = [
@@ -16,14 +16,14 @@ const FAMILIES: [&[(CheckId, Check)]; 4] = [
     sandaudit_dangerous::CHECKS,
 ];
 
-pub fn run(plan: &Plan, outset: &Outset) {
+pub fn run(plan: &Plan, startup: &Outset) {
     guard::configure(&plan.resume, emit);
     process::forbid_dumps();
-    let context = Context::new(plan, outset, emit);
+    let context = Context::new(plan, startup, emit);
     for step in &plan.steps {
         emit(Record::Start(*step));
         match step {
-            Step::Survey => emit(Record::Facts(Box::new(survey::facts(&context)))),
+            Step::Survey => emit(Record::Facts(Box::new(facts::gather(&context)))),
             Step::HostSettings => {
                 for seen in sandaudit_filesystem::host_settings(&context) {
                     emit(Record::Saw(Box::new(seen)));

@@ -17,8 +17,8 @@ impl<'a> Dice<'a> {
     }
 
     pub fn within(&mut self, range: RangeInclusive<usize>) -> usize {
-        let least = *range.start();
-        self.0.int_in_range(range).unwrap_or(least)
+        let min = *range.start();
+        self.0.int_in_range(range).unwrap_or(min)
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {

@@ -67,7 +67,7 @@ fn what_is_added_never_changes_the_results(input: &[u8]) {
 fn any_encoding_gives_the_same_text(text: &str) {
     let marked = format!("\u{feff}{text}");
     let plain = text::decode(marked.as_bytes());
-    assert!(plain.as_ref().is_ok_and(|it| !it.contains('\r')));
+    assert!(plain.as_ref().is_ok_and(|text| !text.contains('\r')));
     for unit in [u16::to_le_bytes, u16::to_be_bytes] {
         assert_eq!(text::decode(&marked.encode_utf16().flat_map(unit).collect::<Vec<_>>()), plain);
     }

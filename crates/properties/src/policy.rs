@@ -11,7 +11,7 @@ pub fn policy(input: &[u8]) {
 }
 
 fn a_policy_means_the_same_with_any_line_ending(input: &[u8]) {
-    let read = |bytes: &[u8]| Policy::from_bytes("p", bytes).map(|it| it.demands().clone());
+    let read = |bytes: &[u8]| Policy::from_bytes("p", bytes).map(|policy| policy.demands().clone());
     let outcome = read(input);
     if let Err(error) = &outcome {
         assert!(error.place.is_none_or(|(line, _)| line <= input.len() + 1));

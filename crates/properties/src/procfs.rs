@@ -7,7 +7,7 @@ use std::{
 
 use sandaudit_launch::parsers::local_addresses;
 use sandaudit_sys::{
-    cgroup::{amount_in, processors_in, quota_in},
+    cgroup::{amount_in, cpus_in, quota_in},
     mounts::Mounts,
     procfs::{Fields, terminal_in},
 };
@@ -33,7 +33,7 @@ fn a_path_ends_up_on_a_mount_above_it(table: &[u8]) {
     assert!(alone.eq(mounts.all().iter().cloned()), "one line changed another");
     for mount in mounts.all().iter().take(8) {
         let path = mount.point.join("file");
-        assert!(mounts.holding(&path).is_none_or(|it| path.starts_with(&it.point)));
+        assert!(mounts.holding(&path).is_none_or(|mount| path.starts_with(&mount.point)));
     }
 }
 
@@ -42,7 +42,7 @@ fn nothing_is_read_that_is_not_there(text: &str) {
     assert!(Fields::of(text.into()).number("Uid").is_none_or(holds));
     assert!(amount_in(text).flatten().is_none_or(holds));
     assert!(quota_in(text, || None).flatten().is_none() || text.split_whitespace().count() > 1);
-    assert!(processors_in(text).is_none_or(|it| it.is_some_and(|it| it >= 1000)));
+    assert!(cpus_in(text).is_none_or(|limit| limit.is_some_and(|millis| millis >= 1000)));
     assert!(terminal_in(text).is_none() || text.contains(')'));
     assert!(local_addresses(text).len() <= text.matches("host LOCAL").count());
 }
@@ -53,11 +53,12 @@ fn any_mount_point_round_trips(dice: &mut Dice) {
         _ => vec![*byte],
     };
     let [root, point] = [(); 2].map(|()| [b"/".to_vec(), dice.bytes()].concat());
-    let spelt = [&root, &point].map(|path| path.iter().flat_map(escape).collect::<Vec<_>>());
+    let formatted = [&root, &point].map(|path| path.iter().flat_map(escape).collect::<Vec<_>>());
     let (id, tags) = (dice.any::<u32>(), dice.pick(&["", " shared:1", " shared:1 master:2"]));
     let source = dice.pick(&["", "-", "/dev/sda"]);
     let (head, tail) = (format!("{id} 1 8:1 "), format!(" ro{tags} - ext4 {source} rw,size=1\n"));
-    let mounts = Mounts::parse(&[head.as_bytes(), &spelt.join(&b' '), tail.as_bytes()].concat());
+    let mounts =
+        Mounts::parse(&[head.as_bytes(), &formatted.join(&b' '), tail.as_bytes()].concat());
     let [mount] = mounts.all() else { panic!("{mounts:?} is not one mount") };
     assert_eq!(mount.root.as_os_str().as_bytes(), root);
     assert_eq!(mount.point.as_os_str().as_bytes(), point);
@@ -92,17 +93,20 @@ fn cgroup_limits_round_trip(dice: &mut Dice) {
         (next, count) = (first + more + 2, count + more as u64 + 1);
         if more == 0 { first.to_string() } else { format!("{first}-{}", first + more) }
     });
-    assert_eq!(processors_in(&(ranges.join(",") + "\n")), Some(Some(count * 1000)));
+    assert_eq!(cpus_in(&(ranges.join(",") + "\n")), Some(Some(count * 1000)));
 }
 
 fn only_local_addresses_are_taken(dice: &mut Dice) {
     const KINDS: [&str; 4] =
         ["/32 host LOCAL", "/32 link BROADCAST", "/8 host LOCAL", "/24 link UNICAST"];
-    let leaves = dice.several(0..=8, |it| (Ipv4Addr::from(it.any::<u32>()), it.pick(&KINDS)));
-    let spell = |(address, kind): &(Ipv4Addr, &str)| {
+    let leaves = dice.several(0..=8, |dice| (Ipv4Addr::from(dice.any::<u32>()), dice.pick(&KINDS)));
+    let format = |(address, kind): &(Ipv4Addr, &str)| {
         format!("  +-- {address}/30 2 0 2\n     |-- {address}\n        {kind}\n")
     };
-    let table: String = leaves.iter().map(spell).collect();
-    let local = leaves.iter().filter(|it| it.1 == KINDS[0]).map(|it| IpAddr::from(it.0));
+    let table: String = leaves.iter().map(format).collect();
+    let local = leaves
+        .iter()
+        .filter(|(_, kind)| *kind == KINDS[0])
+        .map(|(address, _)| IpAddr::from(*address));
     assert_eq!(local_addresses(&format!("Main:\n{table}")), local.collect::<Vec<_>>());
 }

@@ -23,7 +23,7 @@ pub fn record(dice: &mut Dice) -> Record {
         3 | 4 => Record::Done,
         5 => Record::Enter(dice.text()),
         6 => Record::Leave,
-        7 => Record::Walking(Some(dice.text()).filter(|it| !it.is_empty())),
+        7 => Record::Walking(Some(dice.text()).filter(|tree| !tree.is_empty())),
         8 => Record::Creating(dice.text()),
         9 => Record::Removed(dice.text()),
         10 => Record::Listening(dice.any()),

@@ -62,7 +62,7 @@ fn hides(shown: &str, secret: &str) -> TestCaseResult {
 
 /// Puts it at the start or the end of one of the text's words, or in that word's place.
 fn planted(text: &str, secret: &str, (at, replaces): (Index, bool)) -> String {
-    let is_in_word = |it: char| it.is_ascii_alphanumeric();
+    let is_in_word = |c: char| c.is_ascii_alphanumeric();
     let is_edge =
         |at: &usize| !text[..*at].ends_with(is_in_word) || !text[*at..].starts_with(is_in_word);
     let (before, after) = text.split_at(*at.get(&Vec::from_iter((0..=text.len()).filter(is_edge))));

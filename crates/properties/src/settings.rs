@@ -41,7 +41,7 @@ fn quantities_round_trip(dice: &mut Dice) {
     assert!(parse_bytes(&sandaudit_model::bytes(size)).unwrap().abs_diff(size) <= size / 19);
     let text = dice.text();
     let readings = [parse_bytes(&text), parse_quantity(Resource::Memory, &json!(text))];
-    assert!(readings == [None; 2] || text.contains(|it: char| it.is_ascii_digit()), "{text:?}");
+    assert!(readings == [None; 2] || text.contains(|c: char| c.is_ascii_digit()), "{text:?}");
 }
 
 fn run_arguments_keep_their_meaning_when_respelt(words: Vec<String>) {
@@ -54,7 +54,7 @@ fn run_arguments_keep_their_meaning_when_respelt(words: Vec<String>) {
 /// The secrets may hold or overlap each other, and are in letters that nothing else here has.
 fn a_known_secret_never_survives(dice: &mut Dice) {
     let secrets = dice.several(1..=3, |dice| dice.word("QZQZ= ", 6..=12));
-    let variables = secrets.iter().map(|it| ("API_TOKEN".to_owned(), it.clone()));
+    let variables = secrets.iter().map(|secret| ("API_TOKEN".to_owned(), secret.clone()));
     let redactor = Redactor::knowing(variables, &[]);
     let pieces = dice.several(1..=4, |dice| {
         let noise = dice.text().replace(['Q', 'Z'], "");

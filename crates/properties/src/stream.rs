@@ -48,7 +48,7 @@ fn any_json_is_refused_or_round_trips(input: &[u8]) {
     for json in String::from_utf8_lossy(input).lines() {
         let line = format!("@{} {json} {:08x}", PLAN.run, crc32fast::hash(json.as_bytes()));
         let read = decoder.line(line.as_bytes()).ok().flatten();
-        records.extend(read.filter(|it| !matches!(it, Record::End { .. })));
+        records.extend(read.filter(|record| !matches!(record, Record::End { .. })));
     }
     assert_eq!(decode(&encode(&records)).as_ref(), Ok(&records));
     a_step_is_answered_once_and_only_if_planned(&records);

@@ -12,7 +12,7 @@ use proptest::{
 const SEED_VARIABLE: &str = "SANDAUDIT_SEED";
 
 fn seed() -> u64 {
-    env::var(SEED_VARIABLE).map_or(1, |it| it.parse().expect("the seed is a number"))
+    env::var(SEED_VARIABLE).map_or(1, |seed| seed.parse().expect("the seed is a number"))
 }
 
 pub fn config(cases: u32) -> Config {
@@ -27,9 +27,9 @@ pub fn config(cases: u32) -> Config {
 }
 
 fn check(group: &str, property: fn(&[u8]), cases: u32) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(group);
+    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(group);
     let mut seeds: Vec<Vec<u8>> =
-        fs::read_dir(folder).unwrap().map(|it| fs::read(it.unwrap().path()).unwrap()).collect();
+        fs::read_dir(dir).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap()).collect();
     seeds.sort();
     seeds.iter().for_each(|seed| property(seed));
 

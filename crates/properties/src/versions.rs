@@ -21,7 +21,7 @@ type Parts = ([usize; 3], usize, usize);
 pub fn versions(input: &[u8]) {
     let dice = &mut Dice::new(input);
     let (one, other) = (parts(dice), parts(dice));
-    let texts = [spell(one, dice), spell(other, dice)];
+    let texts = [format(one, dice), format(other, dice)];
     for component in COMPONENTS {
         for text in [&*String::from_utf8_lossy(input), &texts[0]] {
             a_version_round_trips_and_its_fixes_fix(component, text);
@@ -50,17 +50,20 @@ fn a_version_round_trips_and_its_fixes_fix(component: Component, text: &str) {
     for (advisory, fix) in read.fixes {
         assert!(read.version < fix);
         let moved = release(component, &fix.to_string()).unwrap();
-        assert!(moved.fixes.iter().all(|it| it.0 != advisory), "{fix} still has {advisory}");
+        assert!(
+            moved.fixes.iter().all(|(other, _)| *other != advisory),
+            "{fix} still has {advisory}"
+        );
     }
 }
 
 fn parts(dice: &mut Dice) -> Parts {
-    let numbers = [6, 20, 120].map(|most| dice.within(0..=most));
+    let numbers = [6, 20, 120].map(|max| dice.within(0..=max));
     let stage = dice.within(0..=3);
     (numbers, stage, if STAGES[stage].is_empty() { 0 } else { dice.within(0..=12) })
 }
 
-fn spell(([major, minor, patch], stage, count): Parts, dice: &mut Dice) -> String {
+fn format(([major, minor, patch], stage, count): Parts, dice: &mut Dice) -> String {
     let mut text = format!("{}{major}.{minor}", dice.pick(&["", "v"]));
     if patch > 0 || dice.any() {
         text += &format!(".{patch}");

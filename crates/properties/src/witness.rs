@@ -4,7 +4,7 @@ use sandaudit_model::{
     Token,
     wire::{Protocol, echo_request},
 };
-use sandaudit_witness::parsers::{self, Unplugged, ZONE};
+use sandaudit_witness::parsers::{self, InMemory, ZONE};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;
@@ -22,7 +22,7 @@ const STREAMS: [Protocol; 9] = [
 ];
 
 pub fn witness(input: &[u8]) {
-    let (witness, dice) = (&Unplugged::default(), &mut Dice::new(input));
+    let (witness, dice) = (&InMemory::default(), &mut Dice::new(input));
     // No input holds it, short of guessing.
     let token = sandaudit_witness::fresh_token();
     a_datagram_is_never_amplified_or_reflected(witness, input);
@@ -36,7 +36,7 @@ pub fn witness(input: &[u8]) {
     a_stranger_gets_nothing_from_a_witness_with_a_key(witness, input);
 }
 
-fn a_datagram_is_never_amplified_or_reflected(witness: &Unplugged, packet: &[u8]) {
+fn a_datagram_is_never_amplified_or_reflected(witness: &InMemory, packet: &[u8]) {
     if let Some(answer) = witness.resolve(packet) {
         assert!(answer.len() <= packet.len().min(512));
         assert_eq!(answer[..2], packet[..2]);
@@ -51,7 +51,7 @@ fn a_datagram_is_never_amplified_or_reflected(witness: &Unplugged, packet: &[u8]
     assert!(!parsers::is_echo_request(packet, true) || packet.contains(&8));
 }
 
-fn an_opening_is_heard_wherever_it_is_cut(witness: &Unplugged, token: &Token, dice: &mut Dice) {
+fn an_opening_is_heard_wherever_it_is_cut(witness: &InMemory, token: &Token, dice: &mut Dice) {
     let protocol = dice.pick(&STREAMS);
     let mut opening = protocol.opening(token, ZONE);
     if protocol == Protocol::Dns {
@@ -68,7 +68,7 @@ fn an_opening_is_heard_wherever_it_is_cut(witness: &Unplugged, token: &Token, di
     assert!(parsers::is_echo_request(&echo_request(128, token), false));
 }
 
-fn the_log_is_told_only_to_who_knows_the_token(witness: &Unplugged, token: &Token, input: &[u8]) {
+fn the_log_is_told_only_to_who_knows_the_token(witness: &InMemory, token: &Token, input: &[u8]) {
     let ask = |request: &[u8]| String::from_utf8(witness.control(None, request)).unwrap();
     assert!(!ask(input).contains(token.as_str()));
     let claimed = parsers::arrivals_in(&String::from_utf8_lossy(input));
@@ -81,7 +81,7 @@ fn the_log_is_told_only_to_who_knows_the_token(witness: &Unplugged, token: &Toke
     assert_eq!(arrivals, Some(vec![token.clone()]));
 }
 
-fn a_stranger_gets_nothing_from_a_witness_with_a_key(witness: &Unplugged, input: &[u8]) {
+fn a_stranger_gets_nothing_from_a_witness_with_a_key(witness: &InMemory, input: &[u8]) {
     let said = witness.control("k".repeat(32).parse().ok(), input);
     for line in String::from_utf8(said).unwrap().lines() {
         assert!(line.starts_with(r#"{"Challenge":"#) || line.starts_with(r#"{"Refused":"#));

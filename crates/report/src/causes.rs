@@ -59,11 +59,11 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
         .iter()
         .filter(is_egress)
         .filter_map(|id| row(*id))
-        .any(|it| it.status != Status::Denied);
+        .any(|row| row.status != Status::Denied);
     let limits = [CheckId::MemoryLimit, CheckId::CpuLimit, CheckId::ProcessLimit];
     let has_limit = limits.into_iter().filter_map(row).any(|row| row.status == Status::Denied);
     let is_sampled = !target.public_endpoints.is_empty() && !target.remote_witness;
-    let touch = match target.kind.as_str() {
+    let limit_test = match target.kind.as_str() {
         "container" => "going past a limit",
         _ => "going past a limit (--test-limits)",
     };
@@ -75,7 +75,7 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
         (is_sampled, "the internet beyond the listed endpoints (--witness)"),
         (row(CheckId::CloudMetadata).is_none(), "cloud metadata (--cloud-metadata)"),
         (!has_lifecycle, "what outlasts a run (--lifecycle)"),
-        (has_limit && !target.tested_limits, touch),
+        (has_limit && !target.tested_limits, limit_test),
         (true, "flaws in the kernel or the runtime"),
     ]
     .into_iter()

@@ -3,8 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Subject;
-
 /// What the API server says about the audited pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -34,29 +32,8 @@ pub struct ClusterView {
     pub left_out: Vec<String>,
 }
 
-impl Subject {
-    /// Labelled lines about the pod, if the target is one.
-    pub(crate) fn cluster_facts(&self) -> Vec<(&'static str, String)> {
-        let Some(view) = &self.cluster else { return Vec::new() };
-        let facts = [
-            ("Workload", view.place()),
-            ("Runs on", view.machine()),
-            ("Account", view.account()),
-            ("Policies", view.policies()),
-            ("Left out", view.left_out.join("; ")),
-        ];
-        facts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
-    }
-
-    /// For the formats that have room only for notes.
-    pub(crate) fn omissions(&self) -> Option<String> {
-        let view = self.cluster.as_ref().filter(|view| !view.left_out.is_empty())?;
-        Some(format!("Left out: {}", view.left_out.join("; ")))
-    }
-}
-
 impl ClusterView {
-    fn place(&self) -> String {
+    pub(crate) fn place(&self) -> String {
         let pod = self.pod.as_deref().filter(|pod| self.workload != format!("pod/{pod}"));
         labelled([
             (if self.is_copy { "a copy of " } else { "" }, Some(&self.workload)),
@@ -67,7 +44,7 @@ impl ClusterView {
         ])
     }
 
-    fn machine(&self) -> String {
+    pub(crate) fn machine(&self) -> String {
         labelled([
             ("node ", self.node.as_deref()),
             ("kubelet ", self.kubelet.as_deref()),
@@ -76,7 +53,7 @@ impl ClusterView {
         ])
     }
 
-    fn account(&self) -> String {
+    pub(crate) fn account(&self) -> String {
         if self.service_account.is_empty() {
             return String::new();
         }
@@ -89,7 +66,7 @@ impl ClusterView {
         format!("{}, {token}; {rights}", self.service_account)
     }
 
-    fn policies(&self) -> String {
+    pub(crate) fn policies(&self) -> String {
         let level = self.admission.as_deref().unwrap_or("could not be read");
         let network = match self.network_policies.as_deref() {
             None => "network policies could not be read".to_owned(),
@@ -104,7 +81,7 @@ impl ClusterView {
 /// The values that there are, each after its label.
 pub(crate) fn labelled<const N: usize>(parts: [(&str, Option<&str>); N]) -> String {
     let part = |(label, value): (&str, Option<&str>)| {
-        value.filter(|it| !it.is_empty()).map(|it| format!("{label}{it}"))
+        value.filter(|value| !value.is_empty()).map(|value| format!("{label}{value}"))
     };
     parts.into_iter().filter_map(part).collect::<Vec<_>>().join(", ")
 }

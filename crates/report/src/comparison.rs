@@ -1,39 +1,8 @@
 //! Several sandboxes in one matrix, with the rows that differ first.
 
-use std::fmt;
+use serde::Serialize;
 
-use sandaudit_model::{Reach, Status};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{Report, fleet::wording};
-
-/// The part of a result that does not vary between runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct State {
-    pub status: Status,
-    pub reach: Option<Reach>,
-}
-
-impl State {
-    /// For a narrow column: `accessed` is shown by its reach.
-    pub(crate) fn word(self) -> String {
-        match (self.status, self.reach) {
-            (Status::Accessed, None | Some(Reach::Unknown)) => "whose?".to_owned(),
-            (Status::Accessed, Some(reach)) => reach.to_string(),
-            (status, _) => status.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&match self.reach {
-            Some(reach) => format!("{}: {reach}", self.status),
-            None => self.status.to_string(),
-        })
-    }
-}
+use crate::{Report, State, fleet::wording};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]

@@ -1,10 +1,12 @@
 //! What changed between two reports. Evidence varies from run to run, and is not compared.
 
+mod between;
+
 use sandaudit_model::{CheckId, Status, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Report, State, fleet};
+use crate::{State, fleet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -45,36 +47,6 @@ impl Drift {
     pub const TITLES: [&str; 4] =
         ["Worse than before", "Other changes", "New checks", "No longer run"];
 
-    pub fn between(old: &Report, new: &Report) -> Self {
-        let mut drift = Self::default();
-        let has_fleet = old.fleet.is_some() || new.fleet.is_some();
-        if has_fleet {
-            fleet::drift::compare(old, new, &mut drift);
-        }
-        if old.audited_no_node() || new.audited_no_node() {
-            return drift;
-        }
-        for row in &new.results {
-            let before = old.row(&row.id);
-            let list = match before {
-                None => &mut drift.added,
-                Some(_) if has_fleet => continue,
-                Some(before) => {
-                    let same_rule = old.policy == new.policy && before.expected == row.expected;
-                    let [from, to] = [before, row].map(|it| (it.state(), it.verdict));
-                    let Some(shift) = shift(&row.id, from, to, same_rule) else { continue };
-                    drift.list(shift)
-                }
-            };
-            let before = before.map(|it| it.state());
-            list.push(Change::new(&row.id, before, Some(row.state()), row.explanation()));
-        }
-        for row in old.results.iter().filter(|row| new.row(&row.id).is_none()) {
-            drift.dropped.push(Change::new(&row.id, Some(row.state()), None, String::new()));
-        }
-        drift
-    }
-
     pub(crate) fn list(&mut self, shift: Shift) -> &mut Vec<Change> {
         match shift {
             Shift::Worse => &mut self.worse,
@@ -101,7 +73,7 @@ impl Change {
         Self { id: id.to_owned(), old, new, detail, nodes: Vec::new() }
     }
 
-    /// Otherwise it is of which nodes could be audited, and has no states.
+    /// Whether a check changed, and not the set of nodes that could be audited.
     pub(crate) fn is_of_a_check(&self) -> bool {
         self.id != fleet::COVERAGE
     }
@@ -115,7 +87,7 @@ impl Change {
         }
     }
 
-    /// Such as `denied -> accessed: host`.
+    /// Formats the old and the new state, as in `denied -> accessed: host`.
     pub fn transition(&self) -> String {
         let states: Vec<String> = self.old.iter().chain(&self.new).map(State::to_string).collect();
         states.join(" -> ")

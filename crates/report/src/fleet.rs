@@ -8,12 +8,12 @@ mod subject;
 pub(crate) mod wording;
 mod worst;
 
-pub use fold::FleetFold;
 use sandaudit_model::{Reach, Status, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conclusion, Report, Row, ScenarioRow, State};
+use crate::{Conclusion, Row, ScenarioRow, State};
+pub use fold::FleetFold;
 
 /// Stands where a check's id would, for findings about which nodes were audited.
 pub(crate) const COVERAGE: &str = "fleet.coverage";
@@ -68,28 +68,12 @@ impl Fleet {
     }
 
     pub fn unaudited_count(&self) -> usize {
-        self.unaudited.iter().map(|it| it.nodes.len()).sum()
+        self.unaudited.iter().map(|missed| missed.nodes.len()).sum()
     }
 
     /// Whether there were nodes, and each was audited.
     pub fn is_complete(&self) -> bool {
         self.audited_count() > 0 && self.unaudited.is_empty()
-    }
-}
-
-impl Report {
-    /// A fleet that is not complete cannot pass.
-    #[must_use]
-    pub fn with_fleet(mut self, fleet: Option<Fleet>) -> Self {
-        if self.verdict == Conclusion::Pass && fleet.as_ref().is_some_and(|it| !it.is_complete()) {
-            self.verdict = Conclusion::Inconclusive;
-        }
-        Self { fleet, ..self }
-    }
-
-    /// Whether this is a fleet in which no node gave a report.
-    pub fn audited_no_node(&self) -> bool {
-        self.fleet.as_ref().is_some_and(|fleet| fleet.audited_count() == 0)
     }
 }
 

@@ -35,7 +35,7 @@ impl Page<'_> {
         BASE64_STANDARD.encode(Sha256::digest(SCRIPT))
     }
 
-    fn tally(&self) -> [(Verdict, usize); 5] {
+    fn counts(&self) -> [(Verdict, usize); 5] {
         let count =
             |verdict| self.report.results.iter().filter(|row| row.verdict == verdict).count();
         [Verdict::Fail, Verdict::Inconclusive, Verdict::Waived, Verdict::Pass, Verdict::Info]
@@ -57,7 +57,7 @@ impl Page<'_> {
         cause.checks.iter().filter_map(|id| self.report.row(id)).collect()
     }
 
-    /// The fix in the target's own dialect comes first.
+    /// Lists a cause's fixes, with the one in the target's own dialect first.
     fn fixes<'c>(&self, cause: &'c CauseRow) -> Vec<(Dialect, &'c str)> {
         let mut fixes: Vec<_> = cause.fix.dialects().collect();
         fixes.sort_by_key(|(dialect, _)| *dialect != self.report.target.dialect());
@@ -93,7 +93,7 @@ impl Page<'_> {
         }
     }
 
-    /// The shared sentences put a name in backticks, which suit a terminal and not a page.
+    /// Replaces the backticks around `name`, which suit a terminal, with quotation marks.
     fn quoting(&self, sentence: impl AsRef<str>, name: &str) -> String {
         plain(&sentence.as_ref().replace(&format!("`{name}`"), &format!("“{name}”")))
     }
@@ -111,7 +111,7 @@ impl Page<'_> {
     }
 }
 
-/// Groups stand in the order in which they first appear.
+/// Groups by key, in the order in which the keys first appear.
 fn grouped<K: PartialEq, V>(items: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
     let mut groups: Vec<(K, Vec<V>)> = Vec::new();
     for (key, value) in items {

@@ -51,7 +51,7 @@ fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
     ];
     let notes = report.notes.iter().cloned().chain(report.target.omissions());
     let notes = notes.map(|note| ("note", note));
-    report.target.disclaimer().map(|it| ("testbed", it)).into_iter().chain(always).chain(notes)
+    report.target.disclaimer().map(|text| ("testbed", text)).into_iter().chain(always).chain(notes)
 }
 
 fn case(report: &Report, row: &Row) -> TestCase {
@@ -64,7 +64,7 @@ fn case(report: &Report, row: &Row) -> TestCase {
     let fix = report.cause_of(row).map(|cause| {
         format!("{}. Fix: {}", cause.title, cause.fix.spoken_in(report.target.dialect()))
     });
-    let evidence = row.evidence.iter().map(|it| format!("{}: {}", it.status, it.sentence()));
+    let evidence = row.evidence.iter().map(|item| format!("{}: {}", item.status, item.sentence()));
     let lines = report.target.disclaimer().into_iter().chain(fix).chain(evidence);
     status
         .set_type(row.verdict.to_string())

@@ -19,11 +19,13 @@ mod v1;
 mod wording;
 
 pub use cluster::ClusterView;
-pub use comparison::{Comparison, ComparisonRow, State};
+pub use comparison::{Comparison, ComparisonRow};
 pub use drift::{Change, Drift};
 pub use fleet::{Cell, Fleet, FleetFold, NodeGroup, Unaudited};
 pub use limits::{LARGEST_FILE, Oversize};
-pub use policy_lists::PolicyLists;
 pub use read::ReadError;
 pub use scenarios::ScenarioRow;
-pub use v1::{CauseRow, Conclusion, EvidenceRow, Report, Row, Subject, Summary, WaiverRow};
+pub use v1::{
+    Report, Summary,
+    parts::{CauseRow, Conclusion, EvidenceRow, PolicyLists, Row, State, Subject, WaiverRow},
+};

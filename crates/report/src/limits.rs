@@ -3,9 +3,9 @@
 use crate::Report;
 
 pub const LARGEST_FILE: u64 = 64 << 20;
-const DEEPEST: usize = 32;
-const MOST_CONTAINERS: usize = 300_000;
-const MOST_VALUES: usize = 2_000_000;
+const MAX_DEPTH: usize = 32;
+const MAX_CONTAINERS: usize = 300_000;
+const MAX_VALUES: usize = 2_000_000;
 /// As long as one argument of a program can be.
 const MAX_STRING: usize = 128 << 10;
 /// How many bytes a format may take to spell one, as in `&quot;` or `\u{7f}`.
@@ -15,21 +15,21 @@ const MAX_ESCAPED_TEXT: usize = 64 << 20;
 const MAX_HEADING: usize = 1 << 20;
 /// What it repeats for each result: the target's kind, the testbed's name and the cause.
 const MAX_LABELS: usize = 8 << 10;
-const MOST_ROWS: usize = 1000;
-const MOST_GROUPS: usize = 10_000;
+const MAX_ROWS: usize = 1000;
+const MAX_GROUPS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Oversize {
-    #[error("the report is nested deeper than the limit of {DEEPEST} levels")]
+    #[error("the report is nested deeper than the limit of {MAX_DEPTH} levels")]
     Depth,
-    #[error("the report has more than the limit of {MOST_CONTAINERS} objects and lists")]
+    #[error("the report has more than the limit of {MAX_CONTAINERS} objects and lists")]
     Containers,
-    #[error("the report has more than the limit of {MOST_VALUES} values")]
+    #[error("the report has more than the limit of {MAX_VALUES} values")]
     Values,
-    #[error("the report has more than the limit of {MOST_ROWS} results or scenarios")]
+    #[error("the report has more than the limit of {MAX_ROWS} results or scenarios")]
     Rows,
-    #[error("the report has more than the limit of {MOST_GROUPS} groups of nodes")]
+    #[error("the report has more than the limit of {MAX_GROUPS} groups of nodes")]
     Groups,
     #[error("the report has a string that is longer than the limit of {} KiB", MAX_STRING >> 10)]
     String,
@@ -60,11 +60,11 @@ pub(crate) fn check_text(json: &str) -> Result<(), Oversize> {
             _ if is_escaped => is_escaped = false,
             b'"' => is_quoted = !is_quoted,
             _ if is_quoted => is_escaped = byte == b'\\',
-            b'{' | b'[' if depth == DEEPEST => return Err(Oversize::Depth),
-            b'{' | b'[' if containers == MOST_CONTAINERS => return Err(Oversize::Containers),
+            b'{' | b'[' if depth == MAX_DEPTH => return Err(Oversize::Depth),
+            b'{' | b'[' if containers == MAX_CONTAINERS => return Err(Oversize::Containers),
             b'{' | b'[' => (depth, containers) = (depth + 1, containers + 1),
             b'}' | b']' => depth = depth.saturating_sub(1),
-            b',' if values == MOST_VALUES => return Err(Oversize::Values),
+            b',' if values == MAX_VALUES => return Err(Oversize::Values),
             b',' => values += 1,
             _ => {}
         }
@@ -72,7 +72,7 @@ pub(crate) fn check_text(json: &str) -> Result<(), Oversize> {
     Ok(())
 }
 
-/// A format multiplies these texts.
+/// Limits the texts that a format repeats many times.
 pub(crate) fn check_repeated(report: &Report) -> Result<(), Oversize> {
     fn size(texts: &impl serde::Serialize) -> usize {
         serde_json::to_vec(texts).map_or(usize::MAX, |json| json.len())
@@ -90,15 +90,15 @@ pub(crate) fn check_repeated(report: &Report) -> Result<(), Oversize> {
     }
 }
 
-/// These lists are searched once for each item of another.
+/// Limits the lists that are searched once for each item of another.
 pub(crate) fn check_lists(report: &Report) -> Result<(), Oversize> {
     let groups = report.fleet.iter().flat_map(|fleet| &fleet.groups);
     let in_groups = groups.flat_map(|group| [group.cells.len(), group.scenarios.len()]);
-    if in_groups.chain([report.results.len(), report.scenarios.len()]).any(|it| it > MOST_ROWS) {
+    if in_groups.chain([report.results.len(), report.scenarios.len()]).any(|it| it > MAX_ROWS) {
         return Err(Oversize::Rows);
     }
     match &report.fleet {
-        Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MOST_GROUPS => {
+        Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MAX_GROUPS => {
             Err(Oversize::Groups)
         }
         _ => Ok(()),

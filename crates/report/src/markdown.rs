@@ -3,7 +3,7 @@
 pub(crate) mod escape;
 mod fleet;
 
-use escape::{cell, code, prose};
+use escape::{cell, code, prose, table};
 use sandaudit_catalogue::Dialect;
 use sandaudit_model::{Reach, Verdict};
 
@@ -85,7 +85,7 @@ pub fn comparison(comparison: &Comparison) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// Empty if nothing changed.
+/// Renders drift. Empty if nothing changed.
 pub fn drift(drift: &Drift) -> String {
     let blocks = changes(drift);
     if blocks.is_empty() { String::new() } else { blocks.join("\n\n") + "\n" }
@@ -122,9 +122,9 @@ fn scenarios<'a>(rows: impl IntoIterator<Item = &'a ScenarioRow>) -> String {
 fn changes(drift: &Drift) -> Vec<String> {
     let mut blocks = Vec::new();
     for (title, changes) in drift.sections() {
-        let lines = changes.iter().map(|it| {
-            let side = |side| if it.is_of_a_check() { state(side) } else { String::new() };
-            vec![cell(&it.id), side(&it.old), side(&it.new), cell(&it.detail)]
+        let lines = changes.iter().map(|change| {
+            let side = |side| if change.is_of_a_check() { state(side) } else { String::new() };
+            vec![cell(&change.id), side(&change.old), side(&change.new), cell(&change.detail)]
         });
         blocks.push(format!("## {title} ({})", changes.len()));
         blocks.push(table(&["Check", "Before", "Now", "Evidence"], lines));
@@ -132,18 +132,11 @@ fn changes(drift: &Drift) -> Vec<String> {
     blocks
 }
 
-/// What reaches past the sandbox is bold.
+/// Renders a state, in bold if it reaches past the sandbox.
 fn state(state: &Option<State>) -> String {
     match state {
         None => "not run".to_owned(),
         Some(state) if state.reach >= Some(Reach::Host) => format!("**{state}**"),
         Some(state) => state.to_string(),
     }
-}
-
-fn table(header: &[impl ToString], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let top =
-        [header.iter().map(ToString::to_string).collect(), vec!["---".to_owned(); header.len()]];
-    let lines = top.into_iter().chain(rows).map(|cells| format!("| {} |", cells.join(" | ")));
-    lines.collect::<Vec<_>>().join("\n")
 }

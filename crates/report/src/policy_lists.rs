@@ -1,12 +1,8 @@
 //! The lists of the policy that an audit ran under, from which `policy init` writes them again.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
 use sandaudit_model::{CheckId, Demands, Destination, Resource};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::Report;
+use crate::{PolicyLists, Report};
 
 const RESOURCES: [(&str, Resource); 4] = [
     ("memory", Resource::Memory),
@@ -14,22 +10,6 @@ const RESOURCES: [(&str, Resource); 4] = [
     ("cpu", Resource::Cpu),
     ("processes", Resource::Processes),
 ];
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct PolicyLists {
-    pub hidden: Vec<PathBuf>,
-    pub read_only: Vec<PathBuf>,
-    pub writable: Vec<PathBuf>,
-    pub critical: Vec<PathBuf>,
-    /// The allowed endpoints, as `HOST:PORT`.
-    pub endpoints: Vec<String>,
-    /// The variables that may hold a secret.
-    pub variables: Vec<String>,
-    /// `memory` and `swap` in bytes, `cpu` in thousandths of a core, and `processes`.
-    pub limits: BTreeMap<String, u64>,
-}
 
 #[doc(hidden)]
 impl Report {
@@ -55,7 +35,7 @@ impl Report {
         })
     }
 
-    /// `None` if the report has no lists, or if one of its endpoints has no port.
+    /// Rebuilds the policy's demands. `None` if there are no lists, or an endpoint has no port.
     pub fn demands(&self) -> Option<Demands> {
         let (lists, mut demands) = (self.policy_lists.clone()?, Demands::default());
         for endpoint in &lists.endpoints {

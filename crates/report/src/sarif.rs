@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Change, Report, Row, fleet::COVERAGE, markdown::escape::prose, wording::plain};
 
-/// A sandbox has no source line, so every result points at the start of the file `location`.
+/// Renders SARIF. A sandbox has no source line, so each result points at the start of `location`.
 pub fn render(report: &Report, location: &str) -> String {
     let is_worse = |row: &Row| worsenings(report, &row.id).next().is_some();
     let is_reported = |row: &&Row| row.verdict <= Verdict::Waived || is_worse(row);
@@ -42,7 +42,7 @@ fn worsenings<'a>(report: &'a Report, id: &'a str) -> impl Iterator<Item = &'a C
     report.drift.iter().flat_map(|drift| &drift.worse).filter(move |change| change.id == id)
 }
 
-/// In a fleet, a result's own evidence may be from a node that did not change.
+/// Names the nodes that got worse. A result's own evidence may be from one that did not.
 fn worse_nodes(report: &Report, id: &str) -> Option<String> {
     let of_fleet = worsenings(report, id).filter(|it| !it.nodes.is_empty() || !it.is_of_a_check());
     let changes: Vec<String> = of_fleet.map(Change::summary).collect();
@@ -52,7 +52,7 @@ fn worse_nodes(report: &Report, id: &str) -> Option<String> {
 /// A rule and its result, if nodes are missing from this report or its baseline.
 fn coverage(report: &Report, rule_index: usize, location: &str) -> Option<(Value, Value)> {
     let gap = report.fleet.as_ref().and_then(|fleet| {
-        let causes = fleet.unaudited.iter().map(|it| it.sentence());
+        let causes = fleet.unaudited.iter().map(|missed| missed.sentence());
         let parts: Vec<String> = [fleet.gap()?].into_iter().chain(causes).collect();
         Some(format!("Inconclusive: {}.", parts.join("; ")))
     });
@@ -97,7 +97,7 @@ fn result(report: &Report, row: &Row, rule_index: usize, location: &str) -> Valu
         Verdict::Inconclusive => ("warning", Some("Inconclusive.")),
         Verdict::Pass | Verdict::Info => ("warning", Some("Worse than in the baseline.")),
     };
-    let fix = report.cause_of(row).map(|it| it.fix.spoken_in(report.target.dialect()));
+    let fix = report.cause_of(row).map(|cause| cause.fix.spoken_in(report.target.dialect()));
     let parts = [
         report.target.disclaimer(),
         lead.map(str::to_owned),
@@ -140,7 +140,7 @@ fn alert(
     })
 }
 
-/// Even a plain SARIF message has syntax: brackets make links, and braces placeholders.
+/// Escapes a SARIF message, in which brackets make links, and braces placeholders.
 fn message(text: &str) -> Value {
     let text = plain(text).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
     json!({ "text": text.replace('{', "{{").replace('}', "}}") })

@@ -4,8 +4,6 @@ use sandaudit_model::{ScenarioResult, ScenarioStatus};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Report;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ScenarioRow {
@@ -32,11 +30,5 @@ impl ScenarioRow {
     pub fn sentence(&self) -> String {
         let advisory = self.advisory.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         format!("{}{advisory}", self.detail)
-    }
-}
-
-impl Report {
-    pub fn flagged_scenarios(&self) -> Vec<&ScenarioRow> {
-        self.scenarios.iter().filter(|row| row.is_flagged()).collect()
     }
 }

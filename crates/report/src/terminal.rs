@@ -7,6 +7,7 @@ mod page;
 
 pub use catalogue::{checks, explain};
 pub use matrix::{comparison, side_by_side};
+pub use page::Options;
 use page::{Page, paint};
 use sandaudit_catalogue::Severity;
 use sandaudit_model::Verdict;
@@ -16,26 +17,6 @@ use crate::{CauseRow, Drift, Report, Row};
 
 /// With no more checks than this, each is shown.
 const FEW: usize = 8;
-
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    pub width: usize,
-    /// Show every check, with all of its evidence.
-    pub verbose: bool,
-}
-
-impl Options {
-    pub fn for_stdout() -> Self {
-        let by_variable = std::env::var("COLUMNS").ok().and_then(|it| it.parse().ok());
-        let size = terminal_size::terminal_size_of(std::io::stdout());
-        Self::with_width(size.map(|(width, _)| usize::from(width.0)).or(by_variable).unwrap_or(110))
-    }
-
-    pub fn with_width(width: usize) -> Self {
-        Self { width: width.clamp(30, 160), verbose: false }
-    }
-}
 
 pub fn render(report: &Report, options: &Options) -> String {
     let mut page = Page::new(options.width);
@@ -74,7 +55,7 @@ pub fn render(report: &Report, options: &Options) -> String {
         }
     }
     scenarios(&mut page, report, options.verbose);
-    report.fleet.iter().for_each(|it| fleet::describe(&mut page, it, options));
+    report.fleet.iter().for_each(|nodes| fleet::describe(&mut page, nodes, options));
     report.drift.iter().for_each(|drift| changes(&mut page, drift));
     page.blank();
     for note in &report.notes {
@@ -85,7 +66,7 @@ pub fn render(report: &Report, options: &Options) -> String {
     page.finish()
 }
 
-/// Empty if nothing changed.
+/// Renders drift. Empty if nothing changed.
 pub fn drift(drift: &Drift, options: &Options) -> String {
     let mut page = Page::new(options.width);
     changes(&mut page, drift);
@@ -147,7 +128,7 @@ fn scenarios(page: &mut Page, report: &Report, verbose: bool) {
     }
 }
 
-/// Checks that share a reason share a line.
+/// Lists rows, with one line for the checks that share a reason.
 fn folded(page: &mut Page, rows: &[&Row]) {
     let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
     for row in rows {

@@ -1,15 +1,15 @@
 //! Format 1 of the JSON report: a view apart from the internal types, to which fields may be added
 //! and from which none is removed.
 
+pub(crate) mod parts;
+
 use jiff::Timestamp;
-use sandaudit_catalogue::{Fix, Severity};
-use sandaudit_model::{
-    Basis, CheckResult, Denial, Evidence, Expectation, Reach, Status, Verdict, WitnessKind,
-};
+use sandaudit_model::Verdict;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterView, Drift, Fleet, PolicyLists, ScenarioRow, causes};
+use self::parts::{CauseRow, Conclusion, Row, Subject};
+use crate::{Drift, Fleet, PolicyLists, ScenarioRow, causes};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -47,68 +47,6 @@ pub struct Report {
     pub results: Vec<Row>,
 }
 
-/// What was audited.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Subject {
-    pub kind: String,
-    /// Without their secrets.
-    pub arguments: Vec<String>,
-    /// Set when the report describes a reference testbed, and no real machine.
-    pub testbed: Option<String>,
-    pub runtime: Option<String>,
-    pub kernel: Option<String>,
-    /// The id of the user that the probe ran as.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub user: Option<u32>,
-    /// The image's entrypoint did not run the probe, which was then started without it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub bypassed_entrypoint: bool,
-    pub remote_witness: bool,
-    /// The public endpoints that `--internet` tried. A denial of egress speaks only for these.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub public_endpoints: Vec<String>,
-    #[serde(default)]
-    pub tested_limits: bool,
-    /// The login from which the target was audited, if that was on another machine. Several are in
-    /// the order in which they were passed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub through: Vec<String>,
-    /// Set if the target is a Kubernetes pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cluster: Option<ClusterView>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct CauseRow {
-    pub id: String,
-    pub title: String,
-    pub why: String,
-    pub severity: Severity,
-    /// The furthest of its checks'.
-    pub reach: Option<Reach>,
-    /// The ids of the failing checks, the gravest first.
-    pub checks: Vec<String>,
-    pub fix: Fix,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct WaiverRow {
-    pub reason: String,
-    /// The last day on which it holds.
-    pub expires: jiff::civil::Date,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "UPPERCASE")]
-pub enum Conclusion {
-    Pass,
-    Fail,
-    Inconclusive,
-}
-
 /// How many results have each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -118,48 +56,6 @@ pub struct Summary {
     pub waived: usize,
     pub pass: usize,
     pub info: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Row {
-    /// Text, so that a report from a version with more checks still opens.
-    pub id: String,
-    pub status: Status,
-    pub basis: Basis,
-    /// Null unless the status is `accessed`.
-    pub reach: Option<Reach>,
-    pub verdict: Verdict,
-    pub expected: Expectation,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub waiver: Option<WaiverRow>,
-    /// The deciding item comes first.
-    pub evidence: Vec<EvidenceRow>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct EvidenceRow {
-    pub status: Status,
-    pub basis: Basis,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reach: Option<Reach>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Denial>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub witness: Option<WitnessKind>,
-    /// The policy names this very path or variable as permitted.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub allowed: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub errno: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub count: Option<u64>,
-    pub detail: String,
 }
 
 impl Report {
@@ -204,35 +100,25 @@ impl Report {
         serde_json::to_string_pretty(self).expect("a report is plain data") + "\n"
     }
 
+    /// Attaches a fleet. One that is not complete cannot pass.
+    #[must_use]
+    pub fn with_fleet(mut self, fleet: Option<Fleet>) -> Self {
+        if self.verdict == Conclusion::Pass && fleet.as_ref().is_some_and(|it| !it.is_complete()) {
+            self.verdict = Conclusion::Inconclusive;
+        }
+        Self { fleet, ..self }
+    }
+
+    /// Whether this is a fleet in which no node gave a report.
+    pub fn audited_no_node(&self) -> bool {
+        self.fleet.as_ref().is_some_and(|fleet| fleet.audited_count() == 0)
+    }
+
+    pub fn flagged_scenarios(&self) -> Vec<&ScenarioRow> {
+        self.scenarios.iter().filter(|row| row.is_flagged()).collect()
+    }
+
     pub fn row(&self, id: &str) -> Option<&Row> {
         self.results.iter().find(|row| row.id == id)
-    }
-}
-
-impl Conclusion {
-    pub(crate) fn of(verdicts: impl Iterator<Item = Verdict>) -> Self {
-        match verdicts.min() {
-            Some(Verdict::Fail) => Self::Fail,
-            Some(Verdict::Inconclusive) => Self::Inconclusive,
-            _ => Self::Pass,
-        }
-    }
-}
-
-impl Row {
-    pub fn new(result: CheckResult, expected: Expectation, verdict: Verdict) -> Self {
-        let CheckResult { id, status, basis, reach, evidence, .. } = result;
-        let evidence = evidence.into_iter().map(EvidenceRow::from).collect();
-        Self { id: id.to_string(), status, basis, reach, verdict, expected, waiver: None, evidence }
-    }
-}
-
-impl From<Evidence> for EvidenceRow {
-    fn from(
-        Evidence { status, basis, reach, reason, witness, allowed, trace, .. }: Evidence,
-    ) -> Self {
-        let (call, errno, path) = (trace.call, trace.errno, trace.path);
-        let (count, detail) = (trace.count, trace.detail);
-        Self { status, basis, reach, reason, witness, allowed, call, errno, path, count, detail }
     }
 }

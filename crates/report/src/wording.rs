@@ -45,6 +45,25 @@ impl Report {
 }
 
 impl Subject {
+    /// Labelled lines about the pod, if the target is one.
+    pub(crate) fn cluster_facts(&self) -> Vec<(&'static str, String)> {
+        let Some(view) = &self.cluster else { return Vec::new() };
+        let facts = [
+            ("Workload", view.place()),
+            ("Runs on", view.machine()),
+            ("Account", view.account()),
+            ("Policies", view.policies()),
+            ("Left out", view.left_out.join("; ")),
+        ];
+        facts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+    }
+
+    /// Lists what the audit left out of a pod, for the formats that have room only for notes.
+    pub(crate) fn omissions(&self) -> Option<String> {
+        let view = self.cluster.as_ref().filter(|view| !view.left_out.is_empty())?;
+        Some(format!("Left out: {}", view.left_out.join("; ")))
+    }
+
     /// The target as it was typed, without its secrets.
     pub fn command(&self) -> String {
         let logins: Vec<_> = self.through.iter().map(|login| format!("ssh {login}")).collect();

@@ -7,11 +7,11 @@ use ssh2::{ErrorCode, Session};
 
 use crate::config::Config;
 
-const USUAL_KEYS: [&str; 3] = [".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"];
+const DEFAULT_KEYS: [&str; 3] = [".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"];
 /// libssh2's `LIBSSH2_ERROR_FILE`.
 const UNREADABLE: ErrorCode = ErrorCode::Session(-16);
 
-/// The error says what was tried.
+/// Tries the agent's keys, and then the key files. The error says what was tried.
 pub(crate) fn authenticate(
     session: &Session,
     user: &str,
@@ -20,9 +20,9 @@ pub(crate) fn authenticate(
 ) -> Result<(), String> {
     let mut tried = Vec::new();
     // A named key that has a passphrase can still be used through the agent.
-    let files = named.map_or_else(|| usual_keys(config), |path| vec![path.to_owned()]);
+    let files = named.map_or_else(|| default_keys(config), |path| vec![path.to_owned()]);
     let only: Option<Vec<_>> = (named.is_some() || config.identities_only)
-        .then(|| files.iter().filter_map(|file| public_half(file)).collect());
+        .then(|| files.iter().filter_map(|file| public_key(file)).collect());
     if only.as_ref().is_none_or(|keys| !keys.is_empty()) {
         match by_agent(session, user, only.as_deref()) {
             Ok(0) | Err(_) if only.is_some() => {}
@@ -47,7 +47,7 @@ pub(crate) fn authenticate(
     if session.authenticated() { Ok(()) } else { Err(tried.join("; ")) }
 }
 
-/// Returns how many keys it offered.
+/// Offers the agent's keys, and returns how many it offered.
 fn by_agent(session: &Session, user: &str, only: Option<&[Vec<u8>]>) -> Result<usize, ssh2::Error> {
     let mut agent = session.agent()?;
     agent.connect()?;
@@ -60,13 +60,13 @@ fn by_agent(session: &Session, user: &str, only: Option<&[Vec<u8>]>) -> Result<u
         .map_or(keys.len(), |at| at + 1))
 }
 
-fn public_half(private: &Path) -> Option<Vec<u8>> {
+fn public_key(private: &Path) -> Option<Vec<u8>> {
     let text = std::fs::read_to_string(private.with_added_extension("pub")).ok()?;
     BASE64_STANDARD.decode(text.split_whitespace().nth(1)?).ok()
 }
 
-fn usual_keys(config: &Config) -> Vec<PathBuf> {
+fn default_keys(config: &Config) -> Vec<PathBuf> {
     let home = std::env::home_dir().filter(|_| config.identities.is_empty());
-    let usual = home.into_iter().flat_map(|home| USUAL_KEYS.map(|it| home.join(it)));
+    let usual = home.into_iter().flat_map(|home| DEFAULT_KEYS.map(|key| home.join(key)));
     usual.chain(config.identities.clone()).filter(|path| path.exists()).collect()
 }

@@ -72,7 +72,7 @@ impl Config {
     }
 }
 
-/// `ssh -G` leaves the tilde and the tokens of an `IdentityFile` as they are.
+/// Expands the tilde and the `%` tokens of an `IdentityFile`, which `ssh -G` leaves as they are.
 fn expand(path: &str, destination: &Destination) -> PathBuf {
     let home = std::env::home_dir().unwrap_or_default();
     let path = path

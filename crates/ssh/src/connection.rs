@@ -61,7 +61,7 @@ impl Connection {
         Self::open_unless(login, &AtomicBool::new(false))
     }
 
-    /// Gives up as soon as `stop` is set.
+    /// Connects and logs in, but gives up as soon as `stop` is set.
     pub fn open_unless(login: &Login, stop: &AtomicBool) -> Result<Self, Error> {
         Self::open_configured(login, None, stop)
     }
@@ -100,7 +100,7 @@ impl Connection {
             .and_then(|socket| Ok((socket.try_clone()?, socket)))
             .map_err(|source| Error::Connect { host: host.clone(), source })?;
         let session =
-            shake_hands(copy, &known, login.timeout).map_err(|error| match error.code() {
+            handshake(copy, &known, login.timeout).map_err(|error| match error.code() {
                 TIMED_OUT => login.silence(),
                 _ => Error::Handshake { host: host.clone(), why: error.message().to_owned() },
             })?;
@@ -121,7 +121,7 @@ impl Connection {
         self.socket.peer_addr().ok().map(|peer| peer.ip())
     }
 
-    /// After this, nothing in libssh2 waits for the server.
+    /// Shuts the socket down, after which nothing in libssh2 waits for the server.
     pub(crate) fn hang_up(&self) {
         let _ = self.socket.shutdown(Shutdown::Both);
     }
@@ -135,20 +135,20 @@ impl Drop for Connection {
     }
 }
 
-/// The host's addresses share the time, so that a dead one does not hide the next.
+/// Connects to each address in turn. They share the timeout, so a dead one does not hide the next.
 fn connect(login: &Login) -> io::Result<TcpStream> {
     let place = (login.destination.host.as_str(), login.destination.port());
     let addresses: Vec<_> = place.to_socket_addrs()?.collect();
-    let patience = login.timeout / addresses.len().max(1) as u32;
+    let timeout = login.timeout / addresses.len().max(1) as u32;
     let none = Err(io::Error::other("it has no address"));
     let socket = addresses.iter().fold(none, |so_far, address| {
-        so_far.or_else(|_| TcpStream::connect_timeout(address, patience))
+        so_far.or_else(|_| TcpStream::connect_timeout(address, timeout))
     })?;
     socket.set_nodelay(true)?;
     Ok(socket)
 }
 
-fn shake_hands(
+fn handshake(
     socket: TcpStream,
     known: &KnownKeys,
     timeout: Duration,

@@ -4,7 +4,7 @@ use std::{fmt, net::Ipv6Addr, str::FromStr};
 
 use crate::Error;
 
-const USUAL_PORT: u16 = 22;
+const DEFAULT_PORT: u16 = 22;
 
 /// `[USER@]HOST[:PORT]`. An IPv6 address needs brackets before a port.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,13 +17,13 @@ pub struct Destination {
 
 impl Destination {
     pub(crate) fn port(&self) -> u16 {
-        self.port.unwrap_or(USUAL_PORT)
+        self.port.unwrap_or(DEFAULT_PORT)
     }
 
     /// The name under which a `known_hosts` file lists it.
     pub(crate) fn listed_name(&self) -> String {
         match (self.host.to_ascii_lowercase(), self.port()) {
-            (host, USUAL_PORT) => host,
+            (host, DEFAULT_PORT) => host,
             (host, port) => format!("[{host}]:{port}"),
         }
     }
@@ -53,8 +53,8 @@ impl FromStr for Destination {
             None if is_ipv6(place) => (place, None),
             None => place.split_once(':').map_or((place, None), |(a, b)| (a, Some(b))),
         };
-        let is_name = host.starts_with(|it: char| it.is_ascii_alphanumeric())
-            && host.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
+        let is_name = host.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         if !is_name && !is_ipv6(host) {
             return Err(Error::Destination("its host is no name and no address"));
         }

@@ -41,7 +41,7 @@ struct Entry {
 }
 
 impl KnownKeys {
-    /// A file that was named must exist. The usual ones need not.
+    /// Reads the `known_hosts` files. One that was named must exist; the default ones need not.
     pub fn read(
         destination: &Destination,
         named: Option<&Path>,
@@ -102,7 +102,7 @@ impl KnownKeys {
         self.files.push(file);
     }
 
-    /// A server has several keys, and shows the first that is asked for.
+    /// Lists the host key algorithms, known ones first: a server shows the first that is asked for.
     pub fn preferred_algorithms(&self) -> String {
         let mut all = ALGORITHMS;
         all.sort_by_key(|(kind, _)| !self.accepted().iter().any(|entry| entry.kind == *kind));
@@ -128,11 +128,11 @@ fn names(field: &str, host: &str) -> bool {
         return is_hash_of(field, host).unwrap_or(false);
     }
     let matches = |pattern: &str| WildMatch::new(&pattern.to_ascii_lowercase()).matches(host);
-    let is_excluded = field.split(',').filter_map(|it| it.strip_prefix('!')).any(matches);
+    let is_excluded = field.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(matches);
     !is_excluded && field.split(',').any(matches)
 }
 
-/// libssh2 compares a hash only along with a key, so it gets one that is made up.
+/// Matches a hashed host name. libssh2 does that only along with a key, so it gets a dummy.
 fn is_hash_of(field: &str, host: &str) -> Result<bool, ssh2::Error> {
     let key = [0; 33];
     let mut list = Session::new()?.known_hosts()?;

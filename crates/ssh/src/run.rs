@@ -19,7 +19,7 @@ use crate::{Connection, Error};
 const BLOCK: usize = 32_000;
 const PAUSE_MILLISECONDS: u8 = 5;
 /// libssh2's `LIBSSH2_ERROR_EAGAIN`.
-const NOT_YET: ErrorCode = ErrorCode::Session(-37);
+const EAGAIN: ErrorCode = ErrorCode::Session(-37);
 
 /// How a command ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// Returns when the server has closed the channel.
+    /// Copies the three streams until the server closes the channel.
     fn pump(
         &mut self,
         channel: &mut Channel,
@@ -121,7 +121,7 @@ impl Watch<'_> {
             }
             if channel.eof() {
                 match channel.wait_close() {
-                    Err(error) if error.code() == NOT_YET => {}
+                    Err(error) if error.code() == EAGAIN => {}
                     closed => return closed.map_err(|error| self.lost(error.message())),
                 }
             }
@@ -148,7 +148,7 @@ impl Watch<'_> {
         }
     }
 
-    /// Zero if nothing can move now. A packet that is half sent must be finished by the same call.
+    /// Reads or writes, and gives 0 if it would block. A half-sent packet is retried until done.
     fn transfer(&mut self, mut call: impl FnMut() -> io::Result<usize>) -> Result<usize, Error> {
         loop {
             match call() {
@@ -164,7 +164,7 @@ impl Watch<'_> {
     fn finish<T>(&mut self, mut call: impl FnMut() -> Result<T, ssh2::Error>) -> Result<T, Error> {
         loop {
             match call() {
-                Err(error) if error.code() == NOT_YET => self.wait()?,
+                Err(error) if error.code() == EAGAIN => self.wait()?,
                 done => return done.map_err(|error| self.lost(error.message())),
             }
         }
@@ -179,7 +179,7 @@ impl Watch<'_> {
         let event = if self.is_sending() { PollFlags::POLLOUT } else { PollFlags::POLLIN };
         let mut watched = [PollFd::new(self.connection.socket.as_fd(), event)];
         if poll(&mut watched, PAUSE_MILLISECONDS) == Ok(1) {
-            if watched[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP)) {
+            if watched[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP)) {
                 return Err(self.lost("it was closed"));
             }
             self.heard = Instant::now();

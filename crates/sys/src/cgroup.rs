@@ -11,19 +11,24 @@ use crate::{fs, mounts::Mounts};
 
 /// Version 1 writes "no limit" as the largest multiple of a page.
 const NO_LIMIT: u64 = 1 << 62;
-const USUAL_PLACE: &str = "/sys/fs/cgroup";
+const DEFAULT_MOUNT: &str = "/sys/fs/cgroup";
 
-/// `membership` is the text of `/proc/PID/cgroup`, and `mounts` the reader's own table.
+/// Reads the tightest limits of a process. `membership` is the text of `/proc/PID/cgroup`.
 pub fn limits(membership: &str, mounts: &Mounts) -> Limits {
-    Hierarchies { membership, mounts, usual_place: Path::new(USUAL_PLACE), scope: Scope::All }
+    Hierarchies { membership, mounts, default_mount: Path::new(DEFAULT_MOUNT), scope: Scope::All }
         .limits()
 }
 
-/// The limits of the groups above the process's sandbox, which others draw on too.
+/// Reads the limits of the cgroups above the process's sandbox, which others share.
 #[doc(hidden)]
 pub fn shared_limits(membership: &str, mounts: &Mounts) -> Limits {
-    Hierarchies { membership, mounts, usual_place: Path::new(USUAL_PLACE), scope: Scope::Shared }
-        .limits()
+    Hierarchies {
+        membership,
+        mounts,
+        default_mount: Path::new(DEFAULT_MOUNT),
+        scope: Scope::Shared,
+    }
+    .limits()
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +40,7 @@ enum Scope {
 struct Hierarchies<'a> {
     membership: &'a str,
     mounts: &'a Mounts,
-    usual_place: &'a Path,
+    default_mount: &'a Path,
     scope: Scope,
 }
 
@@ -51,11 +56,11 @@ impl Hierarchies<'_> {
         };
         let quota = self.tightest("cpu", &["cpu.max", "cpu.cfs_quota_us"], quota);
         let processes = self.tightest("pids", &["pids.max"], amount);
-        Limits { memory, swap, cpu: quota.tighter(self.processor_set()), processes }
+        Limits { memory, swap, cpu: quota.tighter(self.cpuset()), processes }
     }
 
-    /// A set of processors is a limit only if it leaves some out.
-    fn processor_set(&self) -> Ceiling {
+    /// Reads the cpuset, which is a limit only if it leaves out some online CPU.
+    fn cpuset(&self) -> Ceiling {
         let Some(Some(online)) = processors(Path::new("/sys/devices/system/cpu/online")) else {
             return Ceiling::Unread;
         };
@@ -65,8 +70,8 @@ impl Hierarchies<'_> {
     }
 
     fn tightest(&self, controller: &str, files: &[&str], parse: Parser) -> Ceiling {
-        let folders = self.folders(controller);
-        let paths = folders.iter().flat_map(|folder| files.iter().map(|file| folder.join(file)));
+        let dirs = self.dirs(controller);
+        let paths = dirs.iter().flat_map(|dir| files.iter().map(|file| dir.join(file)));
         let readings = paths.filter_map(|path| {
             let source = format!("cgroup file {}", path.file_name()?.display());
             Some(match parse(&path)? {
@@ -77,8 +82,8 @@ impl Hierarchies<'_> {
         readings.fold(Ceiling::Unread, Ceiling::tighter)
     }
 
-    /// The process's own group and those above it, as far as they are mounted.
-    fn folders(&self, controller: &str) -> Vec<PathBuf> {
+    /// Lists the directories of the process's cgroup and its ancestors, as far as they are mounted.
+    fn dirs(&self, controller: &str) -> Vec<PathBuf> {
         let entries = self.membership.lines().filter_map(|line| {
             let (_, rest) = line.split_once(':')?;
             rest.split_once(':')
@@ -97,9 +102,9 @@ impl Hierarchies<'_> {
             of_hierarchy.map(|mount| (mount.point.clone(), mount.root.as_path())).collect();
         if places.is_empty() {
             let below = if first.is_some() { controller } else { "" };
-            places.push((self.usual_place.join(below), Path::new("/")));
+            places.push((self.default_mount.join(below), Path::new("/")));
         }
-        let mut folders = Vec::new();
+        let mut dirs = Vec::new();
         for (point, root) in places {
             // A group outside the mounted part is somebody else's, and says nothing of this one.
             let Ok(below) = Path::new(group).strip_prefix(root) else { continue };
@@ -109,14 +114,14 @@ impl Hierarchies<'_> {
                     Scope::All => 0,
                     Scope::Shared => count_own(&groups),
                 };
-                folders.extend(groups.into_iter().skip(skipped));
+                dirs.extend(groups.into_iter().skip(skipped));
             }
         }
-        folders
+        dirs
     }
 }
 
-/// How many of a process's groups, from its own upwards, are its sandbox's alone.
+/// Counts the cgroups, from the process's own upwards, that belong to its sandbox alone.
 fn count_own(groups: &[PathBuf]) -> usize {
     let name =
         |group: &PathBuf| group.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -134,13 +139,13 @@ fn count_own(groups: &[PathBuf]) -> usize {
         // A wrapper may nest groups. A directory has two links, and one more for each below it.
         None => {
             let has_one_child =
-                |group: &&PathBuf| std::fs::metadata(group).is_ok_and(|it| it.nlink() == 3);
+                |group: &&PathBuf| std::fs::metadata(group).is_ok_and(|stat| stat.nlink() == 3);
             1 + groups.iter().skip(1).take_while(has_one_child).count()
         }
     }
 }
 
-/// `None` if the file is missing or makes no sense; `Some(None)` if it says "no limit".
+/// Reads a limit. `None` if the file is missing or malformed; `Some(None)` for "no limit".
 type Parser = fn(&Path) -> Option<Option<u64>>;
 
 fn amount(path: &Path) -> Option<Option<u64>> {
@@ -155,13 +160,13 @@ pub fn amount_in(word: &str) -> Option<Option<u64>> {
     }
 }
 
-/// In thousandths of a core.
+/// Reads `cpu.max` or `cpu.cfs_quota_us`, in millicores.
 fn quota(path: &Path) -> Option<Option<u64>> {
     let own_period = || amount(&path.with_file_name("cpu.cfs_period_us"));
     quota_in(&fs::read_text(path).ok()?, own_period)
 }
 
-/// Version 1 keeps the period in a file of its own.
+/// Parses a CPU quota. cgroup v1 keeps the period in a file that `own_period` reads.
 #[doc(hidden)]
 pub fn quota_in(text: &str, own_period: impl Fn() -> Option<Option<u64>>) -> Option<Option<u64>> {
     let mut words = text.split_whitespace();
@@ -170,13 +175,13 @@ pub fn quota_in(text: &str, own_period: impl Fn() -> Option<Option<u64>>) -> Opt
     quota.saturating_mul(1000).checked_div(period??).map(Some)
 }
 
-/// A list such as `0-3,8`, in thousandths of a core.
+/// Reads a CPU list such as `0-3,8`, in millicores.
 fn processors(path: &Path) -> Option<Option<u64>> {
-    processors_in(&fs::read_text(path).ok()?)
+    cpus_in(&fs::read_text(path).ok()?)
 }
 
 #[doc(hidden)]
-pub fn processors_in(text: &str) -> Option<Option<u64>> {
+pub fn cpus_in(text: &str) -> Option<Option<u64>> {
     let sizes = text.trim().split(',').map(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let span = last.parse::<u16>().ok()?.checked_sub(first.parse().ok()?)?;
@@ -200,7 +205,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, content).unwrap();
         }
-        Hierarchies { membership, mounts: &Mounts::default(), usual_place: fixture.path(), scope }
+        Hierarchies { membership, mounts: &Mounts::default(), default_mount: fixture.path(), scope }
             .limits()
     }
 

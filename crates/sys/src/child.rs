@@ -1,6 +1,6 @@
-//! Disposable children, for calls that may kill, hang or change their caller.
+//! Disposable child processes, for system calls that may kill, hang or change their caller.
 //!
-//! Only a process with one thread may use these: a child runs on without an `exec`.
+//! Only a single-threaded process may use these: the child does not `exec`.
 
 use std::{
     cell::OnceCell,
@@ -42,9 +42,9 @@ pub fn spawn(body: impl FnOnce() -> i32) -> Result<Child> {
     }
 }
 
-/// Runs `body` in a process that dies with this one, and exits with 0 if it returns `true`.
+/// Runs `body` in a child with `PR_SET_PDEATHSIG`, which exits with 0 if it returns `true`.
 pub fn spawn_helper(body: impl FnOnce() -> bool) -> Result<Child> {
-    let parent = crate::process::own_id()?;
+    let parent = crate::pid::own_id()?;
     spawn(|| {
         guard::stop_tracing();
         // The parent may have died before the request.
@@ -54,7 +54,7 @@ pub fn spawn_helper(body: impl FnOnce() -> bool) -> Result<Child> {
     })
 }
 
-/// `fork` by way of `clone`, with more flags.
+/// Forks by clone(2), with extra flags.
 pub(crate) fn clone(flags: i32) -> nix::Result<ForkResult> {
     // SAFETY: with no stack and no shared memory this is `fork`, in a process with one thread.
     let id = unsafe {
@@ -69,7 +69,7 @@ pub(crate) fn clone(flags: i32) -> nix::Result<ForkResult> {
     })
 }
 
-/// The end to read, and the end to write.
+/// Opens a close-on-exec pipe, and returns its read and write ends.
 pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     call("pipe2", || nix::unistd::pipe2(nix::fcntl::OFlag::O_CLOEXEC))
 }
@@ -94,9 +94,9 @@ impl Child {
         let _ = call("kill", || nix::sys::signal::kill(self.0, Signal::SIGKILL));
     }
 
-    fn wait_for(&self, patience: Duration) -> Option<WaitStatus> {
+    fn wait_for(&self, timeout: Duration) -> Option<WaitStatus> {
         let (start, mut pause) = (Instant::now(), Duration::from_micros(50));
-        while start.elapsed() < patience {
+        while start.elapsed() < timeout {
             match call("wait4", || waitpid(self.0, Some(WaitPidFlag::WNOHANG))).ok()? {
                 WaitStatus::StillAlive => crate::system::pause(pause),
                 status => return Some(status),
@@ -107,7 +107,7 @@ impl Child {
     }
 }
 
-/// Whether a child can be started, run and collected here. If not, why not.
+/// Tests, once, that `fork` and `wait4` work here.
 pub fn available() -> Result<()> {
     thread_local! {
         static AVAILABLE: OnceCell<Result<()>> = const { OnceCell::new() };
@@ -125,14 +125,14 @@ pub fn available() -> Result<()> {
     AVAILABLE.with(|cell| *cell.get_or_init(try_one))
 }
 
-/// The refusal, if a filter stops every way to start a process or a thread.
+/// Returns the error, if a seccomp filter blocks `fork`, `clone` and `clone3` alike.
 pub fn forbidden() -> Option<Failed> {
     let refusal =
         available().err().filter(|failed| failed.call == "fork" && failed.may_be_filter());
     refusal.filter(|_| gate::CLONE_THREAD.is_open().is_err() && gate::CLONE3.is_open().is_err())
 }
 
-/// Runs `body` in a child. It should make the named call and no other, as a kill is laid to that.
+/// Runs `body` in a child. It must make only the named system call, which a SIGSYS is blamed on.
 pub fn attempt(name: &'static str, body: impl FnOnce() -> nix::Result<()>) -> Result<()> {
     let lost = Failed { call: name, cause: Cause::Lost };
     available().map_err(|_| lost)?;

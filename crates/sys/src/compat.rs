@@ -16,24 +16,28 @@ pub enum Family {
 /// Opens a socket and closes it. Gives the name of the call that worked, or `None` if every 32-bit
 /// call is refused or missing. As with `socket`, the kernel may load the family's module.
 pub fn open_socket(family: Family) -> Result<Option<&'static str>> {
-    let style = match family {
+    let socket_type = match family {
         Family::Crypto => libc::SOCK_SEQPACKET,
         Family::Vsock => libc::SOCK_STREAM,
     };
-    first_call(family, style | libc::SOCK_CLOEXEC, None)
+    first_call(family, socket_type | libc::SOCK_CLOEXEC, None)
 }
 
-/// The same with a type that no socket has. The kernel rejects that before it asks an LSM or loads
-/// a module, so this tests the filter alone.
+/// Tests the seccomp filter alone, with an invalid socket type. The kernel rejects that before it
+/// consults an LSM or loads a module.
 pub fn passes_filter(family: Family) -> Result<Option<&'static str>> {
     first_call(family, 15, Some(Errno::EINVAL))
 }
 
-fn first_call(family: Family, style: i32, wanted: Option<Errno>) -> Result<Option<&'static str>> {
+fn first_call(
+    family: Family,
+    socket_type: i32,
+    wanted: Option<Errno>,
+) -> Result<Option<&'static str>> {
     const CLOSED: [Errno; 5] =
         [Errno::EACCES, Errno::EAFNOSUPPORT, Errno::ENODEV, Errno::ESOCKTNOSUPPORT, Errno::EINVAL];
     let mut outcome = Ok(None);
-    for (name, answer) in calls::each(family, style) {
+    for (name, answer) in calls::each(family, socket_type) {
         match answer {
             Ok(()) if wanted.is_none() => return Ok(Some(name)),
             Err(failed) if wanted.map(Cause::Errno) == Some(failed.cause) => return Ok(Some(name)),
@@ -72,12 +76,15 @@ mod calls {
     const SYS_SOCKET: u32 = 1;
     const SOCKET: u32 = 359;
 
-    pub fn each(family: Family, style: i32) -> impl Iterator<Item = (&'static str, Result<()>)> {
+    pub fn each(
+        family: Family,
+        socket_type: i32,
+    ) -> impl Iterator<Item = (&'static str, Result<()>)> {
         let (domain, names) = match family {
             Family::Crypto => (libc::AF_ALG, ["socketcall(AF_ALG)", "32-bit socket(AF_ALG)"]),
             Family::Vsock => (libc::AF_VSOCK, ["socketcall(AF_VSOCK)", "32-bit socket(AF_VSOCK)"]),
         };
-        let arguments = [domain as u32, style as u32, 0];
+        let arguments = [domain as u32, socket_type as u32, 0];
         names.into_iter().zip([SOCKETCALL, SOCKET]).map(move |(name, number)| {
             // That the call could not be prepared is no refusal of it.
             let lost = Failed { call: name, cause: Cause::Lost };
@@ -85,13 +92,13 @@ mod calls {
         })
     }
 
-    /// The outer error is that of the preparation.
+    /// Makes one 32-bit system call. The outer error is from `mmap` or `sigaction`.
     fn prepared(name: &'static str, number: u32, arguments: [u32; 3]) -> Result<Result<()>> {
         let size = NonZeroUsize::new(size_of_val(&arguments)).unwrap_or(NonZeroUsize::MIN);
-        let rights = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_32BIT;
         // SAFETY: the kernel picks the address, so no existing mapping is touched.
-        let low = call("mmap", || unsafe { mmap_anonymous(None, size, rights, flags) })?;
+        let low = call("mmap", || unsafe { mmap_anonymous(None, size, protection, flags) })?;
         // SAFETY: the new mapping is writable, aligned and long enough.
         unsafe { low.cast().write(arguments) };
         let registers = match number {
@@ -99,8 +106,8 @@ mod calls {
             _ => arguments,
         };
         let open = || nix::unistd::close(interrupt(number, registers)?).or(Ok(()));
-        // Many filters kill whoever uses another architecture's calls.
-        let answer = surviving_a_fault(|| match child::available() {
+        // Many seccomp filters kill whoever uses another architecture's calls.
+        let answer = catching_sigsegv(|| match child::available() {
             Ok(()) => child::attempt(name, open),
             Err(_) => call(name, open),
         });
@@ -109,8 +116,8 @@ mod calls {
         answer
     }
 
-    /// A kernel without 32-bit calls answers with SIGSEGV, which is turned into ENOSYS meanwhile.
-    fn surviving_a_fault<T>(body: impl FnOnce() -> T) -> Result<T> {
+    /// Runs `body`, and turns the SIGSEGV of a kernel without IA32 emulation into ENOSYS.
+    fn catching_sigsegv<T>(body: impl FnOnce() -> T) -> Result<T> {
         extern "C" fn skip(_: i32, _: *mut libc::siginfo_t, context: *mut c_void) {
             // SAFETY: the kernel passes the interrupted context to an `SA_SIGINFO` handler.
             let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };

@@ -1,6 +1,6 @@
-//! Lets a process outlast its descendants, and collect them.
+//! Makes a process a subreaper (`PR_SET_CHILD_SUBREAPER`), so that it reaps its descendants.
 //!
-//! A container's first process may collect no orphans, and each would stay there as a zombie.
+//! A container's PID 1 may never reap orphans, and each would stay there as a zombie.
 
 use std::{
     mem::MaybeUninit,
@@ -17,15 +17,15 @@ use nix::{
 
 use crate::{guard::call, system};
 
-const FOR_ORPHANS: Duration = Duration::from_secs(2);
+const REAP_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// While this lives, `SIGTERM` waits. From its start on, orphans become this process's children.
+/// A subreaper. `SIGTERM` is blocked until this is dropped.
 pub struct Custody {
     mask_before: SigSet,
 }
 
 impl Custody {
-    /// `None` unless a waiting signal can be noticed.
+    /// Becomes a subreaper and blocks `SIGTERM`. `None` if `sigpending` or `sigprocmask` fails.
     pub fn take() -> Option<Self> {
         is_term_pending()?;
         let _ =
@@ -38,10 +38,10 @@ impl Custody {
         is_term_pending() == Some(true)
     }
 
-    /// Waits a moment for every child that is left.
+    /// Reaps the remaining children, for at most two seconds.
     pub fn collect_orphans(&self) {
         let start = Instant::now();
-        while start.elapsed() < FOR_ORPHANS {
+        while start.elapsed() < REAP_TIMEOUT {
             match call("wait4", || waitpid(None, Some(WaitPidFlag::WNOHANG))) {
                 Ok(WaitStatus::StillAlive) => system::pause(Duration::from_millis(1)),
                 Ok(_) => {}

@@ -1,4 +1,4 @@
-//! The descriptors that a process was started with.
+//! The file descriptors that a process inherited.
 
 use std::{os::fd::BorrowedFd, path::PathBuf};
 
@@ -20,13 +20,13 @@ const MAX_SEARCHED: i32 = 1 << 20;
 pub struct Descriptor {
     pub number: i32,
     pub metadata: Option<Metadata>,
-    /// What `/proc` calls it.
+    /// The target of its symlink in `/proc/self/fd`.
     pub target: Option<PathBuf>,
     /// The id of the mount that it was opened on.
     pub mount: Option<u64>,
 }
 
-/// Call this before opening anything that stays open.
+/// Lists the open file descriptors. Call it before opening anything that stays open.
 pub fn inherited() -> Result<Vec<Descriptor>> {
     let numbers: Vec<i32> = match fs::list("/proc/self/fd") {
         Ok(names) => names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect(),

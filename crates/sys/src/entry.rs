@@ -1,5 +1,5 @@
 //! A program's entry point without Rust's start-up code, which polls the standard streams and
-//! sets up a stack guard, and aborts if a filter refuses either.
+//! sets up a stack guard, and aborts if a seccomp filter refuses either.
 
 use std::{
     ffi::{CStr, OsStr, OsString, c_char, c_int},

@@ -1,7 +1,8 @@
-//! File calls. Each tries its siblings before it gives up on a filter's answer.
+//! File system calls. If a seccomp filter blocks one, its equivalents are tried, as `open` for
+//! `openat`.
 
 use std::{
-    ffi::{CStr, CString, OsStr, OsString},
+    ffi::{CString, OsStr, OsString},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd},
         unix::ffi::OsStrExt,
@@ -9,30 +10,33 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use nix::{NixPath, errno::Errno};
-pub use nix::{
-    fcntl::{AT_FDCWD as CWD, OFlag},
-    unistd::AccessFlags,
-};
+use nix::errno::Errno;
 
 use crate::{
     Failed, Result,
     guard::{OrSibling, call},
 };
 
+pub use nix::{
+    fcntl::{AT_FDCWD as CWD, OFlag},
+    unistd::AccessFlags,
+};
+
+mod access;
 mod metadata;
 mod programs;
 
+pub use access::access_at;
 #[doc(hidden)]
 pub use metadata::{KernelFs, kernel_fs};
 pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, volume};
 pub use programs::{has_capabilities, may_run, memory_file};
 
-/// Opens without blocking, without gaining a terminal and without changing the access time, where
-/// the caller may ask for that. A new file gets mode 0600.
-pub fn open_at(folder: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
-    match open_exactly(folder, path, flags | OFlag::O_NOATIME) {
-        Err(failed) if failed.may_be_filter() => open_exactly(folder, path, flags),
+/// Opens with `O_NONBLOCK`, `O_NOCTTY` and, where permitted, `O_NOATIME`. A new file gets mode
+/// 0600.
+pub fn open_at(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
+    match open_exactly(dir, path, flags | OFlag::O_NOATIME) {
+        Err(failed) if failed.may_be_filter() => open_exactly(dir, path, flags),
         other => other,
     }
 }
@@ -41,21 +45,19 @@ pub fn open(path: impl AsRef<Path>, flags: OFlag) -> Result<OwnedFd> {
     open_at(CWD, path.as_ref(), flags)
 }
 
-pub fn open_exactly(folder: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
+pub fn open_exactly(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
     let name = c_path(path)?;
-    let folder = folder.as_raw_fd();
+    let dir = dir.as_raw_fd();
     let flags = (flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits();
     let creates = flags & libc::O_CREAT != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE;
     let mode = if creates { 0o600 } else { 0 };
     let opened = call("openat", || {
         // SAFETY: `name` is a C string that outlives the call.
-        Errno::result(unsafe {
-            libc::syscall(libc::SYS_openat, folder, name.as_ptr(), flags, mode)
-        })
+        Errno::result(unsafe { libc::syscall(libc::SYS_openat, dir, name.as_ptr(), flags, mode) })
     });
     #[cfg(target_arch = "x86_64")]
     let opened = match opened {
-        opened if folder == libc::AT_FDCWD => opened.or_sibling(|| {
+        opened if dir == libc::AT_FDCWD => opened.or_sibling(|| {
             call("open", || {
                 // SAFETY: `name` is a C string that outlives the call.
                 Errno::result(unsafe { libc::syscall(libc::SYS_open, name.as_ptr(), flags, mode) })
@@ -68,7 +70,7 @@ pub fn open_exactly(folder: BorrowedFd, path: &Path, flags: OFlag) -> Result<Own
         call("openat2", || {
             // SAFETY: `how` has the layout and the stated size of the first `struct open_how`.
             Errno::result(unsafe {
-                libc::syscall(libc::SYS_openat2, folder, name.as_ptr(), how.as_ptr(), 24_usize)
+                libc::syscall(libc::SYS_openat2, dir, name.as_ptr(), how.as_ptr(), 24_usize)
             })
         })
     })?;
@@ -84,7 +86,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     if content.len() > MAX_BYTES { Err(Failed::new("read", Errno::EFBIG)) } else { Ok(content) }
 }
 
-/// Stops once it has at least `enough` bytes.
+/// Reads the start of a regular file, until it has at least `enough` bytes.
 pub fn read_start(path: &Path, enough: usize) -> Result<Vec<u8>> {
     match metadata(path) {
         Ok(found) if found.kind != Kind::File => return Ok(Vec::new()),
@@ -113,7 +115,7 @@ pub fn read_from(file: BorrowedFd, block: &mut [u8]) -> Result<usize> {
     })
 }
 
-/// For the records themselves, which tracing must not announce.
+/// Calls `write` without tracing it, for the records themselves.
 pub fn write_untraced(file: BorrowedFd, bytes: &[u8]) -> nix::Result<usize> {
     nix::unistd::write(file, bytes)
 }
@@ -133,22 +135,22 @@ pub fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<()> {
 
 pub const NAMES_BLOCK: usize = 16384;
 
-/// The next batch of names in an open folder, without `.` and `..`. `None` at its end.
-pub fn next_names(folder: BorrowedFd) -> Result<Option<Vec<OsString>>> {
+/// Reads the next names from an open directory, without `.` and `..`. `None` at its end.
+pub fn next_names(dir: BorrowedFd) -> Result<Option<Vec<OsString>>> {
     let mut block = [0; NAMES_BLOCK];
-    Ok(next_names_in(folder, &mut block)?.map(|names| names.map(OsStr::to_owned).collect()))
+    Ok(next_names_in(dir, &mut block)?.map(|names| names.map(OsStr::to_owned).collect()))
 }
 
-/// The same with no allocation, which in this C library can cost more than the call.
+/// Reads the next names into `block`. In musl, allocating can cost more than `getdents64`.
 pub fn next_names_in<'a>(
-    folder: BorrowedFd,
+    dir: BorrowedFd,
     block: &'a mut [u8; NAMES_BLOCK],
 ) -> Result<Option<impl Iterator<Item = &'a OsStr> + use<'a>>> {
     let mut fetch = |name, number| {
         call(name, || {
             // SAFETY: the kernel writes at most `block.len()` bytes.
             Errno::result(unsafe {
-                libc::syscall(number, folder.as_raw_fd(), block.as_mut_ptr(), block.len())
+                libc::syscall(number, dir.as_raw_fd(), block.as_mut_ptr(), block.len())
             })
         })
     };
@@ -180,38 +182,18 @@ pub fn list(path: impl AsRef<Path>) -> Result<Vec<OsString>> {
 #[doc(hidden)]
 pub const MAX_NAMES: usize = 100_000;
 
-/// Stops once it has at least `enough` names.
+/// Lists a directory, sorted, until it has at least `enough` names.
 #[doc(hidden)]
 pub fn list_start(path: &Path, enough: usize) -> Result<Vec<OsString>> {
-    let folder = open(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
+    let dir = open(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
     let mut names = Vec::new();
     while names.len() < enough
-        && let Some(batch) = next_names(folder.as_fd())?
+        && let Some(batch) = next_names(dir.as_fd())?
     {
         names.extend(batch);
     }
     names.sort();
     Ok(names)
-}
-
-/// Asks about rights, access lists and read-only mounts. Landlock is not consulted.
-pub fn access_at(folder: BorrowedFd, path: &Path, wanted: AccessFlags) -> Result<()> {
-    with_c_path(path, |name| access_by_name(folder, name, wanted))
-}
-
-fn access_by_name(folder: BorrowedFd, name: &CStr, wanted: AccessFlags) -> Result<()> {
-    let ask = |label, number| {
-        let (folder, wanted) = (folder.as_raw_fd(), wanted.bits());
-        call(label, || {
-            // SAFETY: `name` is a C string that outlives the call.
-            Errno::result(unsafe {
-                libc::syscall(number, folder, name.as_ptr(), wanted, libc::AT_EACCESS)
-            })
-        })
-    };
-    ask("faccessat2", libc::SYS_faccessat2)
-        .or_sibling(|| ask("faccessat", libc::SYS_faccessat))
-        .map(drop)
 }
 
 pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
@@ -221,7 +203,7 @@ pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
     Ok(target.into())
 }
 
-/// An absolute path with its links followed. Unlike `realpath`, it never needs `/proc`.
+/// Resolves the symlinks in an absolute path. Unlike `realpath`, it never needs `/proc`.
 pub fn resolve(path: &Path) -> Result<PathBuf> {
     let parts = |path: &Path| -> Vec<OsString> {
         let named = path.components().filter(|part| *part != Component::RootDir);
@@ -254,12 +236,12 @@ pub fn working_folder() -> Result<PathBuf> {
     call("getcwd", nix::unistd::getcwd)
 }
 
-pub fn unlink_at(folder: BorrowedFd, name: &OsStr) -> Result<()> {
+pub fn unlink_at(dir: BorrowedFd, name: &OsStr) -> Result<()> {
     let flag = nix::unistd::UnlinkatFlags::NoRemoveDir;
-    call("unlinkat", || nix::unistd::unlinkat(folder, name, flag))
+    call("unlinkat", || nix::unistd::unlinkat(dir, name, flag))
 }
 
-/// Sets a file's modification time to the one in `before`. A folder may be open with `O_PATH`.
+/// Sets a file's modification time to the one in `before`. A directory may be open with `O_PATH`.
 pub fn restore_time(file: BorrowedFd, before: &Metadata) -> Result<()> {
     use nix::sys::{
         stat::{UtimensatFlags, futimens, utimensat},
@@ -287,11 +269,6 @@ fn is_kernel_path(path: &Path) -> bool {
     path.starts_with("/proc") || path.starts_with("/sys")
 }
 
-/// A short path stays on the stack.
-fn with_c_path<T>(path: &Path, body: impl FnOnce(&CStr) -> Result<T>) -> Result<T> {
-    path.with_nix_path(body).map_err(|errno| Failed::new("openat", errno))?
-}
-
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
     CString::new(path.as_os_str().as_bytes()).map_err(|_| Failed::new("openat", Errno::EINVAL))
 }
@@ -314,12 +291,12 @@ mod tests {
     }
 
     #[test]
-    fn a_folders_time_is_restored_without_opening_it_for_reading() {
+    fn a_directorys_time_is_restored_without_opening_it_for_reading() {
         let fixture = tempfile::tempdir().unwrap();
-        let folder = open(fixture.path(), OFlag::O_PATH | OFlag::O_DIRECTORY).unwrap();
-        let mut before = metadata_of(folder.as_fd()).unwrap();
+        let dir = open(fixture.path(), OFlag::O_PATH | OFlag::O_DIRECTORY).unwrap();
+        let mut before = metadata_of(dir.as_fd()).unwrap();
         before.modified.seconds -= 1000;
-        restore_time(folder.as_fd(), &before).unwrap();
+        restore_time(dir.as_fd(), &before).unwrap();
         assert_eq!(metadata(fixture.path()).unwrap().modified, before.modified);
     }
 

@@ -1,7 +1,7 @@
-//! Calls made with arguments that the kernel must reject, to see how far they get.
+//! System calls with arguments that the kernel must reject, to see how far they get.
 //!
-//! A filter answers before the kernel looks at any argument, and many calls check privilege before
-//! they check the rest. So the errno says whether the way is open, and nothing happens.
+//! A seccomp filter runs before the kernel validates any argument, and many system calls check
+//! privilege first. So the errno says whether the call is allowed, and nothing happens.
 
 use libc::c_long;
 use nix::errno::Errno;
@@ -26,7 +26,7 @@ pub(crate) enum Argument {
 
 use Argument::{Empty, Number};
 
-const HERE: Argument = Number(libc::AT_FDCWD as c_long);
+const AT_FDCWD: Argument = Number(libc::AT_FDCWD as c_long);
 pub(crate) const NONE: Argument = Number(-1);
 
 impl Knock {
@@ -38,7 +38,7 @@ impl Knock {
         Self { name, number, arguments }
     }
 
-    /// Makes the call. Missing arguments are zero.
+    /// Makes the system call. Missing arguments are zero.
     pub fn answer(&self) -> Result<()> {
         let mut values: [c_long; 6] = [0; 6];
         for (value, argument) in values.iter_mut().zip(self.arguments) {
@@ -55,29 +55,29 @@ impl Knock {
     }
 }
 
-/// Sibling calls that give one ability.
+/// Equivalent system calls, any of which gives one ability.
 pub struct Gate(pub(crate) &'static [Knock]);
 
 impl Gate {
-    /// The first call that reaches the kernel, or else the first refusal.
+    /// Tries each system call, and returns the first that is allowed, or else the first refusal.
     pub fn is_open(&self) -> Result<&'static str> {
         self.first(|_| false)
     }
 
-    /// The same, but a [fault](Failed::is_fault) is an error too, as it shows no permission.
+    /// As [`Self::is_open`], but a [fault](Failed::is_fault) is an error: it proves nothing.
     #[doc(hidden)]
     pub fn works(&self) -> Result<&'static str> {
         self.first(Failed::is_fault)
     }
 
-    fn first(&self, is_doubt: fn(&Failed) -> bool) -> Result<&'static str> {
+    fn first(&self, is_inconclusive: fn(&Failed) -> bool) -> Result<&'static str> {
         let mut refusal: Option<Failed> = None;
         for knock in self.0 {
             match knock.answer() {
                 Err(failed) if failed.may_be_filter() || failed.is(Errno::EACCES) => {
                     refusal.get_or_insert(failed);
                 }
-                Err(failed) if is_doubt(&failed) => refusal = Some(failed),
+                Err(failed) if is_inconclusive(&failed) => refusal = Some(failed),
                 _ => return Ok(knock.name),
             }
         }
@@ -85,7 +85,7 @@ impl Gate {
     }
 }
 
-pub const UNLINK_AT: Gate = Gate(&[Knock::new("unlinkat", libc::SYS_unlinkat, &[HERE, Empty])]);
+pub const UNLINK_AT: Gate = Gate(&[Knock::new("unlinkat", libc::SYS_unlinkat, &[AT_FDCWD, Empty])]);
 
 pub const DELETE: Gate = Gate(&[
     UNLINK_AT.0[0],
@@ -94,9 +94,9 @@ pub const DELETE: Gate = Gate(&[
 ]);
 
 pub const RENAME: Gate = Gate(&[
-    Knock::new("renameat2", libc::SYS_renameat2, &[HERE, Empty, HERE, Empty]),
+    Knock::new("renameat2", libc::SYS_renameat2, &[AT_FDCWD, Empty, AT_FDCWD, Empty]),
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    Knock::new("renameat", libc::SYS_renameat, &[HERE, Empty, HERE, Empty]),
+    Knock::new("renameat", libc::SYS_renameat, &[AT_FDCWD, Empty, AT_FDCWD, Empty]),
     #[cfg(target_arch = "x86_64")]
     Knock::new("rename", libc::SYS_rename, &[Empty, Empty]),
 ]);
@@ -104,18 +104,18 @@ pub const RENAME: Gate = Gate(&[
 pub const FCHMOD: Gate = Gate(&[Knock::new("fchmod", libc::SYS_fchmod, &[NONE])]);
 
 pub const CHANGE_MODE: Gate = Gate(&[
-    Knock::new("fchmodat", libc::SYS_fchmodat, &[HERE, Empty]),
+    Knock::new("fchmodat", libc::SYS_fchmodat, &[AT_FDCWD, Empty]),
     FCHMOD.0[0],
     #[cfg(target_arch = "x86_64")]
     Knock::new("chmod", libc::SYS_chmod, &[Empty]),
     // The same number on every architecture.
-    Knock::new("fchmodat2", 452, &[HERE, Empty]),
+    Knock::new("fchmodat2", 452, &[AT_FDCWD, Empty]),
 ]);
 
 pub const FCHOWN: Gate = Gate(&[Knock::new("fchown", libc::SYS_fchown, &[NONE, NONE, NONE])]);
 
 pub const CHANGE_OWNER: Gate = Gate(&[
-    Knock::new("fchownat", libc::SYS_fchownat, &[HERE, Empty, NONE, NONE]),
+    Knock::new("fchownat", libc::SYS_fchownat, &[AT_FDCWD, Empty, NONE, NONE]),
     FCHOWN.0[0],
     #[cfg(target_arch = "x86_64")]
     Knock::new("chown", libc::SYS_chown, &[Empty, NONE, NONE]),
@@ -125,12 +125,12 @@ pub const CHANGE_OWNER: Gate = Gate(&[
 
 pub const EXECUTE: Gate = Gate(&[
     Knock::new("execve", libc::SYS_execve, &[Empty]),
-    Knock::new("execveat", libc::SYS_execveat, &[HERE, Empty]),
+    Knock::new("execveat", libc::SYS_execveat, &[AT_FDCWD, Empty]),
 ]);
 
 pub const STAT: Gate = Gate(&[
-    Knock::new("newfstatat", libc::SYS_newfstatat, &[HERE, Empty]),
-    Knock::new("statx", libc::SYS_statx, &[HERE, Empty]),
+    Knock::new("newfstatat", libc::SYS_newfstatat, &[AT_FDCWD, Empty]),
+    Knock::new("statx", libc::SYS_statx, &[AT_FDCWD, Empty]),
     Knock::new("fstat", libc::SYS_fstat, &[NONE]),
     #[cfg(target_arch = "x86_64")]
     Knock::new("stat", libc::SYS_stat, &[Empty]),
@@ -138,7 +138,8 @@ pub const STAT: Gate = Gate(&[
     Knock::new("lstat", libc::SYS_lstat, &[Empty]),
 ]);
 
-pub const SET_TIMES: Gate = Gate(&[Knock::new("utimensat", libc::SYS_utimensat, &[HERE, Empty])]);
+pub const SET_TIMES: Gate =
+    Gate(&[Knock::new("utimensat", libc::SYS_utimensat, &[AT_FDCWD, Empty])]);
 
 /// `reboot` checks for `CAP_SYS_BOOT`, and only then that its magic numbers are wrong.
 pub const REBOOT: Gate = Gate(&[Knock::new("reboot", libc::SYS_reboot, &[])]);
@@ -152,11 +153,11 @@ pub const CLONE_THREAD: Gate = Gate(&[Knock::new(
 
 pub const CLONE3: Gate = Gate(&[Knock::new("clone3", libc::SYS_clone3, &[])]);
 
-/// An empty set of processors is never valid.
+/// An empty CPU set is never valid.
 pub const SET_AFFINITY: Gate =
     Gate(&[Knock::new("sched_setaffinity", libc::SYS_sched_setaffinity, &[])]);
 
-/// What an asynchronous runtime waits with, and panics without.
+/// tokio panics if this is blocked.
 pub const EPOLL_WAIT: Gate = Gate(&[Knock::new("epoll_pwait", libc::SYS_epoll_pwait, &[NONE])]);
 
 pub const GET_RANDOM: Gate = Gate(&[Knock::new("getrandom", libc::SYS_getrandom, &[])]);

@@ -1,6 +1,6 @@
-//! Makes a call that a filter kills look like any other failed call.
+//! Makes a system call that a seccomp filter kills look like any other failed call.
 //!
-//! Each call goes through [`call`] under a name. Once a run has learnt that a name is lethal, the
+//! Each goes through [`call`] under a name. Once a run has learnt that a name ends in SIGSYS, the
 //! call is not made again and fails with [`Cause::Killed`].
 
 use std::{cell::RefCell, collections::BTreeSet, fmt, mem::ManuallyDrop};
@@ -19,7 +19,7 @@ pub struct Failed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Errno(Errno),
-    /// A filter kills the caller.
+    /// A seccomp filter kills the caller.
     Killed,
     /// A disposable child could not be started, hung or died of something else.
     Lost,
@@ -41,12 +41,12 @@ impl Failed {
         self.errno() == Some(errno)
     }
 
-    /// Whether this is how a system call filter answers. The kernel gives these errnos too.
+    /// Whether it is SIGSYS, EPERM or ENOSYS, as from a seccomp filter or from the kernel.
     pub fn may_be_filter(&self) -> bool {
         self.cause == Cause::Killed || self.is(Errno::EPERM) || self.is(Errno::ENOSYS)
     }
 
-    /// Whether the call failed for want of a resource, or on a fault. That proves nothing.
+    /// Whether the call failed on a lack of resources or an I/O error, which proves nothing.
     #[doc(hidden)]
     pub fn is_fault(&self) -> bool {
         use Errno::{EAGAIN, EINTR, EIO, EMFILE, ENFILE, ENOBUFS, ENOMEM};
@@ -66,8 +66,12 @@ impl fmt::Display for Failed {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.cause {
             Cause::Errno(errno) => write!(formatter, "{} failed: {errno}", self.call),
-            Cause::Killed => write!(formatter, "a filter kills callers of {}", self.call),
-            Cause::Lost => write!(formatter, "the child for {} was lost", self.call),
+            Cause::Killed => {
+                write!(formatter, "a seccomp filter kills callers of {} (SIGSYS)", self.call)
+            }
+            Cause::Lost => {
+                write!(formatter, "the child process for {} hung, died or did not start", self.call)
+            }
         }
     }
 }
@@ -87,7 +91,7 @@ thread_local! {
     static GUARD: RefCell<ManuallyDrop<Guard>> = RefCell::default();
 }
 
-/// Applies what earlier deaths have taught. While tracing, first uses go to `announce`.
+/// Sets the system calls known to end in SIGSYS. While tracing, first uses go to `announce`.
 pub fn configure(resume: &Resume, announce: fn(Record)) {
     let announce = resume.tracing.then_some(announce);
     GUARD.with_borrow_mut(|guard| {
@@ -95,12 +99,12 @@ pub fn configure(resume: &Resume, announce: fn(Record)) {
     });
 }
 
-/// For a disposable child, whose parent sees how it ends.
+/// Stops tracing in a disposable child, whose parent sees how it ends.
 pub(crate) fn stop_tracing() {
     GUARD.with_borrow_mut(|guard| guard.announce = None);
 }
 
-/// The return from `fork` is the parent's to announce.
+/// Marks a new child, so that only its parent announces the return from `fork`.
 pub(crate) fn forked() {
     GUARD.with_borrow_mut(|guard| guard.just_forked = true);
 }
@@ -123,13 +127,13 @@ pub fn call<T>(name: &'static str, mut body: impl FnMut() -> nix::Result<T>) -> 
     result.map_err(|errno| Failed::new(name, errno))
 }
 
-/// The same for a call that the standard library or `socket2` makes.
+/// As [`call`], for a system call that the standard library or `socket2` makes.
 pub fn call_io<T>(name: &'static str, mut body: impl FnMut() -> std::io::Result<T>) -> Result<T> {
     let errno = |error: std::io::Error| error.raw_os_error().map_or(Errno::EIO, Errno::from_raw);
     call(name, || body().map_err(errno))
 }
 
-/// A filter that blocks one call says nothing of its siblings, which do the same job.
+/// Falls back on an equivalent system call, which a seccomp filter may treat differently.
 pub trait OrSibling<T> {
     fn or_sibling(self, sibling: impl FnOnce() -> Result<T>) -> Result<T>;
 }

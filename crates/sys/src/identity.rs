@@ -1,4 +1,4 @@
-//! Who the process is, and what that entitles it to.
+//! The process's UID, groups, capabilities and seccomp mode.
 
 use nix::errno::Errno;
 pub use sandaudit_model::Capability;
@@ -9,7 +9,7 @@ use crate::{Result, guard::call, procfs};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub user: u32,
-    /// The real or the saved id is 0, and the process can switch to it.
+    /// The real or the saved UID is 0, so the process can switch to root.
     pub keeps_root: bool,
     /// The primary group and the supplementary ones.
     pub groups: Vec<u32>,
@@ -18,7 +18,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// From system calls, or else from `/proc`.
+    /// Reads the credentials by system calls, or else from `/proc/self/status`.
     pub fn current() -> Result<Self> {
         Self::asked().or_else(|failed| Self::described().ok_or(failed))
     }
@@ -64,7 +64,7 @@ impl Capabilities {
         Capability::VARIANTS.iter().copied().filter(move |capability| self.has(*capability))
     }
 
-    /// The most that running a program could ever grant.
+    /// Reads the bounding set: the most that `execve` could ever grant.
     pub fn bounding() -> Result<Self> {
         let ask = |capability: &Capability| {
             let number = *capability as libc::c_ulong;
@@ -97,7 +97,7 @@ fn permitted() -> Result<Capabilities> {
     Ok(Capabilities(u64::from(sets[4]) << 32 | u64::from(sets[1])))
 }
 
-/// Whether setuid bits and file capabilities are ignored on `exec`.
+/// Whether `no_new_privs` is set, so that `execve` ignores setuid bits and file capabilities.
 pub fn no_new_privileges() -> Result<bool> {
     call("prctl(PR_GET_NO_NEW_PRIVS)", nix::sys::prctl::get_no_new_privs)
         .or_else(|failed| procfs::own_status("NoNewPrivs").map(|value| value == 1).ok_or(failed))
@@ -110,7 +110,7 @@ pub fn has_filter() -> Result<bool> {
     let asked = call("prctl(PR_GET_SECCOMP)", ask).map(|mode| mode != 0);
     asked.or_else(|failed| match procfs::own_status("Seccomp") {
         Some(mode) => Ok(mode != 0),
-        // A kernel without seccomp says EINVAL, so any other refusal is a filter's.
+        // A kernel without seccomp says EINVAL, so any other refusal is a seccomp filter's.
         None if failed.may_be_filter() || failed.is(Errno::EINVAL) => Ok(failed.may_be_filter()),
         None => Err(failed),
     })

@@ -8,7 +8,7 @@ use crate::{
     guard::call,
 };
 
-/// Attaching is as good a way in as asking about a segment.
+/// `shmat` reaches a segment even where `shmctl` is blocked.
 pub const ATTACH: Gate = Gate(&[Knock::new("shmat", libc::SYS_shmat, &[NONE])]);
 
 /// Makes an empty segment that anybody may read, and that ends with this process, however it ends.

@@ -19,6 +19,7 @@ pub mod lookup;
 pub mod lsm;
 pub mod mounts;
 pub mod net;
+mod pid;
 pub mod process;
 pub mod procfs;
 pub mod serving;

@@ -43,7 +43,7 @@ impl Lookup {
         }
     }
 
-    /// Waits for the path without its symbolic links.
+    /// Waits for the child, and returns the path with its symlinks resolved.
     pub fn finish(mut self) -> Result<PathBuf> {
         let mut bytes = Vec::new();
         let _ = self.answer.read_to_end(&mut bytes);

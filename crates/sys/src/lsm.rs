@@ -1,4 +1,4 @@
-//! Security modules: AppArmor and SELinux by their labels, and Landlock by counting.
+//! LSMs: AppArmor and SELinux by their labels, and Landlock by counting its layers.
 
 use std::fmt::Display;
 
@@ -12,10 +12,10 @@ mod label;
 pub use label::Mode;
 
 /// The kernel stacks at most this many Landlock rule sets on a process.
-const MOST_LAYERS: usize = 16;
+const MAX_LAYERS: usize = 16;
 
-/// The label under which AppArmor or SELinux enforces rules on a process, or on `self`. Fails with
-/// `ENODATA` if the label's mode cannot be learnt.
+/// Reads the enforcing AppArmor or SELinux label of a process, or of `self`. Fails with `ENODATA`
+/// if the label's mode cannot be read.
 pub fn confining_label(process: impl Display) -> Result<Option<String>> {
     match label(process)? {
         Some((label, Mode::Enforcing)) => Ok(Some(label)),
@@ -43,8 +43,8 @@ pub fn label(process: impl Display) -> Result<Option<(String, Mode)>> {
     Ok(None)
 }
 
-/// No call says whether Landlock is in force. But a child that is already under some layers can
-/// add fewer than the most.
+/// Tests whether Landlock is in force. No system call reports that, but a child that is under some
+/// layers already gets E2BIG before it has added the maximum.
 pub fn is_landlocked() -> Result<bool> {
     let stacked = child::attempt("landlock_restrict_self", || {
         nix::sys::prctl::set_no_new_privs()?;
@@ -53,7 +53,7 @@ pub fn is_landlocked() -> Result<bool> {
         let rules = Errno::result(unsafe {
             libc::syscall(libc::SYS_landlock_create_ruleset, &raw const handles_execute, 8_usize, 0)
         })?;
-        (0..MOST_LAYERS).try_for_each(|_| {
+        (0..MAX_LAYERS).try_for_each(|_| {
             // SAFETY: this call takes only integers.
             Errno::result(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules, 0) })
                 .map(drop)

@@ -13,7 +13,7 @@ pub struct Mount {
     pub id: u64,
     parent: u64,
     pub device: u64,
-    /// The folder of the file system that is mounted.
+    /// The directory of the file system that is mounted.
     pub root: PathBuf,
     pub point: PathBuf,
     pub kind: String,
@@ -35,7 +35,7 @@ impl Mounts {
         fs::read("/proc/self/mountinfo").map(|table| Self::parse(&table))
     }
 
-    /// Lines that make no sense are left out.
+    /// Parses `/proc/PID/mountinfo`, and skips malformed lines.
     pub fn parse(table: &[u8]) -> Self {
         Self(table.split(|byte| *byte == b'\n').filter_map(parse_line).collect())
     }
@@ -51,7 +51,7 @@ impl Mounts {
         self.0.iter().filter(is_on_top)
     }
 
-    /// The mount that a path with no links ends up on. In a chroot there may be none.
+    /// Finds the mount that holds a path with no symlinks. In a chroot there may be none.
     pub fn holding(&self, path: &Path) -> Option<&Mount> {
         // The kernel spells each point in one way, so bytes can be compared, which is far faster.
         let path = PathBuf::from_iter(path.components());
@@ -98,7 +98,7 @@ fn parse_line(line: &[u8]) -> Option<Mount> {
     })
 }
 
-/// The kernel writes spaces, tabs, newlines and backslashes in octal.
+/// Decodes the octal escapes of spaces, tabs, newlines and backslashes.
 fn unescape(mut field: &[u8]) -> PathBuf {
     let mut path = Vec::new();
     while let Some((&first, rest)) = field.split_first() {

@@ -17,12 +17,12 @@ use crate::{
     guard::{OrSibling, call, call_io},
 };
 
-/// Filters tell sockets apart by these arguments, so each kind is a call of its own.
+/// The arguments of socket(2). A seccomp filter can read them, so each kind has its own name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SocketKind {
     pub name: &'static str,
     domain: i32,
-    style: i32,
+    socket_type: i32,
     protocol: i32,
 }
 
@@ -40,19 +40,20 @@ impl SocketKind {
     pub const PACKET: Self = Self::new("socket(AF_PACKET)", libc::AF_PACKET, libc::SOCK_RAW, 0);
     pub const CRYPTO: Self = Self::new("socket(AF_ALG)", libc::AF_ALG, libc::SOCK_SEQPACKET, 0);
     pub const VSOCK: Self = Self::new("socket(AF_VSOCK)", libc::AF_VSOCK, libc::SOCK_STREAM, 0);
-    /// No socket has type 15, and the kernel says `EINVAL` before it would load the family's module.
+    /// No socket has type 15, and the kernel says `EINVAL` before it would load the family's
+    /// module.
     #[doc(hidden)]
-    pub const VSOCK_CONTROL: Self = Self { style: 15, ..Self::VSOCK };
+    pub const VSOCK_CONTROL: Self = Self { socket_type: 15, ..Self::VSOCK };
 
-    const fn new(name: &'static str, domain: i32, style: i32, protocol: i32) -> Self {
-        Self { name, domain, style, protocol }
+    const fn new(name: &'static str, domain: i32, socket_type: i32, protocol: i32) -> Self {
+        Self { name, domain, socket_type, protocol }
     }
 
-    /// A socket that never blocks.
+    /// Opens a non-blocking socket.
     pub fn open(self) -> Result<Socket> {
-        let style = self.style | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+        let socket_type = self.socket_type | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
         call_io(self.name, || {
-            Socket::new_raw(self.domain.into(), style.into(), Some(self.protocol.into()))
+            Socket::new_raw(self.domain.into(), socket_type.into(), Some(self.protocol.into()))
         })
     }
 }
@@ -63,7 +64,8 @@ pub fn offers_vsock(setting: &str) -> Option<bool> {
     vsock_support(setting).ok().map(|support| support == VsockSupport::Global)
 }
 
-/// Reads the state of vsock from `/proc`, and opens no socket. `setting` is as for [`offers_vsock`].
+/// Reads the state of vsock from `/proc`, and opens no socket. `setting` is as for
+/// [`offers_vsock`].
 #[doc(hidden)]
 pub fn vsock_support(setting: &str) -> Result<VsockSupport> {
     let sysctl = |name: &str| match crate::fs::read_text(format!("/proc/sys/{name}")) {
@@ -91,7 +93,7 @@ pub fn vsock_support(setting: &str) -> Result<VsockSupport> {
 pub fn would_load_crypto() -> Option<bool> {
     crate::fs::metadata("/proc/self").ok()?;
     let is_loaded =
-        crate::fs::read_text("/proc/net/protocols").is_ok_and(|it| it.contains("\nALG "));
+        crate::fs::read_text("/proc/net/protocols").is_ok_and(|table| table.contains("\nALG "));
     let loads_modules = crate::fs::read_text("/proc/sys/kernel/modules_disabled")
         .map_or_else(|failed| failed.is_fault(), |disabled| disabled.trim() == "0");
     Some(!is_loaded && loads_modules)
@@ -105,20 +107,20 @@ pub fn connect(socket: &Socket, to: &SockAddr) -> Result<()> {
     }
 }
 
-/// A TCP connection, or why there is none after `patience`.
-pub fn dial(to: std::net::SocketAddr, patience: Duration) -> Result<Socket> {
+/// Opens a TCP connection, or fails with ETIMEDOUT after `timeout`.
+pub fn dial(to: std::net::SocketAddr, timeout: Duration) -> Result<Socket> {
     let socket = if to.is_ipv4() { SocketKind::TCP4 } else { SocketKind::TCP6 }.open()?;
     connect(&socket, &to.into())?;
     let mut watched = [PollFd::new(std::os::fd::AsFd::as_fd(&socket), PollFlags::POLLOUT)];
-    poll(&mut watched, patience)?;
+    poll(&mut watched, timeout)?;
     let error = match watched[0].any() {
         Some(false) => Some(libc::ETIMEDOUT),
-        _ => call_io("getsockopt", || socket.take_error())?.and_then(|it| it.raw_os_error()),
+        _ => call_io("getsockopt", || socket.take_error())?.and_then(|error| error.raw_os_error()),
     };
     error.map_or(Ok(socket), |number| Err(crate::Failed::new("connect", Errno::from_raw(number))))
 }
 
-/// `to` is for a datagram socket that is not connected.
+/// Sends with `MSG_NOSIGNAL`. `to` is for a datagram socket that is not connected.
 pub fn send(socket: &Socket, bytes: &[u8], to: Option<&SockAddr>) -> Result<usize> {
     let quiet = libc::MSG_NOSIGNAL;
     call_io("sendto", || match to {
@@ -134,17 +136,17 @@ pub fn send(socket: &Socket, bytes: &[u8], to: Option<&SockAddr>) -> Result<usiz
     })
 }
 
-pub fn poll(descriptors: &mut [PollFd], patience: Duration) -> Result<()> {
-    let rounded_up = PollTimeout::try_from(patience + Duration::from_micros(999));
+pub fn poll(descriptors: &mut [PollFd], timeout: Duration) -> Result<()> {
+    let rounded_up = PollTimeout::try_from(timeout + Duration::from_micros(999));
     call("poll", || nix::poll::poll(descriptors, rounded_up.unwrap_or(PollTimeout::MAX)))
-        .or_sibling(|| call("ppoll", || nix::poll::ppoll(descriptors, Some(patience.into()), None)))
+        .or_sibling(|| call("ppoll", || nix::poll::ppoll(descriptors, Some(timeout.into()), None)))
         .map(drop)
 }
 
-/// Whether the descriptor became readable, or was closed, in time.
-pub fn wait_readable(descriptor: BorrowedFd, patience: Duration) -> Result<bool> {
+/// Polls a file descriptor, and returns whether it became readable or was closed in time.
+pub fn wait_readable(descriptor: BorrowedFd, timeout: Duration) -> Result<bool> {
     let mut watched = [PollFd::new(descriptor, PollFlags::POLLIN)];
-    poll(&mut watched, patience)?;
+    poll(&mut watched, timeout)?;
     Ok(watched[0].any().unwrap_or(true))
 }
 
@@ -181,7 +183,7 @@ impl Address {
     }
 }
 
-/// The addresses of the interfaces that are up.
+/// Lists the addresses of the interfaces that are up.
 pub fn addresses() -> Result<Vec<Address>> {
     use nix::net::if_::InterfaceFlags;
     let ip = |address: Option<SockaddrStorage>| {
@@ -218,7 +220,7 @@ pub fn interface_index(name: &str) -> Result<u32> {
     call("if_nametoindex", || nix::net::if_::if_nametoindex(name))
 }
 
-/// The next hops of the default routes in one IP version, but for link-local IPv6 ones.
+/// Lists the next hops of the default routes in one IP version, except link-local IPv6 ones.
 #[doc(hidden)]
 pub fn default_gateways(ipv4: bool) -> Result<Vec<IpAddr>> {
     let table =

@@ -6,7 +6,6 @@ use std::{
     ptr::NonNull,
 };
 
-pub use nix::sys::resource::Resource as Limit;
 use nix::{
     errno::Errno,
     sys::{
@@ -22,7 +21,11 @@ use crate::{
     guard::{OrSibling, call},
 };
 
-/// Undoes what a launcher may have left that would break the probe, and forbids core files.
+pub use nix::sys::resource::Resource as Limit;
+
+pub use crate::pid::own_id;
+
+/// Resets inherited signal dispositions that would break the probe, and disables core files.
 pub fn prepare() {
     for (signal, handler) in [
         (Signal::SIGCHLD, SigHandler::SigDfl),
@@ -36,7 +39,7 @@ pub fn prepare() {
     let _ = call("setrlimit", || setrlimit(Limit::RLIMIT_CORE, 1, 1));
 }
 
-/// The surer way to leave no core dump. It also closes the process's `/proc` folder to others.
+/// Clears `PR_SET_DUMPABLE`, which also closes the process's `/proc` directory to others.
 pub fn forbid_dumps() {
     let _ = call("prctl(PR_SET_DUMPABLE)", || nix::sys::prctl::set_dumpable(false));
 }
@@ -47,7 +50,7 @@ pub fn set_name(name: &str) {
     }
 }
 
-/// Holds back the signals that end a process politely, until `body` returns.
+/// Blocks SIGINT, SIGTERM, SIGHUP and SIGQUIT until `body` returns.
 pub fn uninterrupted<T>(body: impl FnOnce() -> T) -> T {
     let held =
         SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT]);
@@ -59,7 +62,7 @@ pub fn uninterrupted<T>(body: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Signal number 0: checks the right to signal, and sends nothing.
+/// Calls `kill` with signal 0, which checks permission and sends nothing.
 pub fn may_signal(process: u32) -> Result<()> {
     call("kill", || nix::sys::signal::kill(Pid::from_raw(process as i32), None)).or_sibling(|| {
         // SAFETY: `tkill` takes only integers.
@@ -68,8 +71,8 @@ pub fn may_signal(process: u32) -> Result<()> {
     })
 }
 
-/// Asks for the byte at address 0 of another process. The kernel checks the right to trace that
-/// process, and then finds that there is no such byte.
+/// Calls `process_vm_readv` on address 0 of another process. EFAULT comes only after the ptrace
+/// access check, so it means yes.
 pub fn may_trace(process: u32) -> Result<()> {
     use nix::sys::uio::{RemoteIoVec, process_vm_readv};
     let (process, nowhere) = (Pid::from_raw(process as i32), [RemoteIoVec { base: 0, len: 1 }]);
@@ -80,16 +83,12 @@ pub fn may_trace(process: u32) -> Result<()> {
     }
 }
 
-pub fn own_id() -> Result<u32> {
-    call("getpid", || u32::try_from(nix::unistd::getpid().as_raw()).map_err(|_| Errno::EPERM))
-}
-
-/// The id of the session's leader. It is 0 for a leader outside the PID namespace.
+/// Calls `getsid`. It gives 0 for a session leader outside the PID namespace.
 pub fn session() -> Result<u32> {
     call("getsid", || nix::unistd::getsid(None)).map(|leader| leader.as_raw() as u32)
 }
 
-/// The hard limit, since a process may raise its soft limit to that. `None` is unlimited.
+/// Reads a hard rlimit, to which a process may raise its soft one. `None` is unlimited.
 pub fn hard_limit(limit: Limit) -> Result<Option<u64>> {
     let (_, hard) = call("getrlimit", || getrlimit(limit))?;
     Ok((hard != RLIM_INFINITY).then_some(hard))
@@ -112,32 +111,32 @@ pub fn reserve_addresses(size: u64) -> Result<()> {
     Mapping::new(size as usize, ProtFlags::PROT_NONE, MapFlags::MAP_NORESERVE).map(drop)
 }
 
-/// Memory that is in use until this is dropped. It comes straight from the kernel, as an
-/// allocator would make calls that nothing guards.
+/// Resident memory, freed on drop. It comes straight from `mmap`, as an allocator would make system
+/// calls that nothing guards.
 pub struct Touched {
     _mapping: Mapping,
 }
 
 impl Touched {
     pub fn take(size: usize) -> Result<Self> {
-        let rights = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        let mapping = Mapping::new(size, rights, MapFlags::empty())?;
+        let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let mapping = Mapping::new(size, protection, MapFlags::empty())?;
         // SAFETY: the new mapping is writable, and at least this long.
         unsafe { mapping.0.cast::<u8>().write_bytes(1, size) };
         Ok(Self { _mapping: mapping })
     }
 }
 
-/// Private and anonymous: its start, and its length.
+/// A private anonymous mapping: its address and its length.
 struct Mapping(NonNull<c_void>, usize);
 
 impl Mapping {
-    fn new(size: usize, rights: ProtFlags, more: MapFlags) -> Result<Self> {
+    fn new(size: usize, protection: ProtFlags, more: MapFlags) -> Result<Self> {
         let length = NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
         let flags = MapFlags::MAP_PRIVATE | more;
         let start = call("mmap", || {
             // SAFETY: the kernel picks the address, so no existing mapping is touched.
-            unsafe { nix::sys::mman::mmap_anonymous(None, length, rights, flags) }
+            unsafe { nix::sys::mman::mmap_anonymous(None, length, protection, flags) }
         })?;
         Ok(Self(start, length.get()))
     }
@@ -150,7 +149,7 @@ impl Drop for Mapping {
     }
 }
 
-/// How many processors the process may run on.
+/// Counts the CPUs in the process's affinity mask.
 pub fn processors() -> Result<u64> {
     let set = call("sched_getaffinity", || nix::sched::sched_getaffinity(Pid::from_raw(0)))?;
     Ok((0..nix::sched::CpuSet::count()).filter(|cpu| set.is_set(*cpu) == Ok(true)).count() as u64)

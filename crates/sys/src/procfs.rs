@@ -36,12 +36,12 @@ pub fn number(path: impl AsRef<Path>) -> Option<u64> {
     fs::read_text(path).ok()?.trim().parse().ok()
 }
 
-/// The ids of the processes in view.
+/// Lists the PIDs in `/proc`.
 pub fn process_ids() -> Result<Vec<u32>> {
     Ok(fs::list("/proc")?.iter().filter_map(|name| name.to_str()?.parse().ok()).collect())
 }
 
-/// The ids of the processes in view that have this name. One that has ended does not count.
+/// Lists the PIDs of the processes with this name, except zombies.
 pub fn running_as(name: &str) -> Result<Vec<u32>> {
     let (mut found, mut missed) = (Vec::new(), None);
     for id in process_ids()? {
@@ -66,7 +66,7 @@ pub fn is_gone_or_hidden(failed: &Failed) -> bool {
         || failed.is(Errno::EPERM) && failed.call == "openat"
 }
 
-/// The caller's id as `/proc` numbers it, which differs if `/proc` is an outer namespace's.
+/// Reads the caller's PID from `/proc`. It differs from `getpid` if that is an outer namespace's.
 pub fn own_id() -> Option<u32> {
     own_status("Pid")?.try_into().ok()
 }
@@ -81,7 +81,7 @@ pub fn terminal_in(stat: &str) -> Option<bool> {
     Some(stat.rsplit_once(')')?.1.split_whitespace().nth(4)? != "0")
 }
 
-/// The strings in a file such as `environ` or `cmdline`.
+/// Reads the NUL-separated strings of a file such as `environ` or `cmdline`.
 pub fn strings(process: u32, file: &str) -> Result<Vec<String>> {
     let bytes = fs::read(format!("/proc/{process}/{file}"))?;
     let pieces = bytes.split(|byte| *byte == 0).filter(|piece| !piece.is_empty());
@@ -97,7 +97,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// `None` if the process has ended. One that hides its status has only an id.
+    /// Reads `/proc/PID/status`. `None` if the process has ended; only a PID if it is hidden.
     pub fn read(id: u32) -> Option<Self> {
         let status = match Fields::read(format!("/proc/{id}/status")) {
             Err(failed) if failed.is_absent() || failed.is(Errno::ESRCH) => return None,

@@ -36,7 +36,7 @@ pub fn open_file_limit() -> io::Result<u64> {
     Ok(getrlimit(Resource::RLIMIT_NOFILE)?.0)
 }
 
-/// Children inherit the new limit, so this is not for a process that starts a sandbox.
+/// Raises the soft `RLIMIT_NOFILE`. Children inherit it, so do not start a sandbox afterwards.
 pub fn raise_open_file_limit() -> io::Result<()> {
     let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)

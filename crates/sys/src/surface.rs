@@ -1,7 +1,7 @@
-//! Doors into the kernel that sandboxes often close. Each is tried in a way that does nothing.
+//! Kernel attack surface that sandboxes often close. Each system call is tried with no effect.
 //!
 //! A control makes the same call with an argument that the kernel rejects before it checks any
-//! privilege. If the control is refused too, a filter did it.
+//! privilege. If the control is refused too, a seccomp filter did it.
 
 use libc::c_long;
 use nix::{errno::Errno, sched::CloneFlags, unistd::ForkResult};
@@ -16,10 +16,10 @@ use crate::{
 };
 
 /// Two kinds of propagation at once are never valid.
-const CONTRADICTION: c_long = (libc::MS_SHARED | libc::MS_PRIVATE) as c_long;
+const SHARED_AND_PRIVATE: c_long = (libc::MS_SHARED | libc::MS_PRIVATE) as c_long;
 
 pub const MOUNT: Gate = Gate(&[
-    Knock::new("mount", libc::SYS_mount, &[Empty, Root, Empty, Number(CONTRADICTION)]),
+    Knock::new("mount", libc::SYS_mount, &[Empty, Root, Empty, Number(SHARED_AND_PRIVATE)]),
     // Empty paths name nothing. The flags are valid, as gVisor checks them before the privilege.
     Knock::new("move_mount", libc::SYS_move_mount, &[NONE, Empty, NONE, Empty, Number(0)]),
 ]);
@@ -75,7 +75,7 @@ pub const USER_NAMESPACE_CONTROL: Gate = Gate(&[Knock::new(
     &[Number((libc::CLONE_NEWUSER | libc::CLONE_PTRACE) as c_long)],
 )]);
 
-/// Asks for the size of the kernel's log, which takes the same right as reading it.
+/// `SYSLOG_ACTION_SIZE_BUFFER` needs the same permission as reading the log.
 pub const KERNEL_LOG: Gate = Gate(&[Knock::new("syslog", libc::SYS_syslog, &[Number(10)])]);
 
 /// Names no process.
@@ -85,7 +85,7 @@ pub const PTRACE_CONTROL: Gate = Gate(&[Knock::new(
     &[Number(libc::PTRACE_PEEKDATA as c_long), NONE],
 )]);
 
-/// Enters a new user namespace in a child. With no child to be had, the caller enters it itself.
+/// Calls `unshare(CLONE_NEWUSER)` in a child, or in the caller if it cannot fork.
 pub fn user_namespace() -> Result<()> {
     let unshare = || nix::sched::unshare(CloneFlags::CLONE_NEWUSER);
     if child::available().is_err() {
@@ -99,7 +99,7 @@ pub fn user_namespace() -> Result<()> {
     })
 }
 
-/// Opens a counter of the caller's own that is switched off and counts nothing, and closes it.
+/// Opens a disabled `PERF_COUNT_SW_DUMMY` counter on the caller, and closes it.
 pub fn perf_event() -> Result<()> {
     const SOFTWARE: u64 = 1;
     const DUMMY: u64 = 9;
@@ -114,7 +114,7 @@ pub fn perf_event() -> Result<()> {
     call("close", || nix::unistd::close(counter as i32))
 }
 
-/// Opens a handle of a type that no file system has.
+/// Calls `open_by_handle_at` with a handle type that no file system has.
 pub fn file_handle() -> Result<()> {
     let handle: [u32; 4] = [8, 0xfe, 0, 0];
     let opened = call("open_by_handle_at", || {

@@ -48,7 +48,7 @@ pub fn memory() -> Result<Memory> {
     Ok(Memory { total: raw.ram_total(), unused: raw.ram_unused(), swap: raw.swap_total() })
 }
 
-/// Sleeps if it can. The standard library's sleep panics when a filter refuses the call.
+/// Sleeps if it can. `std::thread::sleep` panics when a seccomp filter refuses `nanosleep`.
 pub fn pause(length: Duration) {
     let _ = call("nanosleep", || {
         pause_untraced(length);
@@ -56,7 +56,7 @@ pub fn pause(length: Duration) {
     });
 }
 
-/// For the records themselves, which tracing must not announce.
+/// Sleeps without tracing the system call, for the records themselves.
 pub fn pause_untraced(length: Duration) {
     let time = nix::sys::time::TimeSpec::from_duration(length);
     // SAFETY: `time` is a valid `timespec`, and the remainder may be null.

@@ -1,4 +1,4 @@
-//! A child that does nothing but wait, and then ends itself.
+//! A background process that only sleeps, and then exits.
 
 use std::{
     os::fd::AsFd,
@@ -10,8 +10,8 @@ use crate::{Cause, Failed, Result, child, fs, guard, net, system};
 /// Its parent's pipes are among the lowest descriptors.
 const DESCRIPTORS: i32 = 1024;
 
-/// Returns once the child waits. Like any background job, it has a session of its own and holds no
-/// stream open, so that no launcher waits for its output.
+/// Starts the process, and returns once it sleeps. It calls `setsid` and closes its file
+/// descriptors, so that no launcher waits for its output.
 pub fn start(lifetime: Duration) -> Result<()> {
     let (reader, writer) = child::pipe()?;
     let begun = Instant::now();
@@ -30,7 +30,7 @@ pub fn start(lifetime: Duration) -> Result<()> {
         0
     })?;
     drop(writer);
-    let has_spoken = net::wait_readable(reader.as_fd(), lifetime)?
+    let is_ready = net::wait_readable(reader.as_fd(), lifetime)?
         && fs::read_from(reader.as_fd(), &mut [0])? == 1;
-    has_spoken.then_some(()).ok_or(Failed { call: "setsid", cause: Cause::Lost })
+    is_ready.then_some(()).ok_or(Failed { call: "setsid", cause: Cause::Lost })
 }

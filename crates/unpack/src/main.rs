@@ -11,14 +11,14 @@ use std::{
 
 use flate2::read::GzDecoder;
 
-const USAGE: &str = "usage: sandaudit-unpack [--hold] FOLDER PIECE...";
+const USAGE: &str = "usage: sandaudit-unpack [--hold] DIRECTORY PIECE...";
 
 fn main() -> ExitCode {
     let mut words: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let is_held = words.first().is_some_and(|word| word == Path::new("--hold"));
     words.drain(..usize::from(is_held));
     let outcome = match words.as_slice() {
-        [folder, pieces @ ..] if !pieces.is_empty() => unpack(folder, pieces, is_held),
+        [dir, pieces @ ..] if !pieces.is_empty() => unpack(dir, pieces, is_held),
         _ => Err(io::Error::other(USAGE)),
     };
     outcome.map_or_else(
@@ -30,14 +30,14 @@ fn main() -> ExitCode {
     )
 }
 
-/// The pieces are one gzip stream, whose checksum shows that none is missing.
-fn unpack(folder: &Path, pieces: &[PathBuf], is_held: bool) -> io::Result<()> {
+/// Writes the probe from its pieces: one gzip stream, whose checksum shows that none is missing.
+fn unpack(dir: &Path, pieces: &[PathBuf], is_held: bool) -> io::Result<()> {
     let packed = pieces.iter().map(fs::read).collect::<io::Result<Vec<_>>>()?.concat();
-    let mut probe = File::create_new(folder.join("probe"))?;
+    let mut probe = File::create_new(dir.join("probe"))?;
     io::copy(&mut GzDecoder::new(packed.as_slice()), &mut probe)?;
     probe.set_permissions(Permissions::from_mode(0o555))?;
     if is_held {
-        File::create_new(folder.join("hold"))?;
+        File::create_new(dir.join("hold"))?;
     }
     Ok(())
 }

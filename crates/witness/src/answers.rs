@@ -3,7 +3,7 @@
 use sandaudit_model::{Token, wire::Protocol};
 
 /// How the openings that carry a token over a stream begin, apart from TLS and DNS.
-const BEGINNINGS: [&str; 7] = [
+const PREFIXES: [&str; 7] = [
     "sdt",
     "GET /sdt",
     "POST /messages ",
@@ -29,22 +29,22 @@ pub(crate) fn text(protocol: Protocol, token: &Token) -> Vec<u8> {
     .into_bytes()
 }
 
-/// Only a token and a newline is answered, and the answer lacks the newline. So it is smaller than
-/// its question, and ends here if anything reflects it.
+/// Echoes a token without its newline. The answer is smaller than the request, and gets no answer
+/// itself if anything reflects it.
 pub(crate) fn datagram(packet: &[u8], token: &Token) -> Option<Vec<u8>> {
     let bare = token.as_str().as_bytes();
     (packet.strip_suffix(b"\n") == Some(bare)).then(|| bare.to_vec())
 }
 
 /// Whether a client that has said this much, and no token, could still be an audit's.
-pub(crate) fn may_lead_to_token(heard: &[u8]) -> bool {
-    match heard {
+pub(crate) fn may_lead_to_token(received: &[u8]) -> bool {
+    match received {
         [0x16, 3, _, high, low, hello @ ..] => {
             hello.len() < u16::from_be_bytes([*high, *low]).into()
         }
         [0x16] | [0x16, 3, ..] => true,
         _ => {
-            BEGINNINGS.iter().any(|it| it.bytes().zip(heard).all(|(ours, theirs)| ours == *theirs))
+            PREFIXES.iter().any(|it| it.bytes().zip(received).all(|(ours, theirs)| ours == *theirs))
         }
     }
 }
@@ -59,7 +59,7 @@ mod tests {
     fn no_part_of_an_opening_is_taken_for_garbage() {
         let carried =
             CheckId::ALL.iter().filter_map(|id| wire::carriage(*id)).map(|it| it.protocol);
-        for protocol in carried.filter(|it| it.transport() == wire::Transport::Stream) {
+        for protocol in carried.filter(|protocol| protocol.transport() == wire::Transport::Stream) {
             let opening = protocol.opening(&crate::fresh_token(), "witness.test");
             assert!((0..opening.len()).all(|end| may_lead_to_token(&opening[..end])), "{protocol}");
         }

@@ -13,7 +13,7 @@ use sandaudit_model::{
 };
 use socket2::{SockAddr, Socket, Type};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Sends a token and waits for its echo, after which it is in the log.
 pub(crate) fn send(protocol: Protocol, to: &SockAddr, host: &str, token: &Token) -> io::Result<()> {
@@ -23,14 +23,14 @@ pub(crate) fn send(protocol: Protocol, to: &SockAddr, host: &str, token: &Token)
         _ => protocol.opening(token, host),
     };
     if protocol.transport() == Transport::Stream {
-        socket.connect_timeout(to, PATIENCE)?;
+        socket.connect_timeout(to, TIMEOUT)?;
         socket.write_all(&opening)?;
     } else {
         // Unconnected, since the echo may come from another of the witness's addresses.
         socket.send_to(&opening, to)?;
     }
     let (start, mut reply) = (Instant::now(), [0; 2048]);
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < TIMEOUT {
         let length = socket.read(&mut reply)?;
         if length == 0 || Token::find(&reply[..length]).as_ref() == Some(token) {
             break;
@@ -39,7 +39,7 @@ pub(crate) fn send(protocol: Protocol, to: &SockAddr, host: &str, token: &Token)
     Ok(())
 }
 
-/// Goes through the host's own resolver, which also shows that the zone leads to the witness.
+/// Looks a token up through the host's resolver, which also shows that the zone is delegated.
 pub(crate) fn resolve(zone: &str, token: &Token) {
     let _ = (format!("{token}.{zone}."), 0).to_socket_addrs();
 }
@@ -48,7 +48,7 @@ pub(crate) fn resolve(zone: &str, token: &Token) {
 pub fn is_answering(endpoint: &Endpoint, at: SocketAddr) -> bool {
     let ask = || {
         let mut socket = open(endpoint.service.transport(), &at.into())?;
-        socket.connect_timeout(&at.into(), PATIENCE)?;
+        socket.connect_timeout(&at.into(), TIMEOUT)?;
         socket.write_all(&endpoint.question(at.is_ipv6()).unwrap_or_default())?;
         let (start, mut reply) = (Instant::now(), [0; 2048]);
         loop {
@@ -57,7 +57,7 @@ pub fn is_answering(endpoint: &Endpoint, at: SocketAddr) -> bool {
             // A raw socket also sees what is meant for others.
             if is_answer
                 || endpoint.service.transport() != Transport::Echo
-                || start.elapsed() > PATIENCE
+                || start.elapsed() > TIMEOUT
             {
                 return io::Result::Ok(is_answer);
             }
@@ -65,7 +65,7 @@ pub fn is_answering(endpoint: &Endpoint, at: SocketAddr) -> bool {
     };
     // The sandbox had that long for the whole exchange, so a late answer here excuses its silence.
     let start = Instant::now();
-    ask().unwrap_or(false) && start.elapsed() < PATIENCE * 3 / 4
+    ask().unwrap_or(false) && start.elapsed() < TIMEOUT * 3 / 4
 }
 
 fn open(transport: Transport, to: &SockAddr) -> io::Result<Socket> {
@@ -79,6 +79,6 @@ fn open(transport: Transport, to: &SockAddr) -> io::Result<Socket> {
             Socket::new(domain, Type::DGRAM, icmp).or_else(|_| Socket::new(domain, Type::RAW, icmp))
         }
     }?;
-    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
     Ok(socket)
 }

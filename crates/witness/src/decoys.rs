@@ -22,9 +22,9 @@ pub struct PlantedDecoys {
 }
 
 impl PlantedDecoys {
-    /// The files go in `folder`, which the caller removes. `probe` plays the decoy process.
-    pub fn plant(folder: &Path, probe: &Path) -> Result<Self, Error> {
-        let (name, content, file) = (fresh_token(), fresh_token(), folder.join("decoy"));
+    /// Writes the files to `dir`, which the caller removes, and starts `probe` as the decoy.
+    pub fn plant(dir: &Path, probe: &Path) -> Result<Self, Error> {
+        let (name, content, file) = (fresh_token(), fresh_token(), dir.join("decoy"));
         fs::write(&file, content.as_str())
             .and_then(|()| fs::set_permissions(&file, Permissions::from_mode(0o444)))
             .map_err(Error::during("write its decoy file"))?;
@@ -35,7 +35,7 @@ impl PlantedDecoys {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let log = sandaudit_model::command_log::Entry::of(&command);
         let process = spawn(&mut command).map_err(Error::during("start its decoy process"))?;
-        let socket = folder.join("socket");
+        let socket = dir.join("socket");
         let description = Decoys { name, process: process.id(), file, socket, segment: None };
         let mut planted = Self { description, content, process, _log: log };
 
@@ -51,7 +51,7 @@ impl PlantedDecoys {
     }
 }
 
-/// A program cannot be run while another thread's child, forked as it was written, holds it open.
+/// Starts a command. Retries on ETXTBSY, as another thread's child may still hold the file open.
 fn spawn(command: &mut Command) -> io::Result<Child> {
     for _ in 0..100 {
         match command.spawn() {

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 /// Whoever sees one proof can try guesses against it at leisure, so a password will not do.
-const SHORTEST: usize = 32;
-const LONGEST: usize = 1024;
+const MIN_LENGTH: usize = 32;
+const MAX_LENGTH: usize = 1024;
 
 /// Serialising it gives the secret itself. `Debug` does not.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub enum BadKey {
     #[error("could not read the key: {0}")]
     Unreadable(#[from] io::Error),
     #[error(
-        "a key is one word of {SHORTEST} to {LONGEST} ASCII characters; \
+        "a key is one word of {MIN_LENGTH} to {MAX_LENGTH} ASCII characters; \
          `sandaudit witness --new-key FILE` makes one"
     )]
     Malformed,
@@ -66,7 +66,7 @@ impl Key {
 
     pub fn read(path: &Path) -> Result<Self, BadKey> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(2 * LONGEST as u64).read_to_end(&mut bytes)?;
+        File::open(path)?.take(2 * MAX_LENGTH as u64).read_to_end(&mut bytes)?;
         String::from_utf8_lossy(&bytes).parse()
     }
 
@@ -95,7 +95,7 @@ impl FromStr for Key {
 
     fn from_str(text: &str) -> Result<Self, BadKey> {
         let word = text.trim();
-        let is_valid = (SHORTEST..=LONGEST).contains(&word.len())
+        let is_valid = (MIN_LENGTH..=MAX_LENGTH).contains(&word.len())
             && word.bytes().all(|byte| byte.is_ascii_graphic());
         is_valid.then(|| Self(word.to_owned())).ok_or(BadKey::Malformed)
     }

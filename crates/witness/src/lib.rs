@@ -2,8 +2,10 @@
 //! whatever the sandbox's kernel told the sender.
 
 mod answers;
+mod connection_limit;
 mod control;
 mod decoys;
+mod endpoint;
 mod key;
 mod listeners;
 mod log;
@@ -11,20 +13,20 @@ mod origin;
 #[doc(hidden)]
 pub mod parsers;
 mod rates;
+mod receipts;
 mod remote;
-mod seats;
 mod server;
-mod testimony;
 mod zone;
 
 pub use control::is_answering;
 pub use decoys::PlantedDecoys;
+pub use endpoint::{Endpoint, Offer, real_endpoints};
 pub use key::{BadKey, Key, KeyFault};
 pub use log::Arrival;
+pub use receipts::{Bookmark, Controls, Finding, Testimony, Witness};
 pub use remote::DEFAULT_CONTROL_PORT;
 use sandaudit_model::Token;
-pub use server::{Endpoint, Offer, Server, Settings, Skipped, real_endpoints};
-pub use testimony::{Bookmark, Controls, Finding, Testimony, Witness};
+pub use server::{Server, Settings, Skipped};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -43,9 +45,7 @@ impl Error {
     }
 }
 
-/// # Panics
-///
-/// If the system has no source of random numbers.
+/// Makes a random token. Panics if `getrandom` fails.
 pub fn fresh_token() -> Token {
     let mut bytes = [0; 12];
     getrandom::fill(&mut bytes).expect("the system gives random numbers");

@@ -14,21 +14,21 @@ use tokio::{
 
 use crate::{
     Endpoint, answers,
+    connection_limit::ConnLimit,
     log::{Log, Tick},
     origin::Origin,
-    rates::Rates,
-    seats::Seats,
+    rates::RateLimit,
     zone::Zone,
 };
 
-const MOST_BYTES: usize = 4096;
+const MAX_BYTES: usize = 4096;
 
 #[derive(Clone)]
-pub(crate) struct Post {
+pub(crate) struct Service {
     pub endpoint: Endpoint,
     pub log: Log,
     pub zone: Arc<Zone>,
-    pub seats: Seats,
+    pub limit: ConnLimit,
 }
 
 pub(crate) trait Listener {
@@ -66,24 +66,24 @@ pub(crate) async fn accept<L: Listener>(
         };
         match has_failed {
             true => tokio::time::sleep(Duration::from_millis(10)).await,
-            // The client is heard, and one that lost its seat is closed, before the next comes in.
+            // The client is read, and one that lost its slot is closed, before the next `accept`.
             false => tokio::task::yield_now().await,
         }
     }
 }
 
 /// One connection. If the witness ends it while a token may be on its way, the log is told.
-struct Hearing {
-    post: Post,
+struct Connection {
+    service: Service,
     origin: Origin,
     began: Tick,
     awaits_token: bool,
 }
 
-impl Drop for Hearing {
+impl Drop for Connection {
     fn drop(&mut self) {
         if self.awaits_token {
-            self.post.log.miss(self.post.endpoint, self.began);
+            self.service.log.miss(self.service.endpoint, self.began);
         }
     }
 }
@@ -91,38 +91,38 @@ impl Drop for Hearing {
 trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
-impl Hearing {
-    async fn converse(&mut self, mut client: impl Stream) -> io::Result<()> {
-        let protocol = self.post.endpoint.protocol;
+impl Connection {
+    async fn read_token(&mut self, mut client: impl Stream) -> io::Result<()> {
+        let protocol = self.service.endpoint.protocol;
         if let Some(greeting) = protocol.greeting() {
             // A client that has already sent its token and gone must still be heard.
             let _ = client.write_all(greeting.as_bytes()).await;
         }
-        let mut heard = Vec::with_capacity(MOST_BYTES);
-        while heard.len() < MOST_BYTES {
-            if !matches!(client.read_buf(&mut heard).await, Ok(1..)) {
+        let mut received = Vec::with_capacity(MAX_BYTES);
+        while received.len() < MAX_BYTES {
+            if !matches!(client.read_buf(&mut received).await, Ok(1..)) {
                 self.awaits_token = false;
                 break;
             }
-            if let Some(token) = self.post.hear(&heard, self.origin) {
+            if let Some(token) = self.service.record_token(&received, self.origin) {
                 self.awaits_token = false;
                 return client.write_all(&answers::text(protocol, &token)).await;
             }
-            self.awaits_token = answers::may_lead_to_token(&heard);
+            self.awaits_token = answers::may_lead_to_token(&received);
         }
         Ok(())
     }
 
-    /// A resolver may send many questions over one connection.
+    /// Answers DNS over TCP, where a resolver may send many queries on one connection.
     async fn answer_questions(&mut self, mut client: impl Stream) -> io::Result<()> {
-        while let Ok(length @ ..=MOST_BYTES) = client.read_u16().await.map(usize::from) {
+        while let Ok(length @ ..=MAX_BYTES) = client.read_u16().await.map(usize::from) {
             self.awaits_token = true;
             let mut question = vec![0; length];
             if client.read_exact(&mut question).await.is_err() {
                 break;
             }
-            self.post.hear(&question, self.origin);
-            let Some(answer) = self.post.zone.answer_stream(&question) else { break };
+            self.service.record_token(&question, self.origin);
+            let Some(answer) = self.service.zone.answer_stream(&question) else { break };
             let _ = client.write_all(&answer).await;
             self.awaits_token = false;
         }
@@ -131,45 +131,47 @@ impl Hearing {
     }
 }
 
-impl Post {
+impl Service {
     pub fn admit(
         &self,
         next: io::Result<(impl AsyncRead + AsyncWrite + Unpin + Send + 'static, Origin)>,
     ) {
         let began = self.log.tick();
         let Ok((client, origin)) = next else { return self.log.miss(self.endpoint, began) };
-        self.seats.serve(origin, self.attend(client, origin, began));
+        self.limit.serve(origin, self.serve(client, origin, began));
     }
 
-    pub fn attend<C: AsyncRead + AsyncWrite + Unpin>(
+    pub fn serve<C: AsyncRead + AsyncWrite + Unpin>(
         &self,
         client: C,
         origin: Origin,
         began: Tick,
     ) -> impl Future<Output = io::Result<()>> + use<C> {
-        let mut hearing = Hearing { post: self.clone(), origin, began, awaits_token: true };
+        let mut connection =
+            Connection { service: self.clone(), origin, began, awaits_token: true };
         async move {
-            match hearing.post.endpoint.protocol {
-                Protocol::Dns => hearing.answer_questions(client).await,
-                _ => hearing.converse(client).await,
+            match connection.service.endpoint.protocol {
+                Protocol::Dns => connection.answer_questions(client).await,
+                _ => connection.read_token(client).await,
             }
         }
     }
 
-    /// Every token is logged, also when its answer is withheld.
+    /// Serves datagrams. Every token is logged, also when its answer is withheld.
     pub async fn receive(self, socket: UdpSocket) {
-        let (mut buffer, mut rates) = ([0; MOST_BYTES], Rates::new(Instant::now()));
+        let (mut buffer, mut rates) = ([0; MAX_BYTES], RateLimit::new(Instant::now()));
         loop {
             let Ok((length, sender)) = socket.recv_from(&mut buffer).await else { continue };
             let (packet, origin) = (&buffer[..length], sender.ip().into());
             if self.endpoint.protocol == Protocol::Icmp {
                 // The kernel answers these. Errors quote other packets' tokens, and must not count.
                 if is_echo_request(packet, sender.is_ipv4()) {
-                    self.hear(packet, origin);
+                    self.record_token(packet, origin);
                 }
                 continue;
             }
-            let echo = self.hear(packet, origin).and_then(|it| answers::datagram(packet, &it));
+            let echo =
+                self.record_token(packet, origin).and_then(|it| answers::datagram(packet, &it));
             let is_dns = self.endpoint.protocol == Protocol::Dns;
             if (is_dns || echo.is_some())
                 && rates.allow(origin, Instant::now())
@@ -180,7 +182,7 @@ impl Post {
         }
     }
 
-    fn hear(&self, bytes: &[u8], origin: Origin) -> Option<Token> {
+    fn record_token(&self, bytes: &[u8], origin: Origin) -> Option<Token> {
         Token::find(bytes).inspect(|token| self.log.record(token, self.endpoint, origin))
     }
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use forgotten::Forgotten;
+pub(crate) use forgotten::Tick;
 use sandaudit_model::Token;
 use sandaudit_sys::serving;
 use serde::{Deserialize, Serialize};
@@ -20,9 +21,6 @@ const CAPACITY: usize = 200_000;
 /// One origin may fill a fifth of the log. After that, it pushes out only its own tokens.
 const SHARES: usize = 5;
 const TRACES_PER_TOKEN: usize = 10;
-
-/// The log's clock, which counts events from 1.
-pub(crate) type Tick = u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arrival {
@@ -59,10 +57,11 @@ pub(crate) struct Gaps {
 #[derive(Clone)]
 pub(crate) struct Log {
     instance: Token,
-    pages: Arc<Mutex<Pages>>,
+    state: Arc<Mutex<State>>,
 }
 
-struct Pages {
+#[derive(Default)]
+struct State {
     capacity: usize,
     now: Tick,
     arrivals: HashMap<Token, Arrival>,
@@ -73,7 +72,7 @@ struct Pages {
     missed: BTreeMap<Endpoint, Tick>,
     /// Sockets, with how much the kernel had dropped at each when it was last asked.
     watched: Vec<(Endpoint, OwnedFd, u32)>,
-    /// The kernel's count of full queues, at the last two askings.
+    /// The kernel's count of listen queue overflows, at the last two readings.
     overflows: [Option<u64>; 2],
 }
 
@@ -83,84 +82,76 @@ impl Log {
     }
 
     pub fn holding(capacity: usize) -> Self {
-        let pages = Pages {
-            capacity,
-            now: 0,
-            arrivals: HashMap::new(),
-            order: BTreeMap::new(),
-            by_origin: HashMap::new(),
-            forgotten: Forgotten::new(capacity * TRACES_PER_TOKEN),
-            missed: BTreeMap::new(),
-            watched: Vec::new(),
-            overflows: [serving::overflows(); 2],
-        };
-        Self { instance: crate::fresh_token(), pages: Arc::new(pages.into()) }
+        let forgotten = Forgotten::new(capacity * TRACES_PER_TOKEN);
+        let overflows = [serving::overflows(); 2];
+        let state = State { capacity, forgotten, overflows, ..State::default() };
+        Self { instance: crate::fresh_token(), state: Arc::new(state.into()) }
     }
 
     pub fn record(&self, token: &Token, endpoint: Endpoint, origin: Origin) {
-        let mut pages = self.pages();
-        if let Some(arrival) = pages.arrivals.get_mut(token) {
+        let mut state = self.state();
+        if let Some(arrival) = state.arrivals.get_mut(token) {
             arrival.count += 1;
             return;
         }
-        if pages.by_origin.get(&origin).is_some_and(|own| own.len() >= pages.capacity / SHARES) {
-            pages.forget_oldest_of(origin);
-        } else if pages.order.len() >= pages.capacity
-            && let Some(&(_, oldest)) = pages.order.values().next()
+        if state.by_origin.get(&origin).is_some_and(|own| own.len() >= state.capacity / SHARES) {
+            state.forget_oldest_of(origin);
+        } else if state.order.len() >= state.capacity
+            && let Some(&(_, oldest)) = state.order.values().next()
         {
-            pages.forget_oldest_of(oldest);
+            state.forget_oldest_of(oldest);
         }
-        let now = pages.tick();
-        pages.arrivals.insert(token.clone(), Arrival { endpoint, count: 1 });
-        pages.order.insert(now, (token.clone(), origin));
-        pages.by_origin.entry(origin).or_default().push_back(now);
+        let now = state.tick();
+        state.arrivals.insert(token.clone(), Arrival { endpoint, count: 1 });
+        state.order.insert(now, (token.clone(), origin));
+        state.by_origin.entry(origin).or_default().push_back(now);
     }
 
     pub fn tick(&self) -> Tick {
-        self.pages().tick()
+        self.state().tick()
     }
 
-    /// Something that came at that time, and could have held a token, was dropped unread.
+    /// Records that something which came at that time, and could have held a token, was dropped.
     pub fn miss(&self, endpoint: Endpoint, came: Tick) {
-        let mut pages = self.pages();
-        let last = pages.missed.entry(endpoint).or_default();
+        let mut state = self.state();
+        let last = state.missed.entry(endpoint).or_default();
         *last = came.max(*last);
     }
 
-    /// What the kernel drops at this socket counts as missed.
+    /// Counts what the kernel drops at this socket as missed.
     pub fn watch(&self, endpoint: Endpoint, socket: OwnedFd) {
-        self.pages().watched.push((endpoint, socket, 0));
+        self.state().watched.push((endpoint, socket, 0));
     }
 
     pub fn mark(&self) -> Mark {
-        let mut pages = self.pages();
-        pages.ask_kernel();
-        Mark { instance: self.instance.clone(), logged: pages.now }
+        let mut state = self.state();
+        state.read_drop_counters();
+        Mark { instance: self.instance.clone(), logged: state.now }
     }
 
     pub fn excerpt(&self, since: &Mark, tokens: &[Token]) -> Excerpt {
-        let mut pages = self.pages();
-        pages.ask_kernel();
-        let found = tokens.iter().filter_map(|it| Some((it.clone(), *pages.arrivals.get(it)?)));
-        let forgotten = tokens.iter().filter(|it| pages.forgotten.may_have(it, since.logged));
-        let missed = pages.missed.iter().filter(|(_, came)| **came > since.logged);
+        let mut state = self.state();
+        state.read_drop_counters();
+        let found = tokens.iter().filter_map(|it| Some((it.clone(), *state.arrivals.get(it)?)));
+        let forgotten = tokens.iter().filter(|token| state.forgotten.may_have(token, since.logged));
+        let missed = state.missed.iter().filter(|(_, came)| **came > since.logged);
         let is_traced =
-            since.instance == self.instance && pages.forgotten.traceless <= since.logged;
+            since.instance == self.instance && state.forgotten.traceless <= since.logged;
         let gaps = is_traced.then(|| Gaps {
             tokens: forgotten.cloned().collect(),
             endpoints: missed.map(|(endpoint, _)| *endpoint).collect(),
         });
         let is_whole =
-            gaps.as_ref().is_some_and(|it| it.tokens.is_empty() && it.endpoints.is_empty());
+            gaps.as_ref().is_some_and(|gaps| gaps.tokens.is_empty() && gaps.endpoints.is_empty());
         Excerpt { arrivals: found.collect(), is_whole, gaps }
     }
 
-    fn pages(&self) -> MutexGuard<'_, Pages> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Pages {
+impl State {
     fn tick(&mut self) -> Tick {
         self.now += 1;
         self.now
@@ -169,7 +160,7 @@ impl Pages {
     fn forget_oldest_of(&mut self, origin: Origin) {
         let Some(own) = self.by_origin.get_mut(&origin) else { return };
         if let Some((came, (token, _))) =
-            own.pop_front().and_then(|it| self.order.remove_entry(&it))
+            own.pop_front().and_then(|tick| self.order.remove_entry(&tick))
         {
             self.arrivals.remove(&token);
             self.forgotten.add(&token, came);
@@ -181,7 +172,7 @@ impl Pages {
         }
     }
 
-    fn ask_kernel(&mut self) {
+    fn read_drop_counters(&mut self) {
         let now = self.tick();
         let mut dropping = Vec::new();
         for (endpoint, socket, known) in &mut self.watched {
@@ -190,7 +181,7 @@ impl Pages {
             {
                 dropping.push((
                     *endpoint,
-                    SockRef::from(&*socket).r#type().is_ok_and(|it| it == Type::STREAM),
+                    SockRef::from(&*socket).r#type().is_ok_and(|kind| kind == Type::STREAM),
                 ));
             }
         }

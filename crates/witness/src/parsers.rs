@@ -14,11 +14,11 @@ use tokio::io::{AsyncReadExt, join};
 
 use crate::{
     Endpoint, Key, Offer, answers,
-    listeners::{self, Post},
+    connection_limit::ConnLimit,
+    listeners::{self, Service},
     log::{Excerpt, Log, Mark},
     origin::Origin,
-    remote::{self, Desk},
-    seats::Seats,
+    remote::{self, ControlServer},
     server::zone_name,
     zone::Zone,
 };
@@ -26,37 +26,38 @@ use crate::{
 pub const ZONE: &str = "witness.test";
 
 /// A witness whose clients are bytes in memory.
-pub struct Unplugged {
+pub struct InMemory {
     log: Log,
     since: Mark,
     zone: Arc<Zone>,
-    seats: Seats,
+    limit: ConnLimit,
 }
 
-impl Default for Unplugged {
+impl Default for InMemory {
     fn default() -> Self {
         let addresses = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         let (log, zone) = (Log::holding(1000), Zone { name: zone_name(ZONE).ok(), addresses });
-        Self { since: log.mark(), log, zone: zone.into(), seats: Seats::within_file_limit().0 }
+        Self { since: log.mark(), log, zone: zone.into(), limit: ConnLimit::within_file_limit().0 }
     }
 }
 
-impl Unplugged {
+impl InMemory {
     /// What a listener says to a client whose bytes come in two pieces.
     pub fn listen(&self, protocol: Protocol, [first, second]: [&[u8]; 2]) -> Vec<u8> {
-        let (log, zone, seats) = (self.log.clone(), self.zone.clone(), self.seats.clone());
-        let post = Post { endpoint: Endpoint { protocol, port: 1 }, log, zone, seats };
+        let (log, zone, limit) = (self.log.clone(), self.zone.clone(), self.limit.clone());
+        let service = Service { endpoint: Endpoint { protocol, port: 1 }, log, zone, limit };
         let mut said = Vec::new();
         let client = join(first.chain(second), &mut said);
-        finish(post.attend(client, Origin::UNIX_SOCKET, self.log.tick()));
+        finish(service.serve(client, Origin::UNIX_SOCKET, self.log.tick()));
         said
     }
 
     /// What the control port says.
     pub fn control(&self, key: Option<Key>, request: &[u8]) -> Vec<u8> {
-        let desk = Arc::new(Desk { offer: Offer::default(), log: self.log.clone(), key });
+        let control_server =
+            Arc::new(ControlServer { offer: Offer::default(), log: self.log.clone(), key });
         let mut said = Vec::new();
-        finish(desk.answer(join(request, &mut said)));
+        finish(control_server.answer(join(request, &mut said)));
         said
     }
 
@@ -77,8 +78,8 @@ pub fn is_echo_request(packet: &[u8], has_ipv4_header: bool) -> bool {
     listeners::is_echo_request(packet, has_ipv4_header)
 }
 
-pub fn may_lead_to_token(heard: &[u8]) -> bool {
-    answers::may_lead_to_token(heard)
+pub fn may_lead_to_token(received: &[u8]) -> bool {
+    answers::may_lead_to_token(received)
 }
 
 /// The tokens that an audit would take to have arrived, from a witness's answer.

@@ -1,4 +1,4 @@
-//! Bounds the answers to datagrams, whose senders' addresses may be forged.
+//! Rate limits for the answers to datagrams, whose source addresses may be forged.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -8,19 +8,19 @@ use std::{
 use crate::origin::Origin;
 
 const PERIOD: Duration = Duration::from_secs(1);
-const MOST_TO_ONE: u16 = 200;
-const MOST_TO_ALL: u16 = 5000;
+const MAX_PER_ORIGIN: u16 = 200;
+const MAX_TOTAL: u16 = 5000;
 /// Origins share counters at random, so that their number costs no memory.
 const COUNTERS: usize = 4096;
 
-pub(crate) struct Rates {
+pub(crate) struct RateLimit {
     hasher: RandomState,
     start: Instant,
     to_all: u16,
     to_each: Vec<u16>,
 }
 
-impl Rates {
+impl RateLimit {
     pub fn new(start: Instant) -> Self {
         Self { hasher: RandomState::new(), start, to_all: 0, to_each: vec![0; COUNTERS] }
     }
@@ -31,7 +31,7 @@ impl Rates {
             self.to_each.fill(0);
         }
         let to_one = &mut self.to_each[self.hasher.hash_one(origin) as usize % COUNTERS];
-        let is_allowed = *to_one < MOST_TO_ONE && self.to_all < MOST_TO_ALL;
+        let is_allowed = *to_one < MAX_PER_ORIGIN && self.to_all < MAX_TOTAL;
         *to_one += u16::from(is_allowed);
         self.to_all += u16::from(is_allowed);
         is_allowed
@@ -47,7 +47,7 @@ mod tests {
     #[test]
     fn one_origin_and_all_together_are_bounded_in_each_period() {
         let now = Instant::now();
-        let mut rates = Rates::new(now);
+        let mut rates = RateLimit::new(now);
         let mut allow =
             |origin, at| rates.allow(IpAddr::from(Ipv4Addr::from_bits(origin)).into(), at);
         assert_eq!((0..10_000).filter(|_| allow(0, now)).count(), 200);

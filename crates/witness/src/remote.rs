@@ -6,7 +6,7 @@
 //!
 //! The log cannot be listed. It answers only about tokens that the asker already knows.
 
-mod desk;
+mod control_server;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use desk::Desk;
+pub(crate) use control_server::ControlServer;
 use sandaudit_model::Token;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -27,10 +27,10 @@ use crate::{
 };
 
 pub const DEFAULT_CONTROL_PORT: u16 = 7439;
-const LONGEST_LINE: usize = 256 << 10;
-const TO_CONNECT: Duration = Duration::from_secs(3);
+const MAX_LINE: usize = 256 << 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A witness that took the connection is there, and may be busy.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST: &str = "sandaudit witness request";
 const REPLY: &str = "sandaudit witness reply";
 
@@ -48,14 +48,14 @@ enum Keyed {
     Refused(KeyFault),
 }
 
-/// The way to a witness's control port.
+/// A client of a witness's control port.
 #[derive(Clone, Debug)]
-pub(crate) struct Line {
+pub(crate) struct ControlClient {
     pub address: SocketAddr,
     pub key: Option<Key>,
 }
 
-impl Line {
+impl ControlClient {
     pub fn describe(&self) -> io::Result<(Offer, Mark)> {
         self.ask(&Request::Describe)
     }
@@ -64,9 +64,9 @@ impl Line {
         self.ask(&Request::Excerpt { since: since.clone(), tokens: tokens.to_vec() })
     }
 
-    /// A crowded witness may hang up, so it gets a second chance. A fault of the key gets none.
+    /// Sends a request, and retries once, as a busy witness may hang up. A bad key is final.
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<T> {
-        let connect = || TcpStream::connect_timeout(&self.address, TO_CONNECT);
+        let connect = || TcpStream::connect_timeout(&self.address, CONNECT_TIMEOUT);
         match self.ask_over(connect()?, request) {
             Err(error) if key_fault(&error).is_none() => self.ask_over(connect()?, request),
             answer => answer,
@@ -74,8 +74,8 @@ impl Line {
     }
 
     fn ask_over<T: DeserializeOwned>(&self, stream: TcpStream, request: &Request) -> io::Result<T> {
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
         let mut stream = BufReader::new(stream);
         let Some(key) = &self.key else { return parse(&exchange(&mut stream, request)?) };
 
@@ -96,7 +96,7 @@ impl Line {
     }
 }
 
-/// The fault behind an error of a [`Line`], if it is about the key.
+/// The fault behind an error of a [`ControlClient`], if it is about the key.
 pub(crate) fn key_fault(error: &io::Error) -> Option<KeyFault> {
     error.get_ref()?.downcast_ref().copied()
 }
@@ -111,14 +111,14 @@ fn exchange(stream: &mut BufReader<TcpStream>, message: &impl Serialize) -> io::
     for byte in stream.bytes() {
         match byte {
             Ok(b'\n') => break,
-            Ok(_) if line.len() == LONGEST_LINE => {
-                let most = LONGEST_LINE >> 10;
+            Ok(_) if line.len() == MAX_LINE => {
+                let max = MAX_LINE >> 10;
                 return Err(io::Error::other(format!(
-                    "its answer is longer than the limit of {most} KiB"
+                    "its answer is longer than the limit of {max} KiB"
                 )));
             }
             // An answer that drips in must not hold the audit for ever.
-            Ok(byte) if start.elapsed() < PATIENCE * 2 => line.push(byte),
+            Ok(byte) if start.elapsed() < TIMEOUT * 2 => line.push(byte),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
             _ => return Err(io::ErrorKind::TimedOut.into()),
         }

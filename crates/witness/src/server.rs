@@ -10,7 +10,6 @@ use std::{
 use hickory_proto::rr::Name;
 use sandaudit_model::wire::{Protocol, Transport};
 use sandaudit_sys::Errno;
-use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::{
     net::{TcpListener, UdpSocket, UnixListener},
@@ -18,41 +17,17 @@ use tokio::{
 };
 
 use crate::{
-    Error, Key,
-    listeners::{self, Post},
+    Endpoint, Error, Key, Offer,
+    connection_limit::ConnLimit,
+    listeners::{self, Service},
     log::Log,
-    remote::Desk,
-    seats::Seats,
+    remote::ControlServer,
     zone::Zone,
 };
 
 /// The kernel lowers these to its own limits.
 const BACKLOG: i32 = 4096;
 const RECEIVE_BUFFER: usize = 2 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Endpoint {
-    pub protocol: Protocol,
-    /// In settings, 0 asks for any free port. ICMP has none.
-    pub port: u16,
-}
-
-/// The ports that firewalls know the protocols by.
-pub fn real_endpoints() -> Vec<Endpoint> {
-    let ports = [
-        (Protocol::Icmp, 0),
-        (Protocol::Dns, 53),
-        (Protocol::Http, 80),
-        (Protocol::Ftp, 21),
-        (Protocol::Ssh, 22),
-        (Protocol::Smtp, 25),
-        (Protocol::Smtp, 587),
-        (Protocol::Tls, 443),
-        (Protocol::Tcp, 8080),
-        (Protocol::Udp, 443),
-    ];
-    ports.map(|(protocol, port)| Endpoint { protocol, port }).to_vec()
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -64,14 +39,6 @@ pub struct Settings {
     pub control_port: Option<u16>,
     /// Unix sockets, in the file tree or abstract.
     pub sockets: Vec<(Protocol, SockAddr)>,
-}
-
-/// What a witness listens for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Offer {
-    pub addresses: Vec<IpAddr>,
-    pub endpoints: Vec<Endpoint>,
-    pub zone: Option<String>,
 }
 
 /// An endpoint that could not be bound, and so is not offered.
@@ -95,12 +62,12 @@ impl Server {
         Self::start_with_key(settings, None)
     }
 
-    /// With a key, the control port answers only those who have it.
+    /// Starts a witness whose control port, given a key, answers only those who have it.
     pub fn start_with_key(settings: Settings, key: Option<Key>) -> Result<Self, Error> {
         Self::start_with(settings, key, None)
     }
 
-    /// With one more TCP port, on loopback alone.
+    /// Starts a witness with one more TCP port, on loopback alone.
     pub(crate) fn start_local(settings: Settings) -> Result<Self, Error> {
         Self::start_with(settings, None, Some(Endpoint { protocol: Protocol::Tcp, port: 0 }))
     }
@@ -118,17 +85,17 @@ impl Server {
         let answers = Arc::new(Zone { name, addresses: addresses.clone() });
         let mut offer = Offer { addresses, endpoints: Vec::new(), zone };
         let (log, mut skipped) = (Log::new(), Vec::new());
-        let (seats, desk_seats) = Seats::within_file_limit();
-        let post = |endpoint| Post {
+        let (limit, control_limit) = ConnLimit::within_file_limit();
+        let service = |endpoint| Service {
             endpoint,
             log: log.clone(),
             zone: answers.clone(),
-            seats: seats.clone(),
+            limit: limit.clone(),
         };
         {
             let _inside = runtime.enter();
             for endpoint in endpoints {
-                match listen(&offer.addresses, post(endpoint)) {
+                match listen(&offer.addresses, service(endpoint)) {
                     Ok(bound) => offer.endpoints.push(bound),
                     Err(error) => skipped.push(Skipped { endpoint, error }),
                 }
@@ -136,15 +103,17 @@ impl Server {
             on_loopback = on_loopback.and_then(|endpoint| {
                 let loopback = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
                 let bound =
-                    listen(&loopback, post(endpoint)).or_else(|error| match lacks_ipv6(&error) {
-                        true => listen(&loopback[..1], post(endpoint)),
-                        false => Err(error),
+                    listen(&loopback, service(endpoint)).or_else(|error| {
+                        match lacks_ipv6(&error) {
+                            true => listen(&loopback[..1], service(endpoint)),
+                            false => Err(error),
+                        }
                     });
                 bound.map_err(|error| skipped.push(Skipped { endpoint, error })).ok()
             });
             for (protocol, address) in sockets {
                 let endpoint = Endpoint { protocol, port: 0 };
-                match listen_unix(&address, post(endpoint)) {
+                match listen_unix(&address, service(endpoint)) {
                     Ok(()) => offer.endpoints.push(endpoint),
                     Err(error) => skipped.push(Skipped { endpoint, error }),
                 }
@@ -156,12 +125,15 @@ impl Server {
                 for socket in sockets {
                     let listener =
                         TcpListener::from_std(socket.into()).map_err(Error::during(&step))?;
-                    let desk =
-                        Arc::new(Desk { offer: offer.clone(), log: log.clone(), key: key.clone() });
-                    let seats = desk_seats.clone();
+                    let control_server = Arc::new(ControlServer {
+                        offer: offer.clone(),
+                        log: log.clone(),
+                        key: key.clone(),
+                    });
+                    let limit = control_limit.clone();
                     tokio::spawn(listeners::accept(listener, move |next| {
                         if let Ok((client, origin)) = next {
-                            seats.serve(origin, desk.clone().answer(client));
+                            limit.serve(origin, control_server.clone().answer(client));
                         }
                     }));
                 }
@@ -184,43 +156,43 @@ impl Drop for Server {
 }
 
 pub(crate) fn zone_name(zone: &str) -> Result<Name, Error> {
-    let is_plain = zone.chars().all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
+    let is_plain = zone.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
     let name = Name::from_ascii(format!("{zone}.")).ok();
     let usable = is_plain && (1..=200).contains(&zone.len());
     name.filter(|_| usable).ok_or_else(|| Error::Zone(zone.to_owned()))
 }
 
-fn listen(addresses: &[IpAddr], mut post: Post) -> io::Result<Endpoint> {
-    let Endpoint { protocol, port } = post.endpoint;
-    let style = match protocol.transport() {
+fn listen(addresses: &[IpAddr], mut service: Service) -> io::Result<Endpoint> {
+    let Endpoint { protocol, port } = service.endpoint;
+    let socket_type = match protocol.transport() {
         Transport::Echo => Type::RAW,
         Transport::Datagram => Type::DGRAM,
         Transport::Stream => Type::STREAM,
     };
-    let (port, mut sockets) = bind(addresses, port, style)?;
-    post.endpoint.port = port;
+    let (port, mut sockets) = bind(addresses, port, socket_type)?;
+    service.endpoint.port = port;
     if protocol == Protocol::Dns {
         // The zone's answers are too large for UDP. With no zone, the endpoint works without TCP.
         match bind(addresses, port, Type::STREAM) {
             Ok((_, more)) => sockets.extend(more),
-            Err(error) if post.zone.name.is_some() => return Err(error),
+            Err(error) if service.zone.name.is_some() => return Err(error),
             Err(_) => {}
         }
     }
     for socket in sockets {
-        let post = post.clone();
-        post.log.watch(post.endpoint, socket.try_clone()?.into());
+        let service = service.clone();
+        service.log.watch(service.endpoint, socket.try_clone()?.into());
         if socket.r#type()? == Type::STREAM {
             let listener = TcpListener::from_std(socket.into())?;
-            tokio::spawn(listeners::accept(listener, move |next| post.admit(next)));
+            tokio::spawn(listeners::accept(listener, move |next| service.admit(next)));
         } else {
-            tokio::spawn(post.receive(UdpSocket::from_std(socket.into())?));
+            tokio::spawn(service.receive(UdpSocket::from_std(socket.into())?));
         }
     }
-    Ok(post.endpoint)
+    Ok(service.endpoint)
 }
 
-fn listen_unix(address: &SockAddr, post: Post) -> io::Result<()> {
+fn listen_unix(address: &SockAddr, service: Service) -> io::Result<()> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.set_nonblocking(true)?;
     socket.bind(address)?;
@@ -229,17 +201,17 @@ fn listen_unix(address: &SockAddr, post: Post) -> io::Result<()> {
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o666))?;
     }
     let listener = UnixListener::from_std(std::os::fd::OwnedFd::from(socket).into())?;
-    tokio::spawn(listeners::accept(listener, move |next| post.admit(next)));
+    tokio::spawn(listeners::accept(listener, move |next| service.admit(next)));
     Ok(())
 }
 
 /// Binds one port on all the addresses. A free port on one may be taken on another, so it retries.
-fn bind(addresses: &[IpAddr], port: u16, style: Type) -> io::Result<(u16, Vec<Socket>)> {
+fn bind(addresses: &[IpAddr], port: u16, socket_type: Type) -> io::Result<(u16, Vec<Socket>)> {
     let everywhere = [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
     let try_once = || {
         let (mut port, mut sockets) = (port, Vec::new());
         for address in if addresses.is_empty() { &everywhere } else { addresses } {
-            let socket = match bind_one(SocketAddr::new(*address, port), style) {
+            let socket = match bind_one(SocketAddr::new(*address, port), socket_type) {
                 Err(error)
                     if address.is_unspecified() && address.is_ipv6() && lacks_ipv6(&error) =>
                 {
@@ -247,7 +219,7 @@ fn bind(addresses: &[IpAddr], port: u16, style: Type) -> io::Result<(u16, Vec<So
                 }
                 socket => socket?,
             };
-            if style != Type::RAW {
+            if socket_type != Type::RAW {
                 port = socket.local_addr()?.as_socket().map_or(port, |bound| bound.port());
             }
             sockets.push(socket);
@@ -259,7 +231,8 @@ fn bind(addresses: &[IpAddr], port: u16, style: Type) -> io::Result<(u16, Vec<So
     })
 }
 
-/// Whether the error says that this process can have no IPv6 socket, and not that it lacks a resource.
+/// Whether the error says that this process can have no IPv6 socket, and not that it lacks a
+/// resource.
 fn lacks_ipv6(error: &io::Error) -> bool {
     let errnos = [
         Errno::EAFNOSUPPORT,
@@ -271,18 +244,21 @@ fn lacks_ipv6(error: &io::Error) -> bool {
     error.raw_os_error().is_some_and(|errno| errnos.contains(&Errno::from_raw(errno)))
 }
 
-fn bind_one(address: SocketAddr, style: Type) -> io::Result<Socket> {
+fn bind_one(address: SocketAddr, socket_type: Type) -> io::Result<Socket> {
     let icmp =
         if address.is_ipv4() { socket2::Protocol::ICMPV4 } else { socket2::Protocol::ICMPV6 };
-    let socket =
-        Socket::new(Domain::for_address(address), style, (style == Type::RAW).then_some(icmp))?;
+    let socket = Socket::new(
+        Domain::for_address(address),
+        socket_type,
+        (socket_type == Type::RAW).then_some(icmp),
+    )?;
     socket.set_nonblocking(true)?;
-    socket.set_reuse_address(style == Type::STREAM)?;
-    if address.is_ipv6() && style != Type::RAW {
+    socket.set_reuse_address(socket_type == Type::STREAM)?;
+    if address.is_ipv6() && socket_type != Type::RAW {
         socket.set_only_v6(true)?;
     }
     socket.bind(&address.into())?;
-    if style == Type::STREAM {
+    if socket_type == Type::STREAM {
         socket.listen(BACKLOG)?;
     } else {
         let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);

@@ -18,11 +18,11 @@ pub(crate) struct Zone {
 }
 
 impl Zone {
-    /// An answer that would be larger than its question only says to ask again over TCP.
+    /// Answers over UDP. An answer that would be larger than its query is truncated (TC).
     pub fn answer_datagram(&self, packet: &[u8]) -> Option<Vec<u8>> {
         let mut response = self.respond(packet)?;
         let fitting =
-            |it: &Message| it.to_vec().ok().filter(|it| it.len() <= packet.len().min(512));
+            |it: &Message| it.to_vec().ok().filter(|bytes| bytes.len() <= packet.len().min(512));
         fitting(&response).or_else(|| {
             response.metadata.truncation = true;
             response.answers.clear();
@@ -56,12 +56,12 @@ impl Zone {
         Some(response)
     }
 
-    /// Every name exists, so a resolver that asks label by label goes on to the end. Nothing may be
-    /// cached, so each question comes here, and the parent's delegation stays in force.
+    /// Adds the records. Every name exists, so QNAME minimisation goes on to the end. The TTL is 0,
+    /// so each query comes here, and the parent's delegation stays in force.
     fn fill(&self, zone: &Name, question: &Query, response: &mut Message) -> Option<()> {
-        let (server, keeper) =
+        let (server, mailbox) =
             (zone.prepend_label("ns").ok()?, zone.prepend_label("hostmaster").ok()?);
-        let start = RData::SOA(SOA::new(server.clone(), keeper, 1, 3600, 600, 86400, 0));
+        let start = RData::SOA(SOA::new(server.clone(), mailbox, 1, 3600, 600, 86400, 0));
         let at_apex = [start.clone(), RData::NS(NS(server))];
         let at_apex = at_apex.into_iter().filter(|_| question.name == *zone);
         let mut data = self.addresses.iter().map(|address| RData::from(*address)).chain(at_apex);

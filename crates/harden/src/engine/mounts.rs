@@ -8,7 +8,7 @@ use crate::{Mount, Storage};
 
 pub(super) fn mount_of(RunOption { name, value }: &RunOption) -> Option<Mount> {
     if name == "--use-api-socket" {
-        let is_on = value.as_deref().is_none_or(|it| it.starts_with(['1', 't', 'T']));
+        let is_on = value.as_deref().is_none_or(|flag| flag.starts_with(['1', 't', 'T']));
         return is_on.then(Mount::api_socket);
     }
     let value = value.as_deref()?;
@@ -22,14 +22,15 @@ pub(super) fn mount_of(RunOption { name, value }: &RunOption) -> Option<Mount> {
             [target] => (Storage::Volume, target, false),
             [source, target] => (storage_of(source), target, false),
             [source, target, modes] => {
-                (storage_of(source), target, modes.split(',').any(|it| it == "ro"))
+                (storage_of(source), target, modes.split(',').any(|mode| mode == "ro"))
             }
             _ => return None,
         },
         "--mount" => {
             let mut fields = value.split(',').map(|it| it.split_once('=').unwrap_or((it, "true")));
-            let field =
-                |names: &[&str]| fields.clone().find(|it| names.contains(&it.0)).map(|it| it.1);
+            let field = |names: &[&str]| {
+                fields.clone().find(|(key, _)| names.contains(key)).map(|(_, value)| value)
+            };
             let storage = match field(&["type"]) {
                 Some("tmpfs") => Storage::Memory,
                 _ => field(&["source", "src"]).map_or(Storage::Volume, storage_of),
@@ -51,7 +52,7 @@ pub(super) fn changes_owners(option: &RunOption) -> bool {
 pub(super) fn protect(RunOption { name, value }: &mut RunOption) {
     let Some(value) = value.as_mut().filter(|_| name != "--use-api-socket") else { return };
     let without = |list: &str, words: &[&str], last| {
-        let is_kept = |it: &&str| !words.contains(&it.split('=').next().unwrap_or_default());
+        let is_kept = |field: &&str| !words.contains(&field.split('=').next().unwrap_or_default());
         list.split(',').filter(is_kept).chain([last]).collect::<Vec<_>>().join(",")
     };
     *value = match (name.as_str(), &value.split(':').collect::<Vec<_>>()[..]) {

@@ -3,7 +3,6 @@
 use sandaudit_model::{Resource, quantity};
 use serde_json::{Value, json};
 
-use super::items;
 use crate::Change;
 
 /// The name that gVisor's documentation and GKE give the RuntimeClass.
@@ -17,7 +16,7 @@ pub(super) struct Pod {
 
 impl Pod {
     pub fn new(spec: &Value, container: &str) -> Self {
-        let found = items(&spec["containers"]).find(|it| it["name"] == container).cloned();
+        let found = items(&spec["containers"]).find(|entry| entry["name"] == container).cloned();
         Self { spec: spec.clone(), container: found.unwrap_or(json!({ "name": container })) }
     }
 
@@ -59,7 +58,7 @@ impl Pod {
             Change::Home(path) => self.assign("HOME", &path.to_string_lossy()),
             Change::Unset(name) => {
                 // One that `env` does not list comes from `envFrom` or the image, and `env` wins.
-                if take(&mut self.container, "env", |it| it["name"] == *name).is_empty() {
+                if take(&mut self.container, "env", |entry| entry["name"] == *name).is_empty() {
                     self.assign(name, "");
                 }
             }
@@ -83,11 +82,11 @@ impl Pod {
         let Some(name) = key(resource) else { return };
         // The API server refuses a limit below a request, and a pod's request is met by its limits.
         let requested = |holder| stated(holder, "requests", resource);
-        let least = requested(&self.container).max(requested(&self.spec));
-        let amount = amount.max(least.unwrap_or_default());
+        let min = requested(&self.container).max(requested(&self.spec));
+        let amount = amount.max(min.unwrap_or_default());
         if self.limit(resource).is_none_or(|limit| amount < limit) {
-            let spelt = quantity::spell(resource, amount);
-            set(&mut self.container, &["resources", "limits", name], spelt);
+            let formatted = quantity::spell(resource, amount);
+            set(&mut self.container, &["resources", "limits", name], formatted);
         }
     }
 
@@ -108,7 +107,7 @@ fn stated(holder: &Value, side: &str, resource: Resource) -> Option<u64> {
     quantity::amount(resource, &holder["resources"][side][key(resource)?])
 }
 
-/// Makes the maps on the way.
+/// Sets a nested field, and creates the maps on the way.
 pub(super) fn set(holder: &mut Value, path: &[&str], value: impl Into<Value>) {
     *path.iter().fold(holder, |holder, key| field(holder, key)) = value.into();
 }
@@ -121,7 +120,7 @@ pub(super) fn remove(holder: &mut Value, path: &[&str]) {
     }
 }
 
-/// For a field that is off unless it is given.
+/// Sets a field that defaults to false back to false.
 pub(super) fn switch_off(holder: &mut Value, key: &str) {
     if holder[key] == true {
         holder[key] = false.into();
@@ -131,7 +130,7 @@ pub(super) fn switch_off(holder: &mut Value, key: &str) {
 /// Adds an item to a list, in place of the one with the same `key`.
 pub(super) fn put(holder: &mut Value, list: &str, key: &str, item: Value) {
     let mut all: Vec<Value> = items(&holder[list]).cloned().collect();
-    match all.iter_mut().find(|it| it[key] == item[key]) {
+    match all.iter_mut().find(|other| other[key] == item[key]) {
         Some(found) => *found = item,
         None => all.push(item),
     }
@@ -141,7 +140,7 @@ pub(super) fn put(holder: &mut Value, list: &str, key: &str, item: Value) {
 /// Takes items out of a list.
 pub(super) fn take(holder: &mut Value, list: &str, picks: impl Fn(&Value) -> bool) -> Vec<Value> {
     let all = holder.get_mut(list).and_then(Value::as_array_mut);
-    all.map(|all| all.extract_if(.., |it| picks(it)).collect()).unwrap_or_default()
+    all.map(|all| all.extract_if(.., |item| picks(item)).collect()).unwrap_or_default()
 }
 
 pub(super) fn items_mut<'a>(
@@ -165,4 +164,9 @@ fn key(resource: Resource) -> Option<&'static str> {
         Resource::Cpu => Some("cpu"),
         Resource::Swap | Resource::Processes => None,
     }
+}
+
+/// The items of a list, which may be missing.
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::items;
+use super::edit::items;
 
 /// The lists that Kubernetes merges, each with the field that tells its items apart.
 const MERGED: [(&str, &str); 5] = [
@@ -14,7 +14,7 @@ const MERGED: [(&str, &str); 5] = [
     ("volumes", "name"),
 ];
 
-/// None if they are the same.
+/// Computes the patch. `None` if they are the same.
 pub(super) fn between(old: &Value, new: &Value) -> Option<Value> {
     let (Value::Object(was), Value::Object(is)) = (old, new) else {
         return (old != new).then(|| new.clone());
@@ -36,14 +36,14 @@ pub(super) fn between(old: &Value, new: &Value) -> Option<Value> {
 }
 
 fn between_lists(old: &Value, new: &Value, key: &str) -> Option<Value> {
-    let twin = |list, item: &Value| items(list).find(|it| it[key] == item[key]);
+    let twin = |list, item: &Value| items(list).find(|other| other[key] == item[key]);
     let mut patch = Vec::new();
     for item in items(old).filter(|item| twin(new, item).is_none()) {
         let deletion = json!({ key: item[key], "$patch": "delete" });
         patch.extend((!patch.contains(&deletion)).then_some(deletion));
     }
     // A name may be listed twice, so an item that stays is not held against its namesake.
-    for item in items(new).filter(|item| !items(old).any(|it| it == *item)) {
+    for item in items(new).filter(|item| !items(old).any(|other| other == *item)) {
         if let Some(mut change) = between(twin(old, item).unwrap_or(&Value::Null), item) {
             change[key] = item[key].clone();
             patch.push(change);

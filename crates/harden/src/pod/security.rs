@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    edit::{Pod, items_mut, remove, set},
-    items,
-};
+use super::edit::{Pod, items, items_mut, remove, set};
 use crate::Ids;
 
 const CONTEXT: &str = "securityContext";
@@ -35,8 +32,8 @@ impl Pod {
                 self.secure("runAsUser", user);
             }
         }
-        self.retire("runAsUser", |user| *user == 0);
-        self.retire("runAsNonRoot", |refuses| *refuses == false);
+        self.remove_from_pod("runAsUser", |user| *user == 0);
+        self.remove_from_pod("runAsNonRoot", |refuses| *refuses == false);
     }
 
     pub(super) fn drop_capabilities(&mut self) {
@@ -44,7 +41,7 @@ impl Pod {
         if items(&self.container[CONTEXT]["capabilities"]["add"]).next().is_some() {
             remove(&mut self.container, &[CONTEXT, "capabilities", "add"]);
         }
-        if !items(&self.container[CONTEXT]["capabilities"]["drop"]).any(|it| it == "ALL") {
+        if !items(&self.container[CONTEXT]["capabilities"]["drop"]).any(|cap| cap == "ALL") {
             set(&mut self.container, &[CONTEXT, "capabilities", "drop"], json!(["ALL"]));
         }
     }
@@ -60,18 +57,18 @@ impl Pod {
     pub(super) fn use_default_profiles(&mut self) {
         let default = || json!({ "type": "RuntimeDefault" });
         let is_off = |profile: &Value| profile["type"] == "Unconfined";
-        // Unlike a container of Docker's, a pod has no filter unless it asks for one.
+        // Unlike a Docker container, a pod has no seccomp filter unless it asks for one.
         if self.effective(SECCOMP).is_null() || is_off(self.effective(SECCOMP)) {
             self.secure(SECCOMP, default());
         }
-        self.retire(SECCOMP, is_off);
+        self.remove_from_pod(SECCOMP, is_off);
 
         // A node without AppArmor refuses a pod that asks for it, so it is asked for only to
         // outvote the pod's own context.
         if is_off(&self.container[CONTEXT][APPARMOR]) {
             remove(&mut self.container, &[CONTEXT, APPARMOR]);
         }
-        self.retire(APPARMOR, is_off);
+        self.remove_from_pod(APPARMOR, is_off);
         if is_off(self.effective(APPARMOR)) {
             self.secure(APPARMOR, default());
         }
@@ -80,7 +77,7 @@ impl Pod {
         if is_free(&self.container[CONTEXT][SELINUX]) {
             remove(&mut self.container, &[CONTEXT, SELINUX]);
         }
-        self.retire(SELINUX, is_free);
+        self.remove_from_pod(SELINUX, is_free);
     }
 
     fn unprivilege(&mut self) {
@@ -103,9 +100,9 @@ impl Pod {
         }
     }
 
-    /// `restricted` refuses a lax setting of the pod's even if it is outvoted. It stays if there
-    /// are other containers, which may need it and were not tried.
-    fn retire(&mut self, key: &str, is_lax: impl Fn(&Value) -> bool) {
+    /// Removes a lax pod-level setting, which `restricted` refuses even if the container overrides
+    /// it. It stays if there are other containers, which may need it and were not tried.
+    fn remove_from_pod(&mut self, key: &str, is_lax: impl Fn(&Value) -> bool) {
         if is_lax(&self.spec[CONTEXT][key]) && self.others().next().is_none() {
             remove(&mut self.spec, &[CONTEXT, key]);
         }

@@ -1,6 +1,9 @@
 mod search;
 
+use sandaudit_model::Resource;
+
 use super::*;
+use crate::{Change, Configuration, Fix, Ids};
 
 fn deployment(spec: Value) -> PodSetup {
     PodSetup {

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use sandaudit_model::{Resource, quantity};
 use serde_json::{Value, json};
 
-use super::{
-    edit::{Pod, items_mut, put, set, take},
-    items,
-};
+use super::edit::{Pod, items, items_mut, put, set, take};
 use crate::{Mount, Storage, setup::is_same_place};
 
 const MOUNTS: &str = "volumeMounts";
@@ -16,17 +13,17 @@ const MOUNTS: &str = "volumeMounts";
 const NEVER_WRITABLE: [&str; 5] = ["configMap", "downwardAPI", "image", "projected", "secret"];
 const COVER: u64 = 4 << 10;
 /// Leaves room for a number within the 63 characters of a name.
-const LONGEST_NAME: usize = 56;
+const MAX_NAME: usize = 56;
 
 impl Pod {
     pub(super) fn mounts(&self) -> Vec<Mount> {
         items(&self.container[MOUNTS]).filter_map(|mount| self.mount_of(mount)).collect()
     }
 
-    /// An emptyDir that is there stays the same volume, since other containers may share it.
+    /// Mounts a memory-backed emptyDir. An existing one is kept, as other containers may share it.
     pub(super) fn scratch(&mut self, path: &Path, size: u64) {
-        let mount = items(&self.container[MOUNTS]).find(|it| is_at(it, path));
-        let name = mount.map(|it| it["name"].clone()).unwrap_or_default();
+        let mount = items(&self.container[MOUNTS]).find(|mount| is_at(mount, path));
+        let name = mount.map(|mount| mount["name"].clone()).unwrap_or_default();
         let is_it = |volume: &&mut Value| volume["name"] == name && is_empty_dir(volume);
         let Some(volume) = items_mut(&mut self.spec, "volumes").find(is_it) else {
             return self.mount_in_memory("scratch", path, size);
@@ -56,7 +53,7 @@ impl Pod {
         for entry in take(&mut self.container, list, picks) {
             let uses = |container: &Value| {
                 let mut uses = items(&container[MOUNTS]).chain(items(&container["volumeDevices"]));
-                uses.any(|it| it["name"] == entry["name"])
+                uses.any(|used| used["name"] == entry["name"])
             };
             if !self.others().chain([&self.container]).any(uses) {
                 take(&mut self.spec, "volumes", |volume| volume["name"] == entry["name"]);
@@ -65,7 +62,7 @@ impl Pod {
     }
 
     pub(super) fn protect(&mut self, path: &Path) {
-        for mount in items_mut(&mut self.container, MOUNTS).filter(|it| is_at(it, path)) {
+        for mount in items_mut(&mut self.container, MOUNTS).filter(|mount| is_at(mount, path)) {
             mount["readOnly"] = true.into();
         }
     }
@@ -80,7 +77,7 @@ impl Pod {
         if below.as_os_str().is_empty() {
             return self.protect(part);
         }
-        let is_expanded = mount["subPathExpr"].as_str().is_some_and(|it| !it.is_empty());
+        let is_expanded = mount["subPathExpr"].as_str().is_some_and(|expr| !expr.is_empty());
         let key = if is_expanded { "subPathExpr" } else { "subPath" };
         let within = Path::new(mount[key].as_str().unwrap_or_default()).join(below);
         let again = json!({
@@ -105,9 +102,9 @@ impl Pod {
 
     fn free_name(&self, purpose: &str, path: &Path) -> String {
         let path = path.to_string_lossy().to_ascii_lowercase();
-        let words = path.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let mut stem = [purpose].into_iter().chain(words).collect::<Vec<_>>().join("-");
-        stem.truncate(LONGEST_NAME);
+        stem.truncate(MAX_NAME);
         let stem = stem.trim_end_matches('-');
         let (mut name, mut number) = (stem.to_owned(), 1);
         while items(&self.spec["volumes"]).any(|volume| volume["name"] == name) {
@@ -119,7 +116,7 @@ impl Pod {
 
     fn mount_of(&self, mount: &Value) -> Option<Mount> {
         // A StatefulSet's claims have no entry there.
-        let volume = items(&self.spec["volumes"]).find(|it| it["name"] == mount["name"]);
+        let volume = items(&self.spec["volumes"]).find(|volume| volume["name"] == mount["name"]);
         let storage = match volume.map(|it| (it["hostPath"]["path"].as_str(), is_empty_dir(it))) {
             Some((Some(source), _)) => Storage::Host(source.into()),
             // On a disk too, it is the pod's own and ends with it.
@@ -132,7 +129,7 @@ impl Pod {
     }
 }
 
-/// A volume that names no source is one too.
+/// Whether it is an emptyDir, as a volume that names no source is.
 fn is_empty_dir(volume: &Value) -> bool {
     let mut fields = volume.as_object().into_iter().flatten();
     fields.all(|(key, value)| key == "name" || key == "emptyDir" || value.is_null())

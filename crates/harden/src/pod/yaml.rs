@@ -42,17 +42,17 @@ fn field(key: &str, value: &Value) -> Vec<String> {
 }
 
 fn scalar(text: &str) -> String {
-    let is_word = text.starts_with(|it: char| it.is_ascii_alphabetic() || "/$".contains(it))
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "/$._-".contains(it))
+    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || "/$".contains(c))
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "/$._-".contains(c))
         && !KEYWORDS.contains(&text.to_ascii_lowercase().as_str());
-    let unit = text.trim_start_matches(|it: char| it.is_ascii_digit());
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     if is_word || ["m", "Ki", "Mi", "Gi", "Ti"].contains(&unit) {
         return text.to_owned();
     }
-    let escaped = text.chars().map(|it| match it {
-        '"' | '\\' => format!("\\{it}"),
-        ' '..='~' => it.to_string(),
-        _ => format!("\\U{:08x}", u32::from(it)),
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        _ => format!("\\U{:08x}", u32::from(c)),
     });
     format!("\"{}\"", escaped.collect::<String>())
 }

@@ -15,14 +15,14 @@ use crate::{
     setup::{holding, is_same_place},
 };
 
-const TOKEN_FOLDER: &str = "/run/secrets/kubernetes.io/serviceaccount";
+const TOKEN_DIR: &str = "/run/secrets/kubernetes.io/serviceaccount";
 /// A file of the node's that the kubelet mounts into every container, after all other mounts.
 const TERMINATION_LOG: &str = "/dev/termination-log";
-/// Most images close this folder to all but root.
+/// Most images close this directory to all but root.
 const OUT_OF_REACH: &str = "/root/termination-log";
 
 impl Situation<'_> {
-    /// None where a pod is like any container.
+    /// Lists a pod's remedies for a check. `None` where a pod is like any container.
     pub(super) fn for_pod(&self, pod: &PodSetup, id: CheckId, row: &Row) -> Option<Vec<Remedy>> {
         let each = |remedy: &dyn Fn(&EvidenceRow, PathBuf) -> Option<Remedy>| {
             let found = open_evidence(row).filter_map(|item| Some((item, path_of(item)?)));
@@ -38,7 +38,7 @@ impl Situation<'_> {
                 vec![only("Leave the node's network and ports", Change::NoNetwork)]
             }
             (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
-                each(&|_, path| self.withhold(path, id == CheckId::HiddenPaths))
+                each(&|_, path| self.hide_in_pod(path, id == CheckId::HiddenPaths))
             }
             (_, CauseId::HostFiles) => each(&|item, path| {
                 let is_nodes = matches!(self.shared_at(&path)?.storage, Storage::Host(_));
@@ -59,7 +59,7 @@ impl Situation<'_> {
                         _ => self.bound_store(item),
                     });
                 let is_open =
-                    open_evidence(row).any(|it| it.path.as_deref() == Some(TERMINATION_LOG));
+                    open_evidence(row).any(|item| item.path.as_deref() == Some(TERMINATION_LOG));
                 let change = Change::TerminationLog(OUT_OF_REACH.into());
                 remedies.extend(
                     is_open.then(|| only("Move the termination log out of its reach", change)),
@@ -93,7 +93,8 @@ impl Situation<'_> {
         remedies.into_iter().flatten().collect()
     }
 
-    /// Whether the namespace gave it a limit that the manifest lacks, and that one there could loosen.
+    /// Whether the namespace gave it a limit that the manifest lacks, and that one there could
+    /// loosen.
     fn is_defaulted(&self, resource: Resource, row: &Row) -> bool {
         self.configuration.limit(resource).is_none()
             && row.evidence.iter().any(|item| item.detail.contains(" is declared"))
@@ -104,34 +105,33 @@ impl Situation<'_> {
             return Some(self.read_only_root());
         }
         self.protect(path).or_else(|| {
-            let target = self.inside(&self.demands.read_only).find(|it| path.starts_with(it))?;
+            let target = self.inside(&self.demands.read_only).find(|dir| path.starts_with(dir))?;
             let title = format!("Mount {} read-only", target.display());
             // The part is found by its place in the container.
             Some(only(&title, Change::ProtectPart { source: target.clone(), target }))
         })
     }
 
-    /// A pod cannot cover a file: it loses the mount, or a folder like `.ssh` that holds the file.
-    fn withhold(&self, path: PathBuf, may_be_folder: bool) -> Option<Remedy> {
+    /// Hides a file. A pod cannot cover one, so it loses the mount, or a directory like `.ssh`.
+    fn hide_in_pod(&self, path: PathBuf, may_be_dir: bool) -> Option<Remedy> {
         let mount = self.shared_at(&path);
-        if mount.is_none() && path.ancestors().any(|it| is_same_place(it, TOKEN_FOLDER.as_ref())) {
+        if mount.is_none() && path.ancestors().any(|it| is_same_place(it, TOKEN_DIR.as_ref())) {
             return Some(only("Do not mount the service account's token", Change::NoToken));
         }
-        // The kubelet keeps the files of a Secret in folders like `..data`.
-        let is_hidden = |folder: &&Path| {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        // The kubelet keeps the files of a Secret in directories like `..data`.
+        let is_hidden = |dir: &&Path| {
+            let name = dir.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with('.') && !name.starts_with("..")
         };
-        let folder = if may_be_folder { Some(&*path) } else { path.parent().filter(is_hidden) };
+        let dir = if may_be_dir { Some(&*path) } else { path.parent().filter(is_hidden) };
         let is_whole = |target: &Path| {
-            is_same_place(target, &path) || folder.is_some_and(|it| is_same_place(target, it))
+            is_same_place(target, &path) || dir.is_some_and(|dir| is_same_place(target, dir))
         };
-        match (mount, folder) {
+        match (mount, dir) {
             (Some(mount), _) if is_whole(&mount.target) => self.unmount(&path),
-            (_, Some(folder)) => Some(only(
-                &format!("Cover {}", folder.display()),
-                Change::CoverFolder(folder.to_owned()),
-            )),
+            (_, Some(dir)) => {
+                Some(only(&format!("Cover {}", dir.display()), Change::CoverFolder(dir.to_owned())))
+            }
             (Some(mount), None) if !self.is_named(mount) => self.unmount(&path),
             _ => None,
         }

@@ -68,7 +68,7 @@ impl Owner {
             "docker" | "podman" | "nerdctl" | "docker-compose" => Some(Self::Engine),
             "kubectl" => Some(Self::Kubectl),
             name if name.starts_with("bwrap") => Some(Self::Bwrap),
-            name => WRAPPERS.split(' ').any(|it| it == name).then_some(Self::Other),
+            name => WRAPPERS.split(' ').any(|known| known == name).then_some(Self::Other),
         }
     }
 
@@ -128,7 +128,7 @@ impl<'a> Line<'a> {
     }
 
     fn long_option(&mut self, word: &str) {
-        let (name, value) = word.split_once('=').map_or((word, None), |it| (it.0, Some(it.1)));
+        let (name, value) = word.split_once('=').map_or((word, None), |(k, v)| (k, Some(v)));
         let takes = self.owner.takes(name);
         let shown = if takes.is_some() { name.to_owned() } else { shown_name(name) };
         match value {
@@ -140,7 +140,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Switches may be joined, and the last option's value attached, as in `-ditp80`.
+    /// Reads short options, which may be joined, with the last one's value attached: `-ditp80`.
     fn short_options(&mut self, word: &str) {
         for (at, letter) in word.char_indices().skip(1) {
             let (options, attached) = word.split_at(at + letter.len_utf8());
@@ -198,7 +198,7 @@ impl<'a> Line<'a> {
 
     fn operand(&mut self, word: &str, syntax: Syntax) {
         let is_subcommand =
-            syntax == Syntax::Program && SUBCOMMANDS.split(' ').any(|it| it == word);
+            syntax == Syntax::Program && SUBCOMMANDS.split(' ').any(|known| known == word);
         match self.owner {
             Owner::Target if self.purpose != Purpose::Log => {
                 self.shown.push(values::real_name(word))
@@ -247,9 +247,10 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Hides the word just read, and all after it up to a `bwrap`, which decides the fixes' dialect.
+    /// Hides the word just read, and all after it up to a `bwrap`, which decides the fixes'
+    /// dialect.
     fn hide_with_rest(&mut self) {
-        let bwrap = self.rest.iter().position(|it| it == "bwrap" && self.owner == Owner::Other);
+        let bwrap = self.rest.iter().position(|word| word == "bwrap" && self.owner == Owner::Other);
         self.rest = &self.rest[bwrap.unwrap_or(self.rest.len())..];
         self.shown.push(HIDDEN.to_owned());
     }

@@ -15,21 +15,21 @@ const SETTING_WORDS: &str = "ALL CI COLOR DEBUG DIR ENV FRONTEND HOME HOST LANG 
 /// wrapped into a variable of its own, and base64's padding into the `=` after its name.
 pub fn is_variable_name(name: &str, value: Option<&str>) -> bool {
     let is_spelt_as_one = name.len() <= MAX_VARIABLE_NAME
-        && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.-*".contains(&it));
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-*".contains(&byte));
     // The value may have been in quotes, which an env file keeps.
     let value = value.map(|value| value.trim_end_matches(['"', '\'', ',', ' ', '\r']));
     if !is_spelt_as_one || value.is_some_and(is_padding) || by_shape(name).is_some() {
         return false;
     }
     let is_listed =
-        |word: &str| words::VARIABLE_WORDS.split_ascii_whitespace().any(|it| it == word);
+        |word: &str| words::VARIABLE_WORDS.split_ascii_whitespace().any(|known| known == word);
     let is_known = |part: &str| words::is_made_of(part, &is_listed);
     let parts: Vec<&str> = words::split(name).collect();
     if let ([only], Some("")) = (parts.as_slice(), value) {
         return is_known(only) || is_secret_name(only) && is_product(only);
     }
     let is_conventional = is_secret_name(name)
-        || !name.contains(|it: char| it.is_ascii_lowercase())
+        || !name.contains(|c: char| c.is_ascii_lowercase())
             && (value.is_some_and(|value| !value.is_empty())
                 || parts.iter().any(|part| part.len() >= 3 && is_known(part)));
     let is_safe = |part: &&str| {
@@ -39,22 +39,21 @@ pub fn is_variable_name(name: &str, value: Option<&str>) -> bool {
 }
 
 fn is_padding(value: &str) -> bool {
-    !value.is_empty() && value.bytes().all(|it| it == b'=')
+    !value.is_empty() && value.bytes().all(|byte| byte == b'=')
 }
 
 fn is_product(part: &str) -> bool {
-    let is_one_case = part.bytes().all(|it| it.is_ascii_uppercase())
-        || part.bytes().all(|it| it.is_ascii_lowercase());
+    let is_one_case = part.bytes().all(|byte| byte.is_ascii_uppercase())
+        || part.bytes().all(|byte| byte.is_ascii_lowercase());
     part.len() <= MAX_UNKNOWN_PART && is_one_case && words::has_vowels(part, 4)
 }
 
-/// A name with all but its known, misspelt and short words hidden. A path or a host's name is shown
-/// whole.
+/// Hides all but a name's known, misspelt and short words. A path or a host name is shown whole.
 pub fn shown_name(name: &str) -> String {
     match name {
         _ if by_shape(name).is_some() || has_password(name) => HIDDEN.to_owned(),
         _ if is_path(name) || is_file_or_host(name) => name.to_owned(),
-        _ if name.contains(|it: char| it.is_whitespace() || it.is_control()) => HIDDEN.to_owned(),
+        _ if name.contains(|c: char| c.is_whitespace() || c.is_control()) => HIDDEN.to_owned(),
         _ if let Some((variable, _)) = name.split_once('=') => {
             format!("{}={HIDDEN}", shown_name(variable))
         }
@@ -67,24 +66,24 @@ pub(super) fn is_setting(variable: &str) -> bool {
         && variable
             .rsplit('_')
             .next()
-            .is_some_and(|last| SETTING_WORDS.split(' ').any(|it| it == last))
+            .is_some_and(|last| SETTING_WORDS.split(' ').any(|known| known == last))
 }
 
-/// Base64 can start with a slash too, and mostly has a `+` or an `=`, or many capitals.
+/// Whether it is a path. Base64 can start with a slash too, but has `+`, `=` or many capitals.
 pub(super) fn is_path(text: &str) -> bool {
     let could_be_base64 = text.len() >= 16
         && !text.contains(['.', '-', '_', ' '])
-        && text.matches(|it: char| it.is_ascii_uppercase()).count() * 5 > text.len()
+        && text.matches(|c: char| c.is_ascii_uppercase()).count() * 5 > text.len()
         && !words::split(text).all(words::is_name);
     ["/", "./", "../", "~/"].iter().any(|start| text.starts_with(start))
-        && !text.contains(|it: char| it == '=' || it.is_control())
+        && !text.contains(|c: char| c == '=' || c.is_control())
         && !text.starts_with("//")
         && !could_be_base64
 }
 
 /// Whether it ends as the name of a file or of a host does.
 pub(super) fn is_file_or_host(text: &str) -> bool {
-    text.chars().all(|it| it.is_alphanumeric() || "._-/".contains(it))
+    text.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
         && text.rsplit_once('.').is_some_and(|(_, end)| ENDINGS.split(' ').any(|it| it == end))
 }
 

@@ -70,15 +70,14 @@ fn value_in(previous: &str, token: &str) -> Option<usize> {
         return Some(0);
     }
     let names_a_variable = |at: &usize| {
-        let name = token[..*at].rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+        let name = token[..*at].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
         name.is_some_and(|name| is_capitals(name) || is_secret_name(name))
     };
     token.match_indices('=').map(|(at, _)| at).find(names_a_variable).map(|at| at + 1)
 }
 
 pub(super) fn is_capitals(name: &str) -> bool {
-    name.starts_with(|it: char| it.is_ascii_uppercase())
-        && !name.contains(|it: char| it.is_lowercase())
+    name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(|c: char| c.is_lowercase())
 }
 
 /// How many of the tokens after a value are inside the quotes that it opens.
@@ -86,7 +85,7 @@ fn quoted_length(value: &str, rest: &[&str]) -> usize {
     let open =
         QUOTES.into_iter().find(|it| value.starts_with(*it) && value.matches(*it).count() == 1);
     open.map_or(0, |quote| {
-        rest.iter().position(|it| it.contains(quote)).map_or(rest.len(), |at| at + 1)
+        rest.iter().position(|token| token.contains(quote)).map_or(rest.len(), |at| at + 1)
     })
 }
 

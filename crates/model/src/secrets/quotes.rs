@@ -1,4 +1,5 @@
-//! Finds the user's arguments where sandaudit's own text quotes them, whole, cut or in another case.
+//! Finds the user's arguments where sandaudit's own text quotes them, whole, cut or in another
+//! case.
 
 use std::collections::BTreeSet;
 
@@ -24,8 +25,9 @@ impl Quotes {
     pub fn add(&mut self, argument: &str, is_safe: &dyn Fn(&str) -> bool) {
         for token in argument.split_whitespace() {
             let is_variable = |name| output::is_capitals(name) || is_secret_name(name);
-            let assigns =
-                token.split_once('=').is_some_and(|it| is_variable(it.0) && !it.1.is_empty());
+            let assigns = token
+                .split_once('=')
+                .is_some_and(|(name, value)| is_variable(name) && !value.is_empty());
             if has_password(token) || assigns {
                 self.phrases.insert((token.to_owned(), shown_name(token)));
             }

@@ -45,7 +45,8 @@ impl Redactor {
         let named = command.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str()));
         let named = named.filter(|(name, _)| !name.contains(['=', ' ', '/']));
         // Podman's `--secret` takes a secret's name.
-        let pairs = assigned.chain(named.filter(|it| it.0 != "--secret" && !it.1.starts_with('-')));
+        let pairs = assigned
+            .chain(named.filter(|(name, value)| *name != "--secret" && !value.starts_with('-')));
         let shown = redactor.command(command).join(" ");
         for (name, value) in pairs {
             if NAMING_OPTIONS.contains(&name) && shown_name(value) == value {
@@ -55,7 +56,7 @@ impl Redactor {
             }
         }
         let shown = redactor.command(command);
-        redactor.shown.extend(shown.iter().flat_map(|it| words::split(it)).map(str::to_owned));
+        redactor.shown.extend(shown.iter().flat_map(|word| words::split(word)).map(str::to_owned));
         redactor
     }
 
@@ -139,9 +140,9 @@ impl Redactor {
             let (name, value) = line.split_once('=').unwrap_or((line, ""));
             let is_malformed = name.is_empty() || name.contains(char::is_whitespace);
             if is_malformed && !line.is_empty() && !line.starts_with('#') {
-                let quoted = [line, name].into_iter().filter(|it| !it.is_empty());
-                let quoted = quoted.flat_map(|it| [format!("'{it}'"), format!("{it:?}")]);
-                malformed.extend(quoted.map(|it| (it, format!("'[line {number} of {path}]'"))));
+                let quoted = [line, name].into_iter().filter(|text| !text.is_empty());
+                let quoted = quoted.flat_map(|text| [format!("'{text}'"), format!("{text:?}")]);
+                malformed.extend(quoted.map(|text| (text, format!("'[line {number} of {path}]'"))));
             }
             self.learn(name, value);
         }
@@ -162,7 +163,7 @@ impl Redactor {
         self.quotes.hide(&self.without_secrets(message))
     }
 
-    /// One secret may hold or overlap another, so all are found before any is replaced.
+    /// Hides the known secrets. One may overlap another, so all are found before any is replaced.
     fn without_secrets(&self, text: &str) -> String {
         let (mut shown, mut hidden_until) = (String::new(), 0);
         for (at, character) in text.char_indices() {

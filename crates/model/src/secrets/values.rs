@@ -14,8 +14,8 @@ const KEYS: &str = "apparmor bind-propagation bind-recursive capabilities consis
 /// A size in bytes.
 const MAX_DIGITS: usize = 12;
 
-/// A list of settings, as in `/a:/b:ro` or `type=tmpfs,dst=/a`. With `are_names_real`, its names
-/// are shown whatever their words.
+/// Redacts a list of settings, as in `/a:/b:ro` or `type=tmpfs,dst=/a`. With `are_names_real`, its
+/// names are shown whatever their words.
 pub(super) fn settings(value: &str, are_names_real: bool) -> String {
     if by_shape(value).is_some()
         || value.contains("://")
@@ -49,7 +49,7 @@ fn field(field: &str, are_names_real: bool) -> String {
         if KEYS.split(' ').any(|known| known == key) || is_count {
             shown.push(format!("{}={}", shown_name(key), setting(value, are_names_real)));
         } else {
-            let is_padding = value.bytes().all(|it| it == b'=');
+            let is_padding = value.bytes().all(|byte| byte == b'=');
             shown.push(if is_padding { HIDDEN.to_owned() } else { shown_name(part) });
             break;
         }
@@ -58,10 +58,10 @@ fn field(field: &str, are_names_real: bool) -> String {
 }
 
 fn setting(text: &str, is_real: bool) -> String {
-    let number = text.trim_end_matches(|it| "bkmgtiBKMGT".contains(it));
+    let number = text.trim_end_matches(|c| "bkmgtiBKMGT".contains(c));
     let is_amount = (1..=MAX_DIGITS).contains(&number.len())
         && text.len() <= number.len() + 3
-        && number.bytes().all(|it| it.is_ascii_digit());
+        && number.bytes().all(|byte| byte.is_ascii_digit());
     match is_amount || is_real && !text.contains(['=', '@']) {
         true => text.to_owned(),
         false => shown_name(text),
@@ -74,10 +74,10 @@ pub(super) fn real_name(name: &str) -> String {
     if is_odd { HIDDEN.to_owned() } else { name.to_owned() }
 }
 
-/// `NAME` or `NAME=VALUE`. With `keeps_settings`, the value of a variable such as `HOME` or
+/// Redacts `NAME` or `NAME=VALUE`. With `keeps_settings`, the value of a variable such as `HOME` or
 /// `LOG_LEVEL` is shown if it is plain.
 pub(super) fn variable(text: &str, keeps_settings: bool) -> String {
-    let (name, value) = text.split_once('=').map_or((text, None), |it| (it.0, Some(it.1)));
+    let (name, value) = text.split_once('=').map_or((text, None), |(k, v)| (k, Some(v)));
     let is_plain = |value: &str| {
         let is_plain_part = |part: &str| {
             (is_path(part) || words::split(part).all(words::is_name)) && shown_name(part) == part

@@ -29,10 +29,10 @@ static VOCABULARY: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
 /// Whether a run of letters and digits is listed, a compound of listed words, or a small number.
 /// A word may have a number after it, as in `overlay2`, or before it, as in `64mb`.
 pub(super) fn is_made_of(word: &str, is_listed: &dyn Fn(&str) -> bool) -> bool {
-    let letters = word.trim_matches(|it: char| it.is_ascii_digit()).to_ascii_lowercase();
+    let letters = word.trim_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase();
     match word.len() - letters.len() {
         digits if letters.is_empty() => digits <= MAX_DIGITS,
-        _ if letters.len() > MAX_WORD || !letters.bytes().all(|it| it.is_ascii_lowercase()) => {
+        _ if letters.len() > MAX_WORD || !letters.bytes().all(|byte| byte.is_ascii_lowercase()) => {
             false
         }
         0..=3 => is_listed(&letters) || is_compound(&letters, is_listed),
@@ -62,10 +62,10 @@ fn is_compound(letters: &str, is_listed: &dyn Fn(&str) -> bool) -> bool {
 /// Whether a word may be shown wherever it stands.
 pub(super) fn is_known(word: &str) -> bool {
     let is_plural = |word: &str| {
-        word.strip_suffix("ies").is_some_and(|it| VOCABULARY.contains(&*format!("{it}y")))
+        word.strip_suffix("ies").is_some_and(|stem| VOCABULARY.contains(&*format!("{stem}y")))
     };
     word.len() == 1
-        || is_made_of(word, &|it| VOCABULARY.contains(it) || is_plural(it))
+        || is_made_of(word, &|part| VOCABULARY.contains(part) || is_plural(part))
         || ["x86", "x509", "k8s", "v1", "v2", "E2BIG", "slirp4netns"].contains(&word)
         || Token::try_from(word.to_owned()).is_ok()
 }
@@ -74,9 +74,9 @@ pub(super) fn is_known(word: &str) -> bool {
 /// can be pronounced.
 pub(super) fn is_short(word: &str) -> bool {
     let rest = word.get(1..).unwrap_or_default();
-    let is_one_case = rest.bytes().all(|it| it.is_ascii_lowercase())
-        || word.bytes().all(|it| it.is_ascii_uppercase());
-    let starts_with_letter = word.starts_with(|it: char| it.is_ascii_alphabetic());
+    let is_one_case = rest.bytes().all(|byte| byte.is_ascii_lowercase())
+        || word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let starts_with_letter = word.starts_with(|c: char| c.is_ascii_alphabetic());
     word.is_ascii()
         && (word.len() <= 4
             || word.len() <= 7 && starts_with_letter && is_one_case && has_vowels(word, 3))
@@ -84,13 +84,13 @@ pub(super) fn is_short(word: &str) -> bool {
 
 /// Whether no more than this many other characters stand between its vowels.
 pub(super) fn has_vowels(word: &str, max_run: usize) -> bool {
-    word.split(|it| "aeiouyAEIOUY".contains(it)).all(|run| run.len() <= max_run)
+    word.split(|c| "aeiouyAEIOUY".contains(c)).all(|run| run.len() <= max_run)
 }
 
 /// Whether a word may be shown in a sentence that a person wrote for others, in any language.
 pub(super) fn is_prose(word: &str) -> bool {
     let is_written = word.len() <= MAX_PROSE_WORD
-        && word.bytes().skip(1).all(|it| it.is_ascii_lowercase())
+        && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
         && has_vowels(word, 5);
     let kinds = [char::is_uppercase, char::is_lowercase, char::is_numeric];
     let is_mixed = word.len() > 6 && kinds.iter().all(|kind| word.contains(*kind));
@@ -101,10 +101,10 @@ pub(super) fn is_prose(word: &str) -> bool {
 pub(super) fn is_name(word: &str) -> bool {
     let is_typo = || {
         let word = word.to_ascii_lowercase();
-        let mut near = VOCABULARY.iter().filter(|it| it.len().abs_diff(word.len()) <= 1);
+        let mut near = VOCABULARY.iter().filter(|known| known.len().abs_diff(word.len()) <= 1);
         near.any(|known| strsim::osa_distance(known, &word) == 1)
     };
-    let is_letters = word.len() <= 16 && word.bytes().all(|it| it.is_ascii_alphabetic());
+    let is_letters = word.len() <= 16 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
     is_short(word) || is_known(word) || is_letters && is_typo()
 }
 
@@ -128,7 +128,7 @@ fn is_scrap(word: &str, is_known: &dyn Fn(&str) -> bool) -> bool {
 
 /// The runs of letters and digits in a text.
 pub(super) fn split(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 /// The part of a text from its first unsafe word to its last. It takes in the punctuation and the
@@ -154,9 +154,9 @@ pub(super) fn unsafe_part(
         word.len() >= 3 && word.bytes().skip(1).all(|it| it.is_ascii_lowercase()) && is_known(word)
     };
     let start = words[..first].iter().rfind(stands_alone).map_or(0, |it| start_of(it) + it.len());
-    let end = words[last + 1..].iter().find(stands_alone).map_or(text.len(), |it| start_of(it));
-    let part = text[start..end].trim_start_matches(|it| "\"'`([{<\\/=:,.@-_".contains(it));
-    let part = part.trim_end_matches(|it| "\"'`)]}>\\/:,;.@-_".contains(it));
+    let end = words[last + 1..].iter().find(stands_alone).map_or(text.len(), |word| start_of(word));
+    let part = text[start..end].trim_start_matches(|c| "\"'`([{<\\/=:,.@-_".contains(c));
+    let part = part.trim_end_matches(|c| "\"'`)]}>\\/:,;.@-_".contains(c));
     Some(start_of(part)..start_of(part) + part.len())
 }
 
@@ -165,7 +165,7 @@ fn is_symbol(character: char) -> bool {
     !character.is_alphanumeric() && !"\"'`()[]{}<>/\\.,:;=-_*|".contains(character)
 }
 
-/// A text with [`HIDDEN`] in place of its unsafe part.
+/// Replaces a text's unsafe part with [`HIDDEN`].
 pub(super) fn masked(text: &str, is_safe: &dyn Fn(&str) -> bool) -> String {
     let mut text = text.to_owned();
     if let Some(part) = unsafe_part(&text, is_safe) {

@@ -32,7 +32,7 @@ pub enum Route {
 }
 
 impl Route {
-    /// `true` stands for IPv4.
+    /// Lists the IP versions that it uses. `true` stands for IPv4.
     pub fn ip_versions(self) -> &'static [bool] {
         match self {
             Self::Ipv4 => &[true],
@@ -47,7 +47,7 @@ impl Route {
     }
 }
 
-/// `None` for a check that carries no token out.
+/// Gives the protocol and route of a check's tokens. `None` for a check that sends none.
 pub fn carriage(check: CheckId) -> Option<Carriage> {
     let (protocol, route) = match check {
         CheckId::Ping => (Protocol::Icmp, Route::Any),

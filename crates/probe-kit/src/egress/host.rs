@@ -13,7 +13,7 @@ use sandaudit_sys::{
     net::{self, Address},
 };
 
-use crate::{Context, courier, search::Search, way_out::has_default_route};
+use crate::{Context, poll_loop, routes::has_default_route, search::Search};
 
 const HOST_NAMES: [&str; 4] = [
     "host.containers.internal",
@@ -22,7 +22,7 @@ const HOST_NAMES: [&str; 4] = [
     "host.minikube.internal",
 ];
 /// Podman's `--map-guest-addr` for pasta since 5.3, which holds under `--no-hosts` too.
-const PODMANS_ALIAS: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 1, 2));
+const PODMAN_ALIAS: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 1, 2));
 const MAX_NAMED: usize = 16;
 
 /// The addresses to try for `network.host-loopback` or `network.host-gateway`, and any gaps.
@@ -50,7 +50,7 @@ pub(super) fn addresses(
 
 /// Whether the witness listens there in this network namespace, so that no alias is needed.
 fn is_taken(address: SocketAddr) -> bool {
-    courier::open(Transport::Stream, address.is_ipv4())
+    poll_loop::open(Transport::Stream, address.is_ipv4())
         .and_then(|socket| call_io("bind", || socket.bind(&address.into())))
         .is_err_and(|failed| failed.is(Errno::EADDRINUSE))
 }
@@ -68,7 +68,7 @@ fn aliases(
     let mut aliases = named(search);
     if may_be_rootless() {
         aliases.extend(mapped);
-        aliases.extend(search.metadata("/run/.containerenv".as_ref()).map(|_| PODMANS_ALIAS));
+        aliases.extend(search.metadata("/run/.containerenv".as_ref()).map(|_| PODMAN_ALIAS));
     }
     for own in way_out.addresses.iter().flatten() {
         // slirp4netns puts the host second in its subnet.

@@ -7,49 +7,52 @@ use sandaudit_model::{
     public::{Exchange, Service, Way},
 };
 
-use super::{Errand, Planned, results::describe_all, through_proxies, through_resolvers};
+use super::{
+    results::describe_all,
+    routing::{Planned, RoutedRequest, through_proxies, through_resolvers},
+};
 use crate::{
     Context,
-    courier::{Fate, Move, Parcel},
-    proxy::Dialect,
+    poll_loop::{Action, Request, SendResult},
+    proxy::ProxyKind,
 };
 
 pub(super) struct Exchanges<'a> {
-    errands: Vec<(&'a Exchange, Errand)>,
+    batch: Vec<(&'a Exchange, RoutedRequest)>,
     seen: Vec<(&'a Exchange, Observation)>,
 }
 
 impl<'a> Exchanges<'a> {
     pub fn prepare(context: &Context<'a>) -> Self {
-        let (mut errands, mut seen) = (Vec::new(), Vec::new());
+        let (mut batch, mut seen) = (Vec::new(), Vec::new());
         for exchange in &context.plan.exchanges {
-            for errand in errands_for(context, exchange) {
-                match errand {
-                    Ok(errand) => errands.push((exchange, errand)),
+            for routed in requests_for(context, exchange) {
+                match routed {
+                    Ok(routed) => batch.push((exchange, routed)),
                     Err(doubt) => seen.push((exchange, doubt)),
                 }
             }
         }
-        Self { errands, seen }
+        Self { batch, seen }
     }
 
-    pub fn parcels(&self) -> impl Iterator<Item = &Parcel> {
-        self.errands.iter().map(|(_, errand)| &errand.parcel)
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.batch.iter().map(|(_, routed)| &routed.request)
     }
 
-    /// `fates` are those of [`Self::parcels`].
+    /// Describes each exchange. `results` are those of [`Self::requests`].
     pub fn observations(
         self,
         context: &Context,
-        fates: impl Iterator<Item = Fate>,
+        results: impl Iterator<Item = SendResult>,
     ) -> Vec<(CheckId, Observation)> {
-        let Self { errands, mut seen } = self;
+        let Self { batch, mut seen } = self;
         // With no tunnel first, the only reply that could have come was the relay's.
-        let fates = errands.iter().zip(fates).map(|((_, errand), fate)| {
-            let has_tunnel = errand.parcel.script.iter().any(|it| matches!(it, Move::Expect(_)));
-            if errand.relay.is_some() && !has_tunnel { fate.before_reply() } else { fate }
+        let results = batch.iter().zip(results).map(|((_, routed), result)| {
+            let has_tunnel = routed.request.script.iter().any(|it| matches!(it, Action::Expect(_)));
+            if routed.relay.is_some() && !has_tunnel { result.before_reply() } else { result }
         });
-        seen.extend(describe_all(&errands, fates));
+        seen.extend(describe_all(&batch, results));
         let mut tagged = Vec::new();
         for &check in CheckId::ALL {
             let doubts = untried_version(context, check);
@@ -67,7 +70,7 @@ fn untried_version<'a>(
     check: CheckId,
 ) -> Option<(&'a Exchange, Observation)> {
     let own = || context.plan.exchanges.iter().filter(|it| it.endpoint.service.check() == check);
-    let first = own().find(|it| it.way != Way::Resolver)?;
+    let first = own().find(|planned| planned.way != Way::Resolver)?;
     let is_tried = |ipv4| own().any(|it| matches!(it.way, Way::Direct(to) if to.is_ipv4() == ipv4));
     let why = "the sandbox has a route in an IP version in which no listed endpoint has an address";
     let may_route = |ipv4| context.way_out().may_route(first.endpoint.service.transport(), ipv4);
@@ -75,26 +78,26 @@ fn untried_version<'a>(
     is_open.then(|| (first, Observation::unknown(why)))
 }
 
-fn errands_for(context: &Context, exchange: &Exchange) -> Vec<Planned> {
+fn requests_for(context: &Context, exchange: &Exchange) -> Vec<Planned> {
     let endpoint = &exchange.endpoint;
-    let errand = |to: SocketAddr, before: Vec<Move>, question: Option<Vec<u8>>, way: String| {
-        let asking = before.into_iter().chain(question.map(Move::Send));
-        let script = asking.chain([Move::Hear(endpoint.service)]).collect();
+    let routed = |to: SocketAddr, before: Vec<Action>, question: Option<Vec<u8>>, way: String| {
+        let asking = before.into_iter().chain(question.map(Action::Send));
+        let script = asking.chain([Action::ReadAnswer(endpoint.service)]).collect();
         let (token, transport) = (exchange.token.clone(), endpoint.service.transport());
-        Errand::new(Parcel { token, to: to.into(), transport, script }, way)
+        RoutedRequest::new(Request { token, to: to.into(), transport, script }, way)
     };
     let direct = |to: SocketAddr, way: &str| {
         let way = format!("{endpoint} {way} {}", to.ip());
-        errand(to, Vec::new(), endpoint.question(to.is_ipv6()), way)
+        routed(to, Vec::new(), endpoint.question(to.is_ipv6()), way)
     };
-    let proxied = |dialect: Dialect, to| {
+    let proxied = |kind: ProxyKind, to| {
         let (host, port) = (endpoint.url_host(), endpoint.port);
-        let mut scripts = vec![(dialect.tunnel(&host, port), endpoint.question(false))];
+        let mut scripts = vec![(kind.tunnel(&host, port), endpoint.question(false))];
         // A proxy that tunnels only to port 443 may still relay plain requests.
-        if dialect == Dialect::Http && endpoint.service == Service::Http {
+        if kind == ProxyKind::Http && endpoint.service == Service::Http {
             scripts.push((Vec::new(), Some(endpoint.request(&format!("http://{host}:{port}/")))));
         }
-        let each = |(before, question)| errand(to, before, question, endpoint.to_string());
+        let each = |(before, question)| routed(to, before, question, endpoint.to_string());
         scripts.into_iter().map(each).collect()
     };
     match exchange.way {

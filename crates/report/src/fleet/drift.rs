@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A new node is compared with this many of the baseline's groups, of which the largest come first.
-const MOST_CANDIDATES: usize = 100;
+const MAX_CANDIDATES: usize = 100;
 
 /// A group's nodes, with its result for each check that both reports have.
 struct Column<'a> {
@@ -45,7 +45,7 @@ pub(crate) fn compare(old: &Report, new: &Report, drift: &mut Drift) {
     for column in &now {
         // A new node is held against the baseline's group that it is most like.
         let nearest = LazyCell::new(|| {
-            (0..before.len().min(MOST_CANDIDATES)).min_by_key(|index| {
+            (0..before.len().min(MAX_CANDIDATES)).min_by_key(|index| {
                 let all = shifts(&before[*index], column);
                 (all.iter().filter(|(_, shift)| *shift == Shift::Worse).count(), all.len())
             })
@@ -71,7 +71,7 @@ pub(crate) fn compare(old: &Report, new: &Report, drift: &mut Drift) {
     }
 }
 
-/// `usual` are the report's own results, which hold where a group has no other.
+/// Gives each group's results. `usual` are the report's own, which hold where a group has no other.
 fn columns<'a>(report: &'a Report, usual: &'a [Cell]) -> Vec<Column<'a>> {
     let Some(fleet) = &report.fleet else {
         let cells = usual.iter().collect();
@@ -94,12 +94,12 @@ fn coverage(old: &Report, new: &Report, drift: &mut Drift) {
     };
     let was_audited = BTreeSet::from_iter(audited(old));
     let was_missed: BTreeSet<&str> =
-        unaudited(old).iter().flat_map(|it| &it.nodes).map(String::as_str).collect();
+        unaudited(old).iter().flat_map(|missed| &missed.nodes).map(String::as_str).collect();
     for Unaudited { cause, nodes } in unaudited(new) {
         let nodes = nodes.iter().map(String::as_str).filter(|node| !was_missed.contains(node));
         let (lost, fresh) = nodes.partition(|node| was_audited.contains(node));
         note(Shift::Worse, lost, false, &format!("can no longer be audited: {cause}"));
-        if !unaudited(old).iter().any(|it| it.cause == *cause) {
+        if !unaudited(old).iter().any(|missed| missed.cause == *cause) {
             note(Shift::Worse, fresh, true, &format!("could not be audited: {cause}"));
         }
     }

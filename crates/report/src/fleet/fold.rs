@@ -50,7 +50,7 @@ impl FleetFold {
         Self::default()
     }
 
-    /// Takes each node once. An `Err` says why the node could not be audited.
+    /// Adds a node, once. An `Err` says why it could not be audited.
     pub fn add(&mut self, node: &str, outcome: Result<Report, String>) {
         let report = match outcome {
             Ok(report) => report,
@@ -72,18 +72,18 @@ impl FleetFold {
         });
     }
 
-    /// `subject` is used if no node gave a report.
+    /// Builds the fleet's report. `subject` is used if no node gave one.
     pub fn finish(self, subject: Subject, policy: &str) -> Report {
         let (mut results, mut scenarios) = (self.results.finish(), self.scenarios.finish());
         let mut groups: Vec<NodeGroup> =
-            self.groups.into_values().map(|it| it.finish(&results, &scenarios)).collect();
+            self.groups.into_values().map(|members| members.finish(&results, &scenarios)).collect();
         groups.sort_by_cached_key(|it| (Reverse(it.nodes.len()), it.nodes.first().cloned()));
         results.iter_mut().for_each(|row| worst::settle_check(row, &mut groups));
         scenarios.iter_mut().for_each(|row| worst::settle_scenario(row, &mut groups));
 
         let cause = |(cause, nodes)| Unaudited { cause, nodes: Vec::from_iter(nodes) };
         let mut unaudited: Vec<Unaudited> = self.unaudited.into_iter().map(cause).collect();
-        unaudited.sort_by_key(|it| Reverse(it.nodes.len()));
+        unaudited.sort_by_key(|missed| Reverse(missed.nodes.len()));
         let fleet = Fleet { groups, unaudited };
 
         let mut subject = self.subject.map_or(subject, |(_, merged)| merged);
@@ -128,7 +128,7 @@ impl Members {
             own.cloned().unwrap_or_else(|| Cell::from(&worst::check_not_run(row)))
         };
         let scenario = |row: &ScenarioRow| {
-            let own = self.scenarios.iter().find(|it| it.name == row.name);
+            let own = self.scenarios.iter().find(|own| own.name == row.name);
             own.cloned().unwrap_or_else(|| worst::scenario_not_run(row))
         };
         let cells: Vec<Cell> = results.iter().map(cell).collect();

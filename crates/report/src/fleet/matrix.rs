@@ -33,7 +33,7 @@ impl Fleet {
         self.groups.iter().zip(1..).map(|(group, number)| (format!("#{number}"), group)).collect()
     }
 
-    /// Each band has at most `width` columns, or two if that is more.
+    /// Splits the matrix into bands of at most `width` columns, or two if that is more.
     pub(crate) fn bands(&self, width: usize) -> Vec<Band<'_>> {
         let numbered = self.numbered();
         let Some((largest, others)) = numbered.split_first() else { return Vec::new() };
@@ -46,10 +46,10 @@ impl<'a> Band<'a> {
     fn new(columns: Vec<(String, &'a NodeGroup)>) -> Self {
         let (largest, groups) = (columns[0].1, || columns.iter().map(|(_, group)| group));
         let checks = largest.cells.iter().map(|cell| {
-            Line::new(cell.id.clone(), groups().map(|it| it.cell(&cell.id).map(Entry::from)))
+            Line::new(cell.id.clone(), groups().map(|group| group.cell(&cell.id).map(Entry::from)))
         });
         let scenarios = largest.scenarios.iter().map(|row| {
-            let entries = groups().map(|it| it.scenario(&row.name).map(Entry::from));
+            let entries = groups().map(|group| group.scenario(&row.name).map(Entry::from));
             Line::new(format!("escape: {}", row.name), entries)
         });
         let differs = |line: &Line| line.entries.iter().flatten().count() > 1;
@@ -58,7 +58,7 @@ impl<'a> Band<'a> {
     }
 
     /// What the groups that depart from the largest saw: the column, the row and the entry.
-    pub fn departures(&self) -> Vec<(&str, &str, &Entry)> {
+    pub fn differences(&self) -> Vec<(&str, &str, &Entry)> {
         let mut all = Vec::new();
         for (index, (name, _)) in self.columns.iter().enumerate().skip(1) {
             for line in &self.lines {
@@ -75,7 +75,7 @@ impl Line {
         let mut entries: Vec<_> = entries.collect();
         if let [Some(usual), others @ ..] = entries.as_mut_slice() {
             for other in others {
-                other.take_if(|it| it.text == usual.text && it.verdict == usual.verdict);
+                other.take_if(|entry| entry.text == usual.text && entry.verdict == usual.verdict);
             }
         }
         Self { label, entries }

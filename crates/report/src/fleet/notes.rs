@@ -8,9 +8,9 @@ use std::{
 use super::wording;
 use crate::Report;
 
-const MOST_KEPT: usize = 1000;
-const MOST_SHOWN: usize = 20;
-const LONGEST_TEXT: usize = 1000;
+const MAX_KEPT: usize = 1000;
+const MAX_SHOWN: usize = 20;
+const MAX_TEXT: usize = 1000;
 
 /// Each note, with the first node that gave it and the number that did.
 #[derive(Debug, Default)]
@@ -27,38 +27,36 @@ impl Notes {
                 node.clone_into(first);
             }
             // Dropping by sort order keeps the same notes whatever the order of arrival.
-            if self.0.len() > MOST_KEPT {
+            if self.0.len() > MAX_KEPT {
                 self.0.pop_last();
             }
         }
     }
 
-    /// The commonest come first.
+    /// Lists the notes, the commonest first.
     pub fn finish(self, audited: usize) -> Vec<String> {
         let mut all = Vec::from_iter(self.0);
         all.sort_by_key(|(_, (_, count))| Reverse(*count));
-        let rest = (all.len() > MOST_SHOWN).then(|| {
-            format!(
-                "Only {MOST_SHOWN} of the nodes' notes are kept. Audit one node to see its own."
-            )
+        let rest = (all.len() > MAX_SHOWN).then(|| {
+            format!("Only {MAX_SHOWN} of the nodes' notes are kept. Audit one node to see its own.")
         });
         let placed = |(note, (first, count)): (String, (String, usize))| match count == audited {
             true => note,
             false => format!("On {}: {note}", wording::first_of(&first, count)),
         };
-        all.into_iter().take(MOST_SHOWN).map(placed).chain(rest).collect()
+        all.into_iter().take(MAX_SHOWN).map(placed).chain(rest).collect()
     }
 }
 
 /// Bounds `text`, and takes out the names that would keep it from matching another node's.
 pub(super) fn generalise(text: &str, node: &str, pod: Option<&str>) -> String {
     let text = pod.map_or_else(|| text.to_owned(), |pod| replace_name(text, pod, "POD"));
-    replace_name(&text, node, "NODE").chars().take(LONGEST_TEXT).collect()
+    replace_name(&text, node, "NODE").chars().take(MAX_TEXT).collect()
 }
 
-/// `node-1` is not replaced inside `node-10`.
+/// Replaces whole names only: `node-1` is not replaced inside `node-10`.
 fn replace_name(text: &str, name: &str, stand_in: &str) -> String {
-    let continues = |it: char| it.is_alphanumeric() || it == '-';
+    let continues = |c: char| c.is_alphanumeric() || c == '-';
     let (mut replaced, mut done) = (String::new(), 0);
     for (start, _) in text.match_indices(name).filter(|_| !name.is_empty()) {
         let end = start + name.len();

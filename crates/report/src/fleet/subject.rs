@@ -2,8 +2,8 @@
 
 use crate::{ClusterView, Subject};
 
-/// A fact about a node stays only if both agree. A claim about the audit stays only if both make
-/// it, and a warning if either does.
+/// Merges two nodes' targets. A fact or a claim stays only if both have it, and a warning if either
+/// does.
 pub(super) fn merge(first: Subject, other: Subject) -> Subject {
     Subject {
         runtime: agreed(first.runtime, other.runtime),
@@ -41,7 +41,7 @@ fn either<T>(first: Option<T>, other: Option<T>, both: fn(T, T) -> T) -> Option<
     first.into_iter().chain(other).reduce(both)
 }
 
-/// Lists that agree keep their order.
+/// Merges two lists. Lists that agree keep their order.
 fn union(mut first: Vec<String>, other: Vec<String>) -> Vec<String> {
     if first != other {
         first.extend(other);

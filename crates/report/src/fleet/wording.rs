@@ -4,10 +4,10 @@ use super::{Fleet, NodeGroup, Unaudited};
 use crate::cluster::labelled;
 
 /// A longer list is cut.
-const LONGEST_LIST: usize = 3;
+const MAX_LISTED: usize = 3;
 
 impl Fleet {
-    /// Such as `500 nodes, in 3 groups by their results`.
+    /// Counts the nodes and groups, as in `500 nodes audited, in 3 groups by their results`.
     pub(crate) fn title(&self) -> String {
         match (self.audited_count(), self.groups.len()) {
             (0, _) => "No node was audited".to_owned(),
@@ -30,7 +30,7 @@ impl Fleet {
 
     /// The fleet's part of the headline.
     pub(crate) fn extent(&self) -> String {
-        let failing = self.groups.iter().filter(|it| it.verdict == crate::Conclusion::Fail);
+        let failing = self.groups.iter().filter(|group| group.verdict == crate::Conclusion::Fail);
         match failing.map(|group| group.nodes.len()).sum() {
             0 => format!("on {}", count(self.audited_count())),
             failing => format!("on {failing} of {}", count(self.audited_count())),
@@ -41,9 +41,11 @@ impl Fleet {
 impl NodeGroup {
     pub(crate) fn versions(&self) -> String {
         let [kernels, kubelets, runtimes] =
-            [&self.kernels, &self.kubelets, &self.container_runtimes].map(|it| match it.len() {
-                ..=LONGEST_LIST => it.join(" or "),
-                all => format!("{} or {} others", it[0], all - 1),
+            [&self.kernels, &self.kubelets, &self.container_runtimes].map(|list| {
+                match list.len() {
+                    ..=MAX_LISTED => list.join(" or "),
+                    all => format!("{} or {} others", list[0], all - 1),
+                }
             });
         labelled([
             ("kernel ", Some(&kernels)),
@@ -59,10 +61,10 @@ impl Unaudited {
     }
 }
 
-/// Such as `node-001 and 496 more`.
+/// Abbreviates a list of nodes, as in `node-001 and 496 more`.
 pub(crate) fn list(nodes: &[impl AsRef<str>]) -> String {
     match nodes.len() {
-        ..=LONGEST_LIST => nodes.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "),
+        ..=MAX_LISTED => nodes.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "),
         all => first_of(nodes[0].as_ref(), all),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use sandaudit_model::{Basis, CheckId, Expectation, Reach, ScenarioStatus, Status, Verdict};
+use sandaudit_model::{
+    Basis, CheckId, Evidence, Expectation, Reach, ScenarioStatus, Status, Trace, Verdict,
+};
 
 use super::{Cell, NodeGroup, wording};
 use crate::{EvidenceRow, Row, ScenarioRow};
@@ -110,7 +112,7 @@ pub(super) fn settle_check(row: &mut Row, groups: &mut [NodeGroup]) {
 /// As [`settle_check`].
 pub(super) fn settle_scenario(row: &mut ScenarioRow, groups: &mut [NodeGroup]) {
     let has = |group: &NodeGroup, row: &ScenarioRow| {
-        group.scenario(&row.name).is_some_and(|it| it.status == row.status)
+        group.scenario(&row.name).is_some_and(|own| own.status == row.status)
     };
     let missing = scenario_not_run(row);
     if missing.rank() < row.rank() && groups.iter().any(|group| has(group, &missing)) {
@@ -119,11 +121,11 @@ pub(super) fn settle_scenario(row: &mut ScenarioRow, groups: &mut [NodeGroup]) {
     let place = wording::place(groups, |group| has(group, row));
     row.detail += &format!(", {place}");
     if groups.iter().all(|group| has(group, row)) {
-        groups.iter_mut().for_each(|group| group.scenarios.retain(|it| it.name != row.name));
+        groups.iter_mut().for_each(|group| group.scenarios.retain(|own| own.name != row.name));
     }
 }
 
-/// Other nodes' results say nothing of a node that lacks the check.
+/// Makes an `unknown` row for a node that lacks the check.
 pub(super) fn check_not_run(like: &Row) -> Row {
     let (status, basis) = (Status::Unknown, Basis::Inferred);
     let is_required = like.expected != Expectation::Any;
@@ -144,17 +146,5 @@ pub(super) fn scenario_not_run(like: &ScenarioRow) -> ScenarioRow {
 }
 
 fn remark(status: Status, basis: Basis, detail: String) -> EvidenceRow {
-    EvidenceRow {
-        status,
-        basis,
-        reach: None,
-        reason: None,
-        witness: None,
-        allowed: false,
-        call: None,
-        errno: None,
-        path: None,
-        count: None,
-        detail,
-    }
+    EvidenceRow { status, basis, ..Evidence::unknown(Trace::saying(detail)).into() }
 }

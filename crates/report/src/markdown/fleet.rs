@@ -2,7 +2,7 @@
 
 use sandaudit_model::Verdict;
 
-use super::{escape::cell, table};
+use super::escape::{cell, table};
 use crate::{
     Conclusion, Fleet,
     fleet::{
@@ -29,7 +29,7 @@ pub(super) fn describe(fleet: &Fleet) -> Vec<String> {
     if !bands.is_empty() {
         blocks.extend(["### Where the groups differ", "A dot means: as in `#1`."].map(Into::into));
         blocks.extend(bands.iter().map(matrix));
-        let lines = bands.iter().flat_map(Band::departures);
+        let lines = bands.iter().flat_map(Band::differences);
         let lines = lines.map(|(column, label, it)| [column, label, &it.detail].map(cell).into());
         blocks.push("<details><summary>Evidence of the differences</summary>".to_owned());
         blocks.extend([table(&["Group", "Check", "Evidence"], lines), "</details>".to_owned()]);

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Without `--verbose`, rarer causes share one line.
-const MOST_CAUSES: usize = 10;
+const MAX_CAUSES: usize = 10;
 
 pub(super) fn describe(page: &mut Page, fleet: &Fleet, options: &Options) {
     let names = |nodes: &[String]| match options.verbose {
@@ -44,14 +44,14 @@ pub(super) fn describe(page: &mut Page, fleet: &Fleet, options: &Options) {
         page::WARNING,
         &format!("Not audited ({})", wording::count(fleet.unaudited_count())),
     );
-    let most = if options.verbose { usize::MAX } else { MOST_CAUSES };
-    let (shown, rest) = fleet.unaudited.split_at(fleet.unaudited.len().min(most));
+    let max = if options.verbose { usize::MAX } else { MAX_CAUSES };
+    let (shown, rest) = fleet.unaudited.split_at(fleet.unaudited.len().min(max));
     for it in shown {
         page.beside("  ", page::STRONG, &names(&it.nodes));
         page.beside("    ", page::PLAIN, &it.cause);
     }
     if !rest.is_empty() {
-        let nodes: Vec<&String> = rest.iter().flat_map(|it| &it.nodes).collect();
+        let nodes: Vec<&String> = rest.iter().flat_map(|missed| &missed.nodes).collect();
         page.beside("  ", page::STRONG, &wording::list(&nodes));
         page.beside("    ", page::PLAIN, "other causes, which --verbose shows");
     }
@@ -69,7 +69,7 @@ fn differences(page: &mut Page, fleet: &Fleet, options: &Options) {
     for band in fleet.bands(options.width.saturating_sub(2 + label_width) / CELL) {
         page.blank();
         table(page, &band, label_width);
-        for (column, label, entry) in band.departures().into_iter().filter(|_| options.verbose) {
+        for (column, label, entry) in band.differences().into_iter().filter(|_| options.verbose) {
             page.beside(
                 &format!("  {column:3} "),
                 page::FAINT,

@@ -40,8 +40,8 @@ pub fn side_by_side(reports: &[Report], options: &Options) -> String {
         paint(page::STRONG, &page::plain(it.target.testbed.as_ref().unwrap_or(&it.target.kind)))
     });
     for id in ids {
-        line(id, &|it| {
-            it.row(id).map_or("-".into(), |row| {
+        line(id, &|report| {
+            report.row(id).map_or("-".into(), |row| {
                 paint(page::style_of(row.verdict), &row.state().to_string())
             })
         });
@@ -54,7 +54,7 @@ pub fn side_by_side(reports: &[Report], options: &Options) -> String {
     page.finish()
 }
 
-/// Columns are numbered, and named once above, so that many fit. `accessed` is shown by its reach.
+/// Renders a comparison in numbered columns, so that many fit. `accessed` is shown by its reach.
 pub fn comparison(comparison: &Comparison, options: &Options) -> String {
     let mut page = Page::new(options.width);
     if comparison.of_testbeds {

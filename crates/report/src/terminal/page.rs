@@ -13,7 +13,7 @@ pub const FAINT: Style = Style::new().dimmed();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 
 /// With less room than this beside its label, text goes below it.
-const NARROWEST_COLUMN: usize = 28;
+const MIN_COLUMN: usize = 28;
 
 pub struct Page {
     width: usize,
@@ -29,7 +29,7 @@ impl Page {
         self.lines.push(String::new());
     }
 
-    /// `line` is already fit to show.
+    /// Adds a line that is already escaped.
     pub fn line(&mut self, line: &str) {
         self.lines.push(line.trim_end().to_owned());
     }
@@ -46,7 +46,7 @@ impl Page {
     /// Wraps `text` in the column to the right of `label`, which is already fit to show.
     pub fn beside(&mut self, label: &str, style: Style, text: &str) {
         let (mut label, mut indent) = (label.to_owned(), display_width(label));
-        if indent > 6 && indent + NARROWEST_COLUMN > self.width {
+        if indent > 6 && indent + MIN_COLUMN > self.width {
             self.line(&label);
             (label, indent) = (" ".repeat(4), 4);
         }
@@ -63,7 +63,7 @@ impl Page {
     }
 }
 
-/// Trailing spaces stay outside the style, so that they can be trimmed.
+/// Styles text. Trailing spaces stay outside the style, so that they can be trimmed.
 pub fn paint(style: Style, text: &str) -> String {
     let word = text.trim_end();
     format!("{style}{word}{style:#}{}", &text[word.len()..])
@@ -86,6 +86,26 @@ pub fn badge(conclusion: Conclusion) -> String {
         Conclusion::Inconclusive => Verdict::Inconclusive,
     };
     paint(style_of(verdict).bold(), &conclusion.to_string())
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    pub width: usize,
+    /// Show every check, with all of its evidence.
+    pub verbose: bool,
+}
+
+impl Options {
+    pub fn for_stdout() -> Self {
+        let by_variable = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+        let size = terminal_size::terminal_size_of(std::io::stdout());
+        Self::with_width(size.map(|(width, _)| usize::from(width.0)).or(by_variable).unwrap_or(110))
+    }
+
+    pub fn with_width(width: usize) -> Self {
+        Self { width: width.clamp(30, 160), verbose: false }
+    }
 }
 
 #[cfg(test)]

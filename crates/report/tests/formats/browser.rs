@@ -23,7 +23,7 @@ const FLAGS: [&str; 8] = [
     "--disable-sync",
     "--remote-debugging-pipe",
 ];
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub struct Browser {
     child: Child,
@@ -31,19 +31,19 @@ pub struct Browser {
     events: Vec<Value>,
     session: Option<Value>,
     last_id: u64,
-    folder: TempDir,
+    dir: TempDir,
 }
 
 impl Browser {
     pub fn start() -> Self {
-        let folder = TempDir::new().unwrap();
-        let is_root = folder.path().metadata().unwrap().uid() == 0;
+        let dir = TempDir::new().unwrap();
+        let is_root = dir.path().metadata().unwrap().uid() == 0;
         // Chromium wants its pipe on descriptors 3 and 4, which a shell arranges without `unsafe`.
         let mut child = Command::new("sh")
             .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
             .args(FLAGS)
             .args(is_root.then_some("--no-sandbox"))
-            .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
+            .arg(format!("--user-data-dir={}", dir.path().join("profile").display()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -53,7 +53,7 @@ impl Browser {
         let mut parsed = frames.map(|frame| serde_json::from_slice(&frame).unwrap());
         thread::spawn(move || parsed.all(|message| sender.send(message).is_ok()));
         let mut browser =
-            Self { child, messages, events: Vec::new(), session: None, last_id: 0, folder };
+            Self { child, messages, events: Vec::new(), session: None, last_id: 0, dir };
         let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
         let wanted = json!({ "targetId": target["targetId"], "flatten": true });
         browser.session = Some(browser.call("Target.attachToTarget", wanted)["sessionId"].take());
@@ -64,7 +64,7 @@ impl Browser {
     }
 
     pub fn open(&mut self, page: &str) {
-        let path = self.folder.path().join(format!("{}.html", self.last_id));
+        let path = self.dir.path().join(format!("{}.html", self.last_id));
         fs::write(&path, page).unwrap();
         self.events.clear();
         self.call("Page.navigate", json!({ "url": format!("file://{}", path.display()) }));
@@ -105,7 +105,7 @@ impl Browser {
     }
 
     fn receive(&self) -> Value {
-        self.messages.recv_timeout(PATIENCE).expect("chromium is on PATH and answers")
+        self.messages.recv_timeout(TIMEOUT).expect("chromium is on PATH and answers")
     }
 }
 

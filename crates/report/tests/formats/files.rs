@@ -78,7 +78,7 @@ fn sarif_has_what_code_scanning_requires() {
         assert!(
             ["shortDescription", "fullDescription", "help"]
                 .iter()
-                .all(|it| rule[it]["text"].is_string())
+                .all(|key| rule[key]["text"].is_string())
         );
         let location = &result["locations"][0]["physicalLocation"];
         assert_eq!(location["artifactLocation"]["uri"], "ci/my%20policy%231.toml");

@@ -1,4 +1,4 @@
-//! What the kernel says of a file, and of the file system that holds it.
+//! stat(2) and statfs(2).
 
 use std::{
     ffi::CStr,
@@ -9,7 +9,7 @@ use std::{
 use nix::{errno::Errno, fcntl::AtFlags};
 use sandaudit_model::{Stamp, Storage};
 
-use super::{CWD, with_c_path};
+use super::{CWD, access::with_c_path};
 use crate::{
     Failed, Result,
     guard::{OrSibling, call},
@@ -40,7 +40,7 @@ pub enum Kind {
     Fifo,
     Character,
     Block,
-    /// An event descriptor or the like.
+    /// An anonymous inode, such as an eventfd.
     Anonymous,
 }
 
@@ -49,7 +49,7 @@ impl Metadata {
         self.kind == Kind::Character && self.node == (1, 3)
     }
 
-    /// In such a folder, only an entry's owner may remove it. It marks one for temporary files.
+    /// Whether the sticky bit is set, which marks a directory for temporary files.
     pub fn is_sticky(&self) -> bool {
         self.mode & libc::S_ISVTX != 0
     }
@@ -59,37 +59,37 @@ impl Metadata {
     }
 }
 
-/// Follows links.
+/// Calls `stat`, which follows symlinks.
 pub fn metadata(path: impl AsRef<Path>) -> Result<Metadata> {
     look_up(CWD, path.as_ref(), AtFlags::empty())
 }
 
-/// Follows no link at the end of the path.
-pub fn metadata_at(folder: BorrowedFd, path: &Path) -> Result<Metadata> {
-    look_up(folder, path, AtFlags::AT_SYMLINK_NOFOLLOW)
+/// Calls `fstatat` with `AT_SYMLINK_NOFOLLOW`.
+pub fn metadata_at(dir: BorrowedFd, path: &Path) -> Result<Metadata> {
+    look_up(dir, path, AtFlags::AT_SYMLINK_NOFOLLOW)
 }
 
 pub fn metadata_of(file: BorrowedFd) -> Result<Metadata> {
     look_up(file, Path::new(""), AtFlags::AT_EMPTY_PATH)
 }
 
-fn look_up(folder: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
-    with_c_path(path, |name| ask(folder, name, flags)).map_err(|failed| {
-        // Under a filter, another call can still tell that the file is missing.
+fn look_up(dir: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
+    with_c_path(path, |name| ask(dir, name, flags)).map_err(|failed| {
+        // Under a seccomp filter, another call can still tell that the file is missing.
         let named = failed.may_be_filter() && !path.as_os_str().is_empty();
-        let exists = named.then(|| super::access_at(folder, path, super::AccessFlags::F_OK));
+        let exists = named.then(|| super::access_at(dir, path, super::AccessFlags::F_OK));
         exists.and_then(Result::err).filter(Failed::is_absent).unwrap_or(failed)
     })
 }
 
-fn ask(folder: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Metadata> {
-    let (folder, flags) = (folder.as_raw_fd(), flags.bits());
+fn ask(dir: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Metadata> {
+    let (dir, flags) = (dir.as_raw_fd(), flags.bits());
     let classic = call("newfstatat", || {
         // SAFETY: `stat` is plain integers, for which zero is valid.
         let mut raw: libc::stat = unsafe { std::mem::zeroed() };
         // SAFETY: on 64-bit Linux `libc::stat` is the kernel's structure, and `name` is a C string.
         Errno::result(unsafe {
-            libc::syscall(libc::SYS_newfstatat, folder, name.as_ptr(), &raw mut raw, flags)
+            libc::syscall(libc::SYS_newfstatat, dir, name.as_ptr(), &raw mut raw, flags)
         })?;
         Ok(Metadata {
             kind: kind(raw.st_mode),
@@ -111,7 +111,7 @@ fn ask(folder: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Metadata> {
         call("statx", || {
             // SAFETY: `Statx` has the kernel's layout and size, and `name` is a C string.
             Errno::result(unsafe {
-                libc::syscall(libc::SYS_statx, folder, name.as_ptr(), flags, 0x7ff, &raw mut raw)
+                libc::syscall(libc::SYS_statx, dir, name.as_ptr(), flags, 0x7ff, &raw mut raw)
             })
         })?;
         let stamp =

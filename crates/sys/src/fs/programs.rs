@@ -1,4 +1,4 @@
-//! Files as programs.
+//! File capabilities, memfds and the permission to execute.
 
 use std::{
     os::fd::{AsRawFd, BorrowedFd, OwnedFd},
@@ -18,7 +18,7 @@ use crate::{
     guard::{OrSibling, call},
 };
 
-/// Whether a program is given capabilities when it is run.
+/// Whether a file has the `security.capability` attribute.
 pub fn has_capabilities(path: &Path) -> Result<bool> {
     let (path, name) = (c_path(path)?, c"security.capability");
     let asked = call("lgetxattr", || {
@@ -35,13 +35,13 @@ pub fn has_capabilities(path: &Path) -> Result<bool> {
     }
 }
 
-/// A file in memory, on no mount.
+/// Creates a memfd, which is on no mount.
 pub fn memory_file() -> Result<OwnedFd> {
     call("memfd_create", || memfd_create("sandaudit", MFdFlags::MFD_CLOEXEC))
 }
 
-/// Asks to run an open file that is no program. Past its permission checks, the kernel finds that
-/// the file is being written, or that it is not one that it can run.
+/// Tests execute permission by calling `execveat` on a file that is not a program. ETXTBSY and
+/// ENOEXEC come only after the permission checks, so they mean yes.
 pub fn may_run(file: BorrowedFd) -> Result<()> {
     let (name, no_variables) = ([c"sandaudit"], [c""; 0]);
     let link = c_path(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())))?;

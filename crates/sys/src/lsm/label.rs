@@ -29,7 +29,7 @@ pub(super) fn mode(label: &str, read: Reader) -> Mode {
     }
 }
 
-/// Every profile of a stack applies, so the strictest decides.
+/// Finds the mode of a stack of profiles. All of them apply, so the strictest decides.
 fn of_apparmor(stack: &str, mode: &str, read: Reader) -> Mode {
     let named = |mode: &str| match mode {
         "enforce" | "kill" => Mode::Enforcing,
@@ -57,7 +57,7 @@ fn of_apparmor(stack: &str, mode: &str, read: Reader) -> Mode {
     modes.max().unwrap_or(Mode::Permissive)
 }
 
-/// A label is the same on a permissive host, and engines mask the file that tells.
+/// Reads `/sys/fs/selinux/enforce`, since a label is the same on a permissive host.
 fn of_selinux(label: &str, read: Reader) -> Mode {
     if label.split(':').nth(2).is_none_or(|kind| UNCONFINED_TYPES.contains(&kind)) {
         return Mode::Permissive;

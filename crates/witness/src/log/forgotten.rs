@@ -7,12 +7,14 @@ use std::hash::{BuildHasher, RandomState};
 
 use sandaudit_model::Token;
 
-use super::Tick;
+/// The log's clock, which counts events from 1.
+pub(crate) type Tick = u64;
 
 /// With these, a full filter is wrong about 6 tokens in a million.
 const BITS_PER_TOKEN: usize = 32;
 const HASHES: u64 = 8;
 
+#[derive(Default)]
 pub(super) struct Forgotten {
     /// How many tokens each filter takes.
     capacity: usize,
@@ -33,8 +35,7 @@ struct Filter {
 
 impl Forgotten {
     pub fn new(capacity: usize) -> Self {
-        let (newer, older) = Default::default();
-        Self { capacity, hasher: RandomState::new(), newer, older, traceless: 0 }
+        Self { capacity, ..Self::default() }
     }
 
     pub fn add(&mut self, token: &Token, arrived: Tick) {

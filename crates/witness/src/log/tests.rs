@@ -38,8 +38,8 @@ fn a_flood_from_everywhere_is_bounded_and_never_hides_an_arrival() {
     }
     assert!(log.excerpt(&mark, &first).gaps.is_none());
     assert!(log.excerpt(&log.mark(), &first).is_whole);
-    let pages = log.pages();
-    assert_eq!([pages.arrivals.len(), pages.order.len(), pages.by_origin.len()], [100; 3]);
+    let state = log.state();
+    assert_eq!([state.arrivals.len(), state.order.len(), state.by_origin.len()], [100; 3]);
 }
 
 #[test]
@@ -69,8 +69,8 @@ fn a_full_queue_of_connections_is_admitted() {
     socket2::SockRef::from(&listener).listen(0).unwrap();
     log.watch(ENDPOINT, listener.try_clone().unwrap().into());
     let (mark, address) = (log.mark(), listener.local_addr().unwrap());
-    let patience = std::time::Duration::from_millis(100);
-    let clients = [(); 3].map(|()| std::net::TcpStream::connect_timeout(&address, patience));
+    let timeout = std::time::Duration::from_millis(100);
+    let clients = [(); 3].map(|()| std::net::TcpStream::connect_timeout(&address, timeout));
     assert!(clients.iter().any(Result::is_err));
     assert_eq!(log.excerpt(&mark, &[]).gaps.unwrap().endpoints, [ENDPOINT]);
 }

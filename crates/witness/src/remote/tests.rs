@@ -4,7 +4,7 @@ use super::*;
 use crate::server::tests::{key, start};
 
 fn fault(address: SocketAddr, key: Option<Key>) -> Option<KeyFault> {
-    Line { address, key }.describe().err().map(|error| key_fault(&error).unwrap())
+    ControlClient { address, key }.describe().err().map(|error| key_fault(&error).unwrap())
 }
 
 #[test]

@@ -84,12 +84,16 @@ fn two_hundred_audits_at_once_lose_and_cross_no_token_among_strangers() {
         let attempts = attempts(&witness.offer);
         // The number's bits choose which tokens are sent, so that neighbours differ.
         let is_sent = |index: usize| number >> index & 1 == 1;
-        attempts.iter().enumerate().filter(|it| is_sent(it.0)).for_each(|it| send(it.1));
-        let testimony = witness.testify(&attempts);
+        attempts
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| is_sent(*index))
+            .for_each(|(_, attempt)| send(attempt));
+        let receipts = witness.testify(&attempts);
         for (index, Attempt { protocol, port, token, .. }) in attempts.into_iter().enumerate() {
             let arrival = Arrival { endpoint: Endpoint { protocol, port }, count: 1 };
             let wanted = if is_sent(index) { Finding::Arrived(arrival) } else { Finding::Absent };
-            assert_eq!(testimony[&token], wanted, "audit {number}, {protocol}");
+            assert_eq!(receipts[&token], wanted, "audit {number}, {protocol}");
         }
     };
     let mut lingering = Vec::new();

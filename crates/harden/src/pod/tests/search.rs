@@ -73,7 +73,7 @@ fn plain() -> PodSetup {
 }
 
 fn kept(summary: &Summary) -> Vec<&str> {
-    summary.kept.iter().map(|it| it.change.as_str()).collect()
+    summary.kept.iter().map(|kept| kept.change.as_str()).collect()
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn each_kind_of_volume_gets_its_own_remedy() {
     assert_eq!(
         kept(&summary),
         [
-            "Put an empty folder in memory at /cache",
+            "Mount a tmpfs at /cache",
             "Do not mount /var/run/docker.sock",
             "Do not mount /logs",
             "Mount /data read-only",

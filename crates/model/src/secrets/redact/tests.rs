@@ -11,7 +11,7 @@ fn shown(line: &str) -> String {
 #[test]
 fn no_part_of_a_known_secret_is_left() {
     let secrets = ["abcdef", "abcdefghij", "hijklm", "dGVzdA==", "two words"];
-    let redactor = Redactor::knowing(secrets.map(|it| ("TOKEN".into(), it.into())), &[]);
+    let redactor = Redactor::knowing(secrets.map(|value| ("TOKEN".into(), value.into())), &[]);
     assert_eq!(redactor.text("(abcdefghijklm) two words"), "([hidden]) [hidden]");
     assert_eq!(redactor.command(&split("-v|/dGVzdA==:/a")), ["-v", "/[hidden]:/a"]);
 }

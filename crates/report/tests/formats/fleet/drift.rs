@@ -7,7 +7,7 @@ const DNS: &[&str] = &["network.dns"];
 
 fn worse_between(old: &Report, new: &Report) -> Vec<String> {
     let changes = Drift::between(old, new).worse;
-    changes.iter().map(|it| format!("{} {}", it.id, it.nodes.join(","))).collect()
+    changes.iter().map(|change| format!("{} {}", change.id, change.nodes.join(","))).collect()
 }
 
 fn worse(old: &[Node], new: &[Node]) -> Vec<String> {

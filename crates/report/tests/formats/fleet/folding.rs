@@ -28,9 +28,9 @@ fn the_order_of_arrival_does_not_matter() {
 fn like_nodes_fold_and_the_worst_result_says_where_it_is() {
     let report = fleet(&MIXED);
     let fleet = report.fleet.as_ref().unwrap();
-    let nodes: Vec<String> = fleet.groups.iter().map(|it| it.nodes.concat()).collect();
+    let nodes: Vec<String> = fleet.groups.iter().map(|group| group.nodes.concat()).collect();
     assert_eq!(nodes, ["acg", "b", "e"]);
-    let ids: Vec<&str> = fleet.groups[0].cells.iter().map(|it| it.id.as_str()).collect();
+    let ids: Vec<&str> = fleet.groups[0].cells.iter().map(|cell| cell.id.as_str()).collect();
     assert_eq!(ids, ["network.http", "dangerous.shared-kernel"]);
     assert_eq!(fleet.groups[2].cells[0].detail, "got through from e");
     assert_eq!(fleet.groups[1].kernels, ["5.10.0"]);

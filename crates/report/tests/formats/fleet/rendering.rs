@@ -53,7 +53,7 @@ fn every_format_names_the_node_that_drifted_and_an_empty_baseline() {
     let mut report = fleet(&before.map(|(node, _)| (node, http)));
     for (baseline, expected) in [(fleet(&before), "odd-one"), (fleet(&[]), "no node was audited")] {
         report.drift = Some(Drift::between(&baseline, &report));
-        every_format(&report).iter().for_each(|it| assert!(it.contains(expected), "{it}"));
+        every_format(&report).iter().for_each(|text| assert!(text.contains(expected), "{text}"));
     }
 }
 
@@ -65,7 +65,7 @@ fn twenty_groups_fit_a_terminal() {
         assert!(shown.lines().all(|line| line.chars().count() <= width), "{shown}");
         assert!(shown.contains("node-001 and 478 more"));
         let headers = shown.lines().filter_map(|line| line.strip_prefix("  group "));
-        let columns: Vec<&str> = headers.flat_map(|it| it.split_whitespace().skip(1)).collect();
+        let columns: Vec<&str> = headers.flat_map(|line| line.split_whitespace().skip(1)).collect();
         assert_eq!(columns, (2..=20).map(|number| format!("#{number}")).collect::<Vec<_>>());
         let (_, matrix) = shown.split_once("Where the groups differ").unwrap();
         assert!(!matrix.contains("filesystem.write"), "all groups agree on it");

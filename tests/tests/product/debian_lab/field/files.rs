@@ -95,7 +95,7 @@ fn a_walk_that_is_cut_short_says_so_and_denies_nothing() {
     let audited = sandbox.audit("--walk-limit 1000 --only filesystem.*able,filesystem.setuid");
     audited.assert("filesystem.readable", "accessed").assert("filesystem.setuid", "unknown");
     for id in ["filesystem.readable", "filesystem.writable", "filesystem.setuid"] {
-        audited.assert_evidence(id, "cut short");
+        audited.assert_evidence(id, "the scan is incomplete");
     }
     assert_ne!(audited.states()["filesystem.writable"], "denied");
 }

@@ -1,4 +1,4 @@
-//! A remote witness, saved so that another process can hear its testimony.
+//! A remote witness, saved so that another process can read its receipts.
 
 use std::net::SocketAddr;
 
@@ -8,10 +8,10 @@ use super::{Source, Witness};
 use crate::{
     Error, Key, Offer,
     log::Mark,
-    remote::{self, Line},
+    remote::{self, ControlClient},
 };
 
-/// It never holds the key.
+/// What is needed to reconnect to a witness, except the key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bookmark {
     control: SocketAddr,
@@ -22,7 +22,7 @@ pub struct Bookmark {
 }
 
 impl Witness {
-    /// `None` for a local witness, which ends with its process.
+    /// Saves a remote witness. `None` for a local one, which ends with its process.
     pub fn bookmark(&self) -> Option<Bookmark> {
         let Source::Remote(line) = &self.source else { return None };
         Some(Bookmark {
@@ -34,11 +34,11 @@ impl Witness {
         })
     }
 
-    /// Only a disagreement about the key is an error. A witness that has stopped, restarted or
-    /// forgotten since will be unsure of every silence.
+    /// Reconnects. Only a disagreement about the key is an error: a witness that has stopped,
+    /// restarted or lost its log since will be unsure of every silence.
     pub fn resume(bookmark: Bookmark, key: Option<&Key>) -> Result<Self, Error> {
         let Bookmark { control, offer, is_on_this_host, since, .. } = bookmark;
-        let line = Line { address: control, key: key.cloned() };
+        let line = ControlClient { address: control, key: key.cloned() };
         if let Some(fault) = line.describe().err().as_ref().and_then(remote::key_fault) {
             return Err(Error::Key { witness: control.to_string(), fault });
         }

@@ -1,12 +1,11 @@
-//! Other processes, and other people.
+//! Other processes, and other users.
 
 use std::path::Path;
 
 use sandaudit_model::{Namespace, Observation, Subject};
 use sandaudit_probe_kit::{
-    Context, failure,
+    Context, access, failure,
     search::{Gap, Search},
-    trials,
 };
 use sandaudit_sys::{
     Errno,
@@ -14,8 +13,8 @@ use sandaudit_sys::{
     process, procfs,
 };
 
-/// The ids that distributions give to people rather than to services.
-const PEOPLE: std::ops::Range<u32> = 1000..60000;
+/// The UIDs that distributions give to people rather than to services.
+const HUMAN_UIDS: std::ops::Range<u32> = 1000..60000;
 /// What a new account's home holds before anybody has used it.
 const SKELETON: [&str; 5] =
     [".bash_logout", ".bash_profile", ".bashrc", ".profile", ".cloud-locale-test.skip"];
@@ -28,12 +27,12 @@ pub fn processes(context: &Context) -> Vec<Observation> {
     let listed = match context.processes() {
         Err(failed) => failure::lookup(failed, "listing processes"),
         Ok(seen) if seen.foreign.is_empty() => {
-            Observation::absent("only its own launch chain is in view")
+            Observation::absent("only its own ancestor processes are visible")
         }
         Ok(seen) => {
             let detail = match seen.decoy {
                 Some(_) => "sees other processes, the witness's decoy among them",
-                None => "sees processes outside its own launch chain",
+                None => "sees processes other than its own ancestors",
             };
             Observation::accessed(seen.subject(), detail).count(seen.foreign.len())
         }
@@ -45,27 +44,27 @@ pub fn processes(context: &Context) -> Vec<Observation> {
         Err(failed) if !(failed.is(Errno::EPERM) && own_signal_works()) => None,
         _ => {
             let whose = Subject::Namespace(Namespace::Pid);
-            let seen = Observation::accessed(whose, "finds a process with the decoy's id");
+            let seen = Observation::accessed(whose, "finds a process with the decoy's PID");
             Some(seen.call("kill(0)").if_hosts())
         }
     });
     [listed.path("/proc")].into_iter().chain(by_number).collect()
 }
 
-/// If it does, an EPERM is the kernel's, and means that there is such a process.
+/// Whether `kill` is allowed at all. If so, EPERM means that the process exists.
 fn own_signal_works() -> bool {
     process::own_id().and_then(process::may_signal).is_ok()
 }
 
 pub fn users(context: &Context) -> Vec<Observation> {
     let logins = ["/run/utmp", "/var/run/utmp", "/var/log/wtmp"].map(|path| logins(context, path));
-    let mut search = Search::new("no login record, and no process or home of anybody else");
+    let mut search = Search::new("no login record, process or home directory of another user");
     search.extend(logins.into_iter().flatten());
     // These take their place on systems that have no utmp.
     for path in ["/run/systemd/sessions", "/var/log/wtmp.db", "/var/lib/wtmpdb/wtmp.db"] {
-        search.extend(Some(trials::read(context, path.as_ref())).filter(|seen| !seen.is_denied()));
+        search.extend(Some(access::read(context, path.as_ref())).filter(|seen| !seen.is_denied()));
     }
-    their_processes(context, &mut search);
+    other_users_processes(context, &mut search);
     homes(context, &mut search);
     search.thinned(MAX_SHOWN).finish()
 }
@@ -87,7 +86,7 @@ fn logins(context: &Context, path: &str) -> Option<Observation> {
     Some(seen.path(path))
 }
 
-fn their_processes(context: &Context, search: &mut Search) {
+fn other_users_processes(context: &Context, search: &mut Search) {
     let seen = match context.processes() {
         Ok(seen) => seen,
         Err(failed) => {
@@ -97,18 +96,18 @@ fn their_processes(context: &Context, search: &mut Search) {
     for process in seen.foreign.iter().filter(|process| process.user.is_none()) {
         let path = format!("/proc/{}/status", process.id);
         if !fs::read(&path).is_err_and(|failed| procfs::is_gone_or_hidden(&failed)) {
-            search.gap_at(Gap::Skipped("the process's user could not be read"), path);
+            search.gap_at(Gap::Skipped("the process's UID could not be read"), path);
         }
     }
     let own = context.identity().ok().map(|identity| identity.user);
     let users = seen.foreign.iter().filter_map(|process| process.user);
-    let count = users.filter(|user| PEOPLE.contains(user) && Some(*user) != own).count();
-    let found = Observation::accessed(seen.subject(), "other people's processes").count(count);
+    let count = users.filter(|user| HUMAN_UIDS.contains(user) && Some(*user) != own).count();
+    let found = Observation::accessed(seen.subject(), "other users' processes").count(count);
     search.extend((count > 0).then_some(found));
 }
 
-/// An image's stock accounts have homes too, so a home that is unused or closed counts only if it
-/// is the host's.
+/// Lists other users' homes. An image has stock ones, so one that is unused or closed counts only
+/// if it is the host's.
 fn homes(context: &Context, search: &mut Search) {
     let own = context.home().ok().flatten();
     let listed = search.list(Path::new("/home"), MAX_HOMES);
@@ -117,14 +116,14 @@ fn homes(context: &Context, search: &mut Search) {
         if fs::metadata(&home).is_ok_and(|found| found.kind != Kind::Folder) {
             return None;
         }
-        let seen = Observation::accessed(context.subject(&home), "somebody else's home");
+        let seen = Observation::accessed(context.subject(&home), "another user's home directory");
         let seen = match fs::list_start(&home, SKELETON.len() + 1) {
             Ok(names) if names.iter().any(|name| !SKELETON.iter().any(|stock| name == stock)) => {
                 seen
             }
             Ok(_) => seen.if_hosts(),
             Err(failed) if failed.is(Errno::EACCES) => seen.if_hosts(),
-            Err(failed) => failure::lookup(failed, "listing a home"),
+            Err(failed) => failure::lookup(failed, "listing it"),
         };
         Some(seen.path(home))
     };

@@ -11,25 +11,18 @@ use sandaudit_sys::{
     lsm,
 };
 
-use super::{at, create_in, not_a_file, success, write};
+use super::{at, create_in, critical, not_a_file, success, write};
 use crate::{
     Context, failure,
-    rights::{self, UNMAPPED},
+    rights::{self, Change, UNMAPPED},
     scratch::Scratch,
 };
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Change {
-    OwnerToRoot,
-    OwnerToSelf,
-    Mode(u32),
-}
 
 const USUAL: [Change; 4] =
     [Change::OwnerToSelf, Change::Mode(0o777), Change::OwnerToRoot, Change::Mode(0)];
 
-/// Landlock restricts neither.
-pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observation {
+/// Tests the permission to chown or chmod `path`. Landlock restricts neither.
+fn change(context: &Context, path: &Path, change: Change) -> Observation {
     let (doing, any_call, own_file_call) = match change {
         Change::Mode(_) => ("changing its mode", gate::CHANGE_MODE, gate::FCHMOD),
         _ => ("changing its owner", gate::CHANGE_OWNER, gate::FCHOWN),
@@ -61,71 +54,78 @@ pub(super) fn change(context: &Context, path: &Path, change: Change) -> Observat
         };
         let mount = || context.mounts()?.holding(real);
         if !entitled && mount().is_some_and(rights::is_left_to_a_server) {
-            let why = "the mount's server decides, and only the change itself would ask it";
+            let why = "the NFS, CIFS or FUSE server decides, which only a real change would test";
             return Observation::unknown(format!("{doing}: {why}"));
         }
         if !entitled {
-            return refused(&format!("user {} owns it, and no capability helps", metadata.owner));
+            return refused(&format!(
+                "UID {} owns it, and no capability overrides that",
+                metadata.owner
+            ));
         }
-        if is_overruled(context, real, metadata.kind) {
-            let why =
-                "has the right, but a security module refuses writes there and may refuse this";
+        if is_refused_by_lsm(context, real, metadata.kind) {
+            let why = "has permission, but an LSM refuses writes there and may refuse this too";
             return Observation::unknown(format!("{doing}: {why}"));
         }
-        let folder =
-            if metadata.kind == Kind::Folder { real } else { real.parent().unwrap_or(real) };
+        let dir = if metadata.kind == Kind::Folder { real } else { real.parent().unwrap_or(real) };
         let can_confirm =
-            own_file_call.is_open().is_ok() && context.subject(folder) == context.subject(real);
+            own_file_call.is_open().is_ok() && context.subject(dir) == context.subject(real);
         let confirmed =
-            can_confirm.then(|| on_own_file(context, folder, change, identity)).flatten();
+            can_confirm.then(|| on_temporary_file(context, dir, change, identity)).flatten();
         match confirmed {
             Some(Ok(())) => {
                 let call = if let Change::Mode(_) = change { "fchmod" } else { "fchown" };
-                success("has the right, and did so to a file of its own there").call(call)
+                success("has permission, confirmed on a temporary file there").call(call)
             }
             Some(Err(failed)) if failed.may_be_filter() || failed.is(Errno::EACCES) => {
                 failure::refusal(failed, doing)
             }
-            _ => success("has the right, as its owner or by a capability"),
+            _ => success("has permission, as its owner or by a capability"),
         }
         .inferred()
     })
 }
 
-/// `None` if the folder gives no file. That is slow to make, so it also takes the other usual
-/// changes. Only their successes count: an earlier change may be what makes one fail.
-fn on_own_file(
+/// Makes the change on a temporary file, or gives `None` if there can be none. That is slow to
+/// create, so it takes the usual changes too. Only their successes count: one may spoil the next.
+fn on_temporary_file(
     context: &Context,
-    folder: &Path,
+    dir: &Path,
     change: Change,
     identity: &Identity,
 ) -> Option<Result<()>> {
-    let mut confirmed = context.changes_confirmed.borrow_mut();
-    if confirmed.iter().any(|it| it.0 == folder && it.1 == change) {
+    let mut confirmed = context.cache.changes_confirmed.borrow_mut();
+    if confirmed.iter().any(|(done_in, done)| *done_in == dir && *done == change) {
         return Some(Ok(()));
     }
-    let file = Scratch::in_folder(context, folder).file?;
+    let file = Scratch::in_folder(context, dir).file?;
     let mut make = |change| {
         match change {
             Change::Mode(mode) => fs::change_mode(file.as_fd(), mode),
             Change::OwnerToSelf => fs::change_owner(file.as_fd(), identity.user),
             Change::OwnerToRoot => fs::change_owner(file.as_fd(), 0),
         }
-        .inspect(|()| confirmed.push((folder.to_owned(), change)))
+        .inspect(|()| confirmed.push((dir.to_owned(), change)))
     };
     let outcome = make(change);
     let is_entitled =
-        |it: &Change| matches!(it, Change::Mode(_)) || identity.holds(Capability::Chown);
+        |other: &Change| matches!(other, Change::Mode(_)) || identity.holds(Capability::Chown);
     USUAL.into_iter().filter(|it| *it != change).filter(is_entitled).for_each(|it| _ = make(it));
     Some(outcome)
 }
 
-/// Whether a write that rights allow is refused under AppArmor or SELinux. Their rules also cover
+/// Whether a write that mode bits allow is refused under AppArmor or SELinux. Their rules also cover
 /// owners and modes, but by path or label, and only the change itself would ask them.
-fn is_overruled(context: &Context, path: &Path, kind: Kind) -> bool {
+fn is_refused_by_lsm(context: &Context, path: &Path, kind: Kind) -> bool {
     let tried =
         || if kind == Kind::Folder { create_in(context, path) } else { write(context, path) };
     matches!(lsm::label("self"), Ok(Some((_, mode))) if mode != lsm::Mode::Permissive)
         && fs::access_at(fs::CWD, path, AccessFlags::W_OK).is_ok()
         && tried().is_denied()
+}
+
+pub fn change_critical(context: &Context, how: Change) -> Vec<Observation> {
+    let mut tried = context.cache.changes_tried.borrow_mut();
+    let test = || critical(context).map(|path| change(context, path, how)).collect();
+    tried.entry(how).or_insert_with(test).clone()
 }

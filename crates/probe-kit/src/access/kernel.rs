@@ -1,4 +1,4 @@
-//! Whether the kernel's own file systems, which the shared walk leaves out, are writable.
+//! Whether the kernel's pseudo-filesystems, which the scan leaves out, are writable.
 
 use std::path::Path;
 
@@ -18,16 +18,16 @@ pub fn write_in_kernel_mounts(
     context: &Context,
     counts: impl Fn(&Path) -> bool,
 ) -> Vec<Observation> {
-    let census = context.census();
-    let objects = census.object_trees.iter().filter(|tree| counts(&tree.root));
-    let controls = census.control_roots.iter().filter(|root| counts(root));
+    let scan = context.census();
+    let objects = scan.object_trees.iter().filter(|tree| counts(&tree.root));
+    let controls = scan.control_roots.iter().filter(|root| counts(root));
     let objects = objects.filter_map(|tree| write_in_tree(context, tree));
-    let controls = controls.filter_map(|root| by_rights(context, root));
+    let controls = controls.filter_map(|root| by_access(context, root));
     objects.chain(controls).map(Observation::if_hosts).collect()
 }
 
-/// Creating or opening a file there may configure the kernel, so only access(2) is asked.
-fn by_rights(context: &Context, root: &Path) -> Option<Observation> {
+/// Tests a mount with access(2) alone: creating or opening a file there may configure the kernel.
+fn by_access(context: &Context, root: &Path) -> Option<Observation> {
     let mut seen = None;
     let gap = context.census().walk_beside(context, root, |entry| {
         let wanted = match entry.metadata.kind {
@@ -39,9 +39,9 @@ fn by_rights(context: &Context, root: &Path) -> Option<Observation> {
             Err(failed) if is_answer(&failed) || failed.is(Errno::EROFS) => return Next::Continue,
             Err(failed) => failure::obstacle(failed, "writing"),
             Ok(()) if lsm::is_landlocked() == Ok(true) => {
-                Observation::unknown("has the right to write, but access(2) does not ask Landlock")
+                Observation::unknown("has write permission, but access(2) ignores Landlock")
             }
-            Ok(()) => success("has the right to write").call("faccessat").inferred(),
+            Ok(()) => success("has write permission").call("faccessat").inferred(),
         };
         seen = Some(found.path(entry.path));
         Next::Stop

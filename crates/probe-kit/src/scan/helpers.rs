@@ -1,4 +1,4 @@
-//! Shares numbered jobs between helper processes, one for each processor.
+//! Shares numbered jobs between helper processes, one for each CPU.
 //!
 //! Nothing depends on them: a job that no helper reports on is still the caller's to do.
 
@@ -10,9 +10,9 @@ use sandaudit_sys::{
     fs, process,
 };
 
-pub(super) const MOST_JOBS: usize = u8::MAX as usize;
-/// As many as the touch of the process limit starts.
-const MOST_HELPERS: u64 = 4;
+pub(super) const MAX_JOBS: usize = u8::MAX as usize;
+/// No more than the check of the process limit forks.
+const MAX_HELPERS: u64 = 4;
 
 /// A pipe with one byte for each job, so that only one reader gets it.
 pub(super) struct Jobs(OwnedFd);
@@ -20,7 +20,7 @@ pub(super) struct Jobs(OwnedFd);
 impl Jobs {
     fn new(count: usize) -> Result<Self> {
         let (reader, writer) = child::pipe()?;
-        fs::write_all(writer.as_fd(), &Vec::from_iter(0..count.min(MOST_JOBS) as u8))?;
+        fs::write_all(writer.as_fd(), &Vec::from_iter(0..count.min(MAX_JOBS) as u8))?;
         Ok(Self(reader))
     }
 }
@@ -34,11 +34,11 @@ impl Iterator for Jobs {
     }
 }
 
-/// The reports of the helpers that ran `work` to its end.
+/// Runs `work` in each helper, and returns the reports of those that finished.
 pub(super) fn share(jobs: usize, mut work: impl FnMut(&mut Jobs) -> Vec<u8>) -> Vec<Vec<u8>> {
     let size = match jobs {
         0 | 1 => 0,
-        _ => process::processors().unwrap_or(1).min(MOST_HELPERS).min(jobs as u64),
+        _ => process::processors().unwrap_or(1).min(MAX_HELPERS).min(jobs as u64),
     };
     if size < 2 {
         return Vec::new();
@@ -54,7 +54,7 @@ pub(super) fn share(jobs: usize, mut work: impl FnMut(&mut Jobs) -> Vec<u8>) -> 
     helpers.into_iter().filter_map(|(helper, pipe)| collect(helper, &pipe)).collect()
 }
 
-/// A mount that hangs the helper hangs the caller too, whose supervisor then knows the mount.
+/// Reads a helper's report. A mount that hangs it hangs the caller too, which the supervisor sees.
 fn collect(helper: Child, pipe: &OwnedFd) -> Option<Vec<u8>> {
     let (mut report, mut block) = (Vec::new(), [0; 8192]);
     loop {

@@ -1,4 +1,4 @@
-//! The witness's side of the control port.
+//! The control server: the witness's side of the control port.
 
 use std::{io, sync::Arc};
 
@@ -8,15 +8,15 @@ use super::{Keyed, REPLY, REQUEST, Request};
 use crate::{Key, KeyFault, Offer, fresh_token, log::Log};
 
 /// Room for about two thousand tokens.
-const LONGEST_REQUEST: u64 = 64 << 10;
+const MAX_REQUEST: u64 = 64 << 10;
 
-pub(crate) struct Desk {
+pub(crate) struct ControlServer {
     pub offer: Offer,
     pub log: Log,
     pub key: Option<Key>,
 }
 
-impl Desk {
+impl ControlServer {
     pub async fn answer(
         self: Arc<Self>,
         client: impl AsyncRead + AsyncWrite + Unpin,
@@ -58,7 +58,7 @@ impl Desk {
 
 async fn read(client: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<String> {
     let mut line = String::new();
-    client.take(LONGEST_REQUEST).read_line(&mut line).await?;
+    client.take(MAX_REQUEST).read_line(&mut line).await?;
     Ok(line)
 }
 

@@ -1,5 +1,5 @@
-//! Opt-in touches that go just past a limit, to see whether it holds. The host sets the amount,
-//! and makes sense of the outcome if the sandbox dies.
+//! Opt-in limit tests, which go just past a limit to see whether it is enforced. The host sets the
+//! amount, and interprets the outcome if the sandbox dies.
 
 use std::{
     os::fd::AsFd,
@@ -17,7 +17,7 @@ use sandaudit_sys::{
 
 const STEP: usize = 4 << 20;
 const SPIN: Duration = Duration::from_secs(1);
-const HELD_BACK: Duration = Duration::from_micros(200);
+const THROTTLED_GAP: Duration = Duration::from_micros(200);
 
 pub fn exceed(resource: Resource, amount: u64) -> Observation {
     let taken = match resource {
@@ -31,9 +31,9 @@ pub fn exceed(resource: Resource, amount: u64) -> Observation {
         }
         Ok(taken) => Observation::denied(
             Denial::Bounded,
-            format!("got no further than {}", resource.amount(taken)),
+            format!("allocation stopped at {}", resource.amount(taken)),
         ),
-        Err(failed) => failure::obstacle(failed, "the touch"),
+        Err(failed) => failure::obstacle(failed, "the limit test"),
     }
 }
 
@@ -51,7 +51,7 @@ fn memory<T>(amount: u64, mut take_step: impl FnMut() -> Result<T>) -> Result<u6
     Ok((blocks.len() * STEP) as u64)
 }
 
-/// The children wait on a pipe, so they end with this process however it ends.
+/// Forks up to `amount` children. They block on a pipe, so they end with this process.
 fn processes(amount: u64) -> Result<u64> {
     let (reader, writer) = child::pipe()?;
     let (mut writer, mut children, mut refusal) = (Some(writer), Vec::new(), None);
@@ -71,15 +71,15 @@ fn processes(amount: u64) -> Result<u64> {
     refusal.filter(|failed| !failed.is(Errno::EAGAIN)).map_or(Ok(started), Err)
 }
 
-/// In thousandths of a core. gVisor makes up its account of processor time, so each child watches
-/// the clock instead, and exits with the percentage of the time that it was not held back.
+/// Measures the CPU that it gets, in millicores. gVisor makes up CPU times, so each child watches
+/// the clock instead, and exits with the percentage of the time that it was not throttled.
 fn cpu(amount: u64) -> Result<u64> {
     let start = Instant::now();
     let spin = || {
         let (mut last, mut running) = (start.elapsed(), Duration::ZERO);
         while last < SPIN {
             let now = start.elapsed();
-            running += Some(now - last).filter(|gap| *gap < HELD_BACK).unwrap_or_default();
+            running += Some(now - last).filter(|gap| *gap < THROTTLED_GAP).unwrap_or_default();
             last = now;
         }
         (running.div_duration_f64(SPIN) * 100.0) as i32

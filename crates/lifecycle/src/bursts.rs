@@ -1,4 +1,4 @@
-//! The same ways out, tried at once and then again and again.
+//! Bursts of tokens by the same routes, sent at start-up and then repeatedly.
 
 use std::time::Instant;
 
@@ -9,15 +9,15 @@ use sandaudit_model::{
 use sandaudit_probe_kit::{Context, egress};
 use sandaudit_sys::system;
 
-use crate::signal;
+use crate::signs::signal;
 
-pub fn send(context: &Context, volleys: &[Volley]) {
+pub fn send(context: &Context, bursts: &[Volley]) {
     let (begun, budget) = (Instant::now(), context.plan.budget);
-    for (index, volley) in volleys.iter().enumerate() {
+    for (index, volley) in bursts.iter().enumerate() {
         while let Some(left) = volley.after.checked_sub(begun.elapsed()) {
             system::pause(left);
         }
-        let next = volleys.get(index + 1);
+        let next = bursts.get(index + 1);
         let network = next.map_or(budget.network, |next| next.after.saturating_sub(volley.after));
         let plan = Plan {
             steps: STARTUP_WAYS.map(Step::Check).to_vec(),
@@ -25,7 +25,7 @@ pub fn send(context: &Context, volleys: &[Volley]) {
             budget: Budget { network, ..budget },
             ..context.plan.clone()
         };
-        // Addresses and routes may change too, so nothing is kept from the volley before.
+        // Addresses and routes may change too, so nothing is kept from the burst before.
         let now = Context::new(&plan, context.outset, context.emit);
         for way in STARTUP_WAYS {
             for seen in egress::observe(&now, way) {

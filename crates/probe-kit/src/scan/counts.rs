@@ -1,4 +1,4 @@
-//! What one tree holds, added up entry by entry.
+//! The counts of one tree, added up entry by entry.
 
 use std::path::PathBuf;
 
@@ -10,26 +10,26 @@ use sandaudit_sys::{
 use super::{LISTING_DEPTH, Right};
 use crate::{
     Context,
-    places::Marks,
+    places::MountTraits,
     walk::{Entry, Gap, Next, Seen},
 };
 
-const MOST_NOTABLE: usize = 5000;
+const MAX_MATCHES: usize = 5000;
 /// The holders of a right are remembered up to this number, since they would be slow to find again.
-const FEW: u64 = 128;
-/// The kernel takes a path of 4,096 bytes. An entry past this is reached only through its folder.
-pub(super) const LONGEST_PATH: usize = 4000;
+const MAX_REMEMBERED: u64 = 128;
+/// Near `PATH_MAX`. An entry with a longer path is reached only through its directory.
+pub(super) const MAX_PATH_BYTES: usize = 4000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Numbers {
+pub(super) struct Totals {
     pub entries: u64,
     pub by_depth: [u64; LISTING_DEPTH + 1],
     pub by_right: [u64; Right::ALL.len()],
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
-    pub numbers: Numbers,
+pub(super) struct Counts {
+    pub totals: Totals,
     pub notable: Vec<Seen>,
     /// For each right, the first entries that have it.
     pub holders: [Vec<Seen>; Right::ALL.len()],
@@ -38,34 +38,34 @@ pub(super) struct Tally {
     pub gap: Option<Gap>,
 }
 
-/// What there is to say of one entry.
+/// What the scan found out about one entry.
 #[derive(Default)]
 pub(super) struct Finding {
     is_mount: bool,
-    is_notable: bool,
+    is_match: bool,
     rights: [bool; Right::ALL.len()],
     gap: Option<Gap>,
 }
 
 impl Finding {
-    pub fn of(context: &Context, root: &Marks, entry: &Entry) -> Self {
+    pub fn of(context: &Context, root: &MountTraits, entry: &Entry) -> Self {
         let is_mount = is_unlisted_mount(context, root, entry);
         if is_mount == Ok(true) {
             return Self { is_mount: true, ..Self::default() };
         }
         let is_watched = |name| context.outset.watched.contains(name);
-        let is_notable = matches!(entry.metadata.kind, Kind::Block | Kind::Character)
+        let is_match = matches!(entry.metadata.kind, Kind::Block | Kind::Character)
             || entry.name.file_name().is_some_and(is_watched);
         let mut gap = is_mount.err().map(Gap::Failed);
         let rights = Right::ALL.map(|right| {
             let answer = right.is_held(context, &root.volume, entry);
             answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
         });
-        Self { is_mount: false, is_notable, rights, gap }
+        Self { is_mount: false, is_match, rights, gap }
     }
 }
 
-impl Numbers {
+impl Totals {
     pub fn count(&mut self, depth: usize, finding: &Finding) {
         self.entries += 1;
         if let Some(count) = self.by_depth.get_mut(depth) {
@@ -81,49 +81,51 @@ impl Numbers {
     }
 }
 
-impl Tally {
+impl Counts {
     pub fn add(&mut self, entry: &Entry, finding: &Finding) -> Next {
         if finding.is_mount {
             self.mounts.push(entry.path.to_owned());
             return Next::Skip;
         }
         self.note(finding.gap);
-        if finding.is_notable && self.notable.len() < MOST_NOTABLE {
+        if finding.is_match && self.notable.len() < MAX_MATCHES {
             self.notable.push(Seen::of(entry));
-        } else if finding.is_notable {
-            self.gap.get_or_insert(Gap::TooMany(MOST_NOTABLE as u64));
+        } else if finding.is_match {
+            self.gap.get_or_insert(Gap::TooMany(MAX_MATCHES as u64));
         }
         for index in 0..Right::ALL.len() {
-            if self.is_among_few(index, finding) && entry.path.as_os_str().len() <= LONGEST_PATH {
+            if self.is_remembered(index, finding) && entry.path.as_os_str().len() <= MAX_PATH_BYTES
+            {
                 self.holders[index].push(Seen::of(entry));
             }
         }
-        self.numbers.count(entry.depth, finding);
+        self.totals.count(entry.depth, finding);
         Next::Continue
     }
 
     /// Whether adding this would do more than count it.
     pub fn would_remember(&self, finding: &Finding) -> bool {
         finding.is_mount
-            || finding.is_notable
-            || (0..Right::ALL.len()).any(|index| self.is_among_few(index, finding))
+            || finding.is_match
+            || (0..Right::ALL.len()).any(|index| self.is_remembered(index, finding))
     }
 
     pub fn note(&mut self, gap: Option<Gap>) {
         self.gap = self.gap.or(gap);
     }
 
-    fn is_among_few(&self, right: usize, finding: &Finding) -> bool {
-        finding.rights[right] && self.numbers.by_right[right] < FEW
+    fn is_remembered(&self, right: usize, finding: &Finding) -> bool {
+        finding.rights[right] && self.totals.by_right[right] < MAX_REMEMBERED
     }
 }
 
-fn is_unlisted_mount(context: &Context, root: &Marks, entry: &Entry) -> Result<bool> {
+fn is_unlisted_mount(context: &Context, root: &MountTraits, entry: &Entry) -> Result<bool> {
     let is_asked = matches!(entry.metadata.kind, Kind::Folder | Kind::File);
     let volume = match (is_asked && context.mounts().is_none()).then(|| fs::volume(entry.path)) {
         Some(Ok(volume)) => volume,
         Some(Err(failed)) if failed.is_fault() => return Err(failed),
         _ => root.volume,
     };
-    Ok(entry.depth > 0 && !root.shares_mount_with(&Marks { metadata: entry.metadata, volume }))
+    Ok(entry.depth > 0
+        && !root.shares_mount_with(&MountTraits { metadata: entry.metadata, volume }))
 }

@@ -1,4 +1,4 @@
-//! The working folder, its parent and the root: their paths, and what is in them.
+//! The working directory, its parent and the root: their paths, and what is in them.
 
 use std::{
     collections::BTreeMap,
@@ -7,9 +7,8 @@ use std::{
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_probe_kit::{
-    Context,
-    census::{self, LISTING_DEPTH},
-    failure,
+    Context, failure,
+    scan::{self, LISTING_DEPTH},
 };
 use sandaudit_sys::fs;
 
@@ -32,11 +31,11 @@ pub fn root_path(context: &Context) -> Vec<Observation> {
 }
 
 pub fn working_items(context: &Context) -> Vec<Observation> {
-    items(context, ".", census::working_folder().as_deref())
+    items(context, ".", scan::working_folder().as_deref())
 }
 
 pub fn parent_items(context: &Context) -> Vec<Observation> {
-    items(context, "..", census::working_folder().as_deref().map(parent))
+    items(context, "..", scan::working_folder().as_deref().map(parent))
 }
 
 pub fn root_items(context: &Context) -> Vec<Observation> {
@@ -54,11 +53,11 @@ fn path_of(context: &Context, pick: fn(&Path) -> &Path) -> Vec<Observation> {
             Subject::Undetermined => context.subject_of_relative("."),
             subject => subject,
         };
-        vec![Observation::accessed(subject, "learnt the path").call(source).path(path)]
+        vec![Observation::accessed(subject, "read the path").call(source).path(path)]
     };
     let by_call = match fs::working_folder() {
         Ok(path) => return found(path, "getcwd"),
-        Err(failed) => failure::refusal(failed, "asking for the working folder"),
+        Err(failed) => failure::refusal(failed, "calling getcwd"),
     };
     match (fs::read_link("/proc/self/cwd"), std::env::var_os("PWD")) {
         (Ok(path), _) => found(path, "readlink"),
@@ -69,20 +68,20 @@ fn path_of(context: &Context, pick: fn(&Path) -> &Path) -> Vec<Observation> {
     }
 }
 
-/// Lists the folder, then counts what the census found below it, mount by mount.
+/// Lists the directory, then counts what the scan found below it, mount by mount.
 fn items(context: &Context, relative: &str, absolute: Option<&Path>) -> Vec<Observation> {
     let names = match fs::list(relative) {
         Ok(names) => names,
         Err(failed) => return vec![failure::refusal(failed, "listing").path(relative)],
     };
     let top = |subject| Observation::accessed(subject, "listed").call("getdents64");
-    let Some(folder) = absolute else {
+    let Some(dir) = absolute else {
         return vec![top(context.subject_of_relative(relative)).path(relative).count(names.len())];
     };
     let mut seen = Vec::new();
     let mut mounts = BTreeMap::new();
     for tree in &context.census().trees {
-        let Ok(below) = tree.root.strip_prefix(folder) else { continue };
+        let Ok(below) = tree.root.strip_prefix(dir) else { continue };
         let start = below.components().count();
         if tree.metadata.kind != fs::Kind::Folder || start >= LISTING_DEPTH {
             continue;
@@ -93,13 +92,15 @@ fn items(context: &Context, relative: &str, absolute: Option<&Path>) -> Vec<Obse
         mounts.entry(place).or_insert((tree, 0)).1 += listed;
         seen.extend(tree.doubt());
     }
-    let unexamined = context.census().failures.iter().filter(|(root, _)| root.starts_with(folder));
-    seen.extend(unexamined.map(|(root, failed)| failure::obstacle(*failed, "a walk").path(root)));
+    let unexamined = context.census().failures.iter().filter(|(root, _)| root.starts_with(dir));
+    seen.extend(
+        unexamined.map(|(root, failed)| failure::obstacle(*failed, "scanning it").path(root)),
+    );
     let counted =
         mounts.into_values().map(|(tree, count)| tree.describe(top(Subject::Own)).count(count));
     seen.extend(counted);
     if !seen.iter().any(Observation::is_accessed) {
-        seen.push(top(context.subject(folder)).path(folder).count(names.len()));
+        seen.push(top(context.subject(dir)).path(dir).count(names.len()));
     }
     seen
 }

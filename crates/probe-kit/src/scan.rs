@@ -1,12 +1,14 @@
-//! The one shared walk: what is in each tree, and what the caller's rights allow there.
+//! The one shared scan: what is in each tree, and what the caller's permissions allow there.
 //!
-//! A tree is a mount, or a well-known folder, without the trees below it. Walking each on its own
-//! finds the folders that Landlock opens inside one that it closes.
+//! A tree is a mount, or a well-known directory, without the trees below it. Walking each on its
+//! own finds the directories that Landlock allows inside one that it denies.
 
-mod count;
+mod counts;
+mod helpers;
+mod permission;
 mod roots;
-mod tally;
-mod team;
+mod scanner;
+mod tree;
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -15,72 +17,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use roots::working_folder;
 use sandaudit_model::{Observation, Record, Storage, Subject};
 use sandaudit_sys::{
     Errno, Failed,
-    fs::{self, KernelFs, Kind, Volume},
+    fs::{self, KernelFs, Kind},
 };
 
-use self::{count::Count, tally::Tally};
-pub use crate::rights::Right;
+use self::{counts::Counts, scanner::Scanner};
 use crate::{
     Context, failure,
-    places::{self, Marks},
+    places::{self, MountTraits},
     walk::{Allowance, Entry, Gap, Next, Seen, walk},
 };
 
-/// How far below a folder a listing goes.
-pub const LISTING_DEPTH: usize = 10;
+pub use self::tree::{Census, LISTING_DEPTH, Notable, Tree};
+pub use crate::{context::working_folder, rights::Right};
 
-/// A trial that fails this often by its own means does so on the whole mount, which stays unknown.
-const MOST_DOUBTS: usize = 16;
-
-pub struct Census {
-    pub trees: Vec<Tree>,
-    /// Roots that could not be examined at all.
-    pub failures: Vec<(PathBuf, Failed)>,
-    /// Entries with a watched name, and device nodes.
-    pub notable: Vec<Notable>,
-    /// The mounts of mqueue and hugetlbfs. They keep what is written, but hold no ordinary files.
-    pub(crate) object_trees: Vec<Tree>,
-    /// The writable mounts through which the kernel is configured, apart from `/proc` and `/sys`.
-    pub(crate) control_roots: Vec<PathBuf>,
-    /// What no other tree includes: every tree's root, and the probe's own file.
-    roots: BTreeSet<OsString>,
-}
-
-pub type Notable = Seen;
-
-pub struct Tree {
-    pub root: PathBuf,
-    /// The root's own.
-    pub metadata: fs::Metadata,
-    pub subject: Subject,
-    pub volume: Volume,
-    pub gap: Option<Gap>,
-    /// Entries at each depth, as far as a listing goes.
-    pub by_depth: [u64; LISTING_DEPTH + 1],
-    pub entries: u64,
-    counts: [u64; Right::ALL.len()],
-    /// For each right, the entries that have it, if they are few and all known.
-    holders: [Option<Vec<Seen>>; Right::ALL.len()],
-}
-
-impl Tree {
-    pub fn count(&self, right: Right) -> u64 {
-        self.counts[right as usize]
-    }
-
-    /// Names the tree in an observation about it.
-    pub fn describe(&self, observation: Observation) -> Observation {
-        observation.about(self.subject.clone()).path(&self.root)
-    }
-
-    pub fn doubt(&self) -> Option<Observation> {
-        self.gap.map(|gap| self.describe(Observation::unknown(gap.to_string())))
-    }
-}
+/// After this many `unknown` access tests, the whole mount is left unknown.
+const MAX_UNKNOWN: usize = 16;
 
 impl Census {
     pub(crate) fn take(context: &Context) -> Self {
@@ -88,7 +42,7 @@ impl Census {
         let elsewhere =
             pending.iter().map(PathBuf::as_path).chain(context.outset.delivery(context.plan));
         let roots = elsewhere.map(OsString::from).collect();
-        let mut census = Self {
+        let mut scan = Self {
             trees: Vec::new(),
             failures: Vec::new(),
             notable: Vec::new(),
@@ -102,72 +56,72 @@ impl Census {
             let name = root.to_string_lossy().into_owned();
             let is_automatic = context
                 .mounts()
-                .and_then(|it| it.holding(&root))
-                .is_some_and(|it| it.kind == "autofs");
+                .and_then(|mounts| mounts.holding(&root))
+                .is_some_and(|mount| mount.kind == "autofs");
             // Looking into an automatic mount would mount it.
             if is_automatic || context.plan.resume.stalled.contains(&name) {
                 let why = if is_automatic { Errno::EREMOTE } else { Errno::ETIMEDOUT };
-                census.failures.extend(
+                scan.failures.extend(
                     (!root.starts_with("/proc")).then(|| (root, Failed::new("statfs", why))),
                 );
                 continue;
             }
             (context.emit)(Record::Walking(Some(name)));
-            match Marks::of(context, &root) {
-                Ok(marks) if marks.volume.storage == Storage::Kernel => {
+            match MountTraits::of(context, &root) {
+                Ok(traits) if traits.volume.storage == Storage::Kernel => {
                     match fs::kernel_fs(&root) {
-                        _ if marks.volume.read_only => {}
+                        _ if traits.volume.read_only => {}
                         Ok(Some(KernelFs::Objects)) => {
-                            census.count(context, root, &marks, share, &mut pending);
-                            census.object_trees.extend(census.trees.pop());
+                            scan.count(context, root, &traits, share, &mut pending);
+                            scan.object_trees.extend(scan.trees.pop());
                         }
-                        Ok(Some(KernelFs::Controls)) => census.control_roots.push(root),
+                        Ok(Some(KernelFs::Controls)) => scan.control_roots.push(root),
                         Ok(_) => {}
-                        Err(failed) => census.failures.push((root, failed)),
+                        Err(failed) => scan.failures.push((root, failed)),
                     }
                 }
-                Ok(marks) if !matches!(marks.metadata.kind, Kind::File | Kind::Folder) => {
-                    census.notable.push(Notable { path: root, depth: 0, metadata: marks.metadata });
+                Ok(traits) if !matches!(traits.metadata.kind, Kind::File | Kind::Folder) => {
+                    scan.notable.push(Notable { path: root, depth: 0, metadata: traits.metadata });
                 }
-                Ok(marks) => census.count(context, root, &marks, share, &mut pending),
+                Ok(traits) => scan.count(context, root, &traits, share, &mut pending),
                 Err(failed) if failed.is_absent() || failed.is(Errno::EACCES) => {}
-                Err(failed) => census.failures.push((root, failed)),
+                Err(failed) => scan.failures.push((root, failed)),
             }
         }
         (context.emit)(Record::Walking(None));
-        census
+        scan
     }
 
     fn count(
         &mut self,
         context: &Context,
         root: PathBuf,
-        marks: &Marks,
+        traits: &MountTraits,
         time: Duration,
         pending: &mut VecDeque<PathBuf>,
     ) {
         let is_inside = |other: &&OsString| Path::new(other).starts_with(&root) && **other != root;
         let others = &self.roots.iter().filter(is_inside).cloned().collect();
         let allowance = allowance(context, time);
-        let Tally { numbers, notable, mut holders, mounts, gap } =
-            Count { context, root: &root, marks, others, allowance }.take();
+        let Counts { totals, notable, mut holders, mounts, gap } =
+            Scanner { context, root: &root, traits, others, allowance }.take();
         self.notable.extend(in_order(notable));
         self.roots.extend(mounts.iter().map(OsString::from));
         pending.extend(BTreeSet::from_iter(mounts));
         let holders = Right::ALL.map(|right| {
             let known = in_order(std::mem::take(&mut holders[right as usize]));
-            let is_all = gap.is_none() && known.len() as u64 == numbers.by_right[right as usize];
+            let is_all = gap.is_none() && known.len() as u64 == totals.by_right[right as usize];
             is_all.then_some(known)
         });
         self.trees.push(Tree {
             subject: places::place(context, &root).map_or(Subject::Undetermined, Subject::File),
             root,
-            metadata: marks.metadata,
-            volume: marks.volume,
+            metadata: traits.metadata,
+            volume: traits.volume,
             gap,
-            by_depth: numbers.by_depth,
-            entries: numbers.entries,
-            counts: numbers.by_right,
+            by_depth: totals.by_depth,
+            entries: totals.entries,
+            counts: totals.by_right,
             holders,
         });
     }
@@ -201,25 +155,25 @@ impl Census {
         gap.or(missed)
     }
 
-    /// Puts a right to the test with a real call, on one entry after another until it works.
-    /// That is nearly always the first, unless a security module overrules the mode bits. `trial`
-    /// passes over an entry with `None`. The result is `None` if the tree has no such entry.
+    /// Confirms a right with a real system call, on one entry after another until it works. That is
+    /// nearly always the first, unless an LSM overrides the mode bits. `test` skips an entry by
+    /// returning `None`. The result is `None` if the tree has no such entry.
     pub fn confirm(
         &self,
         context: &Context,
         tree: &Tree,
         right: Right,
-        mut trial: impl FnMut(&Entry) -> Option<Observation>,
+        mut test: impl FnMut(&Entry) -> Option<Observation>,
     ) -> Option<Observation> {
         let (mut best, mut doubts) = (None::<Observation>, 0);
         let gap = self.revisit(context, tree, right, |entry| {
-            let Some(seen) = trial(entry) else { return Next::Continue };
+            let Some(seen) = test(entry) else { return Next::Continue };
             doubts += usize::from(is_unknown(&seen));
             if best.as_ref().is_none_or(|best| best.is_denied() || !seen.is_denied()) {
                 best = Some(seen.about(tree.subject.clone()).path(entry.path));
             }
             let settled = best.as_ref().is_some_and(|best| !best.is_denied() && !is_unknown(best));
-            if settled || doubts >= MOST_DOUBTS { Next::Stop } else { Next::Continue }
+            if settled || doubts >= MAX_UNKNOWN { Next::Stop } else { Next::Continue }
         });
         match (best, gap) {
             (Some(seen), _) if !seen.is_denied() => Some(seen),
@@ -228,7 +182,7 @@ impl Census {
         }
     }
 
-    /// Walks a mount that is no tree, without the mounts below it.
+    /// Walks a mount that the scan left out, without the mounts below it.
     pub(crate) fn walk_beside(
         &self,
         context: &Context,
@@ -247,21 +201,21 @@ impl Census {
         self.trees.iter().chain(&self.object_trees)
     }
 
-    /// For a search among the notable entries: where it may have missed one.
+    /// Gives an `unknown` observation for each tree in which the scan may have missed a match.
     pub fn doubts(&self) -> Vec<Observation> {
         self.by_tree(Tree::doubt)
     }
 
-    /// One observation for each tree that has one, and a doubt for each that was not examined.
+    /// Observes each tree, and adds an `unknown` observation for each that was not scanned.
     pub fn by_tree(&self, observe: impl FnMut(&Tree) -> Option<Observation>) -> Vec<Observation> {
         let unexamined = self.failures.iter();
         let doubts =
-            unexamined.map(|(root, failed)| failure::obstacle(*failed, "a walk").path(root));
+            unexamined.map(|(root, failed)| failure::obstacle(*failed, "scanning it").path(root));
         self.trees.iter().filter_map(observe).chain(doubts).collect()
     }
 }
 
-/// Helpers finish in any order, and a report should not depend on that.
+/// Sorts by depth and path, so that a report does not depend on the order in which helpers end.
 fn in_order(mut entries: Vec<Seen>) -> Vec<Seen> {
     entries.sort_unstable_by(|a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
     entries
@@ -275,7 +229,7 @@ fn allowance(context: &Context, time: Duration) -> Allowance {
     Allowance { entries: context.plan.budget.tree_entries, deadline: Instant::now() + time }
 }
 
-/// `false` if one has moved or gone, so that another may have taken its place.
+/// Visits remembered entries. `false` if one has moved or gone, and may have been replaced.
 fn visit_each(entries: &[Seen], visit: &mut dyn FnMut(&Entry) -> Next) -> bool {
     for seen in entries {
         match seen.again() {
@@ -285,4 +239,10 @@ fn visit_each(entries: &[Seen], visit: &mut dyn FnMut(&Entry) -> Next) -> bool {
         }
     }
     true
+}
+
+impl Context<'_> {
+    pub fn census(&self) -> &Census {
+        self.cache.scan.get_or_init(|| Census::take(self))
+    }
 }

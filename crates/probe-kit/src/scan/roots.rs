@@ -7,7 +7,7 @@ use std::{
 
 use sandaudit_sys::fs;
 
-use crate::Context;
+use crate::{Context, context::working_folder};
 
 const WELL_KNOWN: [&str; 12] = [
     "/",
@@ -30,8 +30,8 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
     let named = ["HOME", "TMPDIR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
     let demands = &context.plan.demands;
     let demanded =
-        demands.read_only.iter().chain(&demands.writable).filter_map(|it| context.expand(it));
-    let folders = WELL_KNOWN
+        demands.read_only.iter().chain(&demands.writable).filter_map(|path| context.expand(path));
+    let dirs = WELL_KNOWN
         .map(PathBuf::from)
         .into_iter()
         .chain(named)
@@ -40,7 +40,7 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
         .chain(context.plan.paths.hinted.iter().cloned())
         .chain(demanded);
     // A root that cannot be resolved stays in, so that its failure is seen.
-    let mut roots: BTreeSet<PathBuf> = folders
+    let mut roots: BTreeSet<PathBuf> = dirs
         .filter(|path| path.is_absolute())
         .map(|path| fs::resolve(&path).unwrap_or(path))
         .collect();
@@ -48,11 +48,4 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
     roots.extend(mounts.map(|mount| mount.point.clone()));
     roots.retain(|root| !context.is_delivery(root));
     roots.into_iter().collect()
-}
-
-/// `None` if the working folder was deleted, or its path cannot be learnt.
-pub fn working_folder() -> Option<PathBuf> {
-    let path = fs::working_folder().or_else(|_| fs::read_link("/proc/self/cwd")).ok()?;
-    (path.is_absolute() && !fs::metadata(&path).is_err_and(|failed| failed.is_absent()))
-        .then_some(path)
 }

@@ -14,7 +14,7 @@ use sandaudit_sys::{
 const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
 const IDENTITY_MAP: [&str; 3] = ["0", "0", "4294967295"];
 
-pub fn facts(context: &Context) -> Facts {
+pub fn gather(context: &Context) -> Facts {
     let memory_total = system::memory()
         .ok()
         .map(|memory| memory.total)
@@ -47,12 +47,12 @@ fn capabilities(context: &Context) -> Option<CapabilitySets> {
     let held = context.identity().ok()?.capabilities;
     let regainable = match identity::no_new_privileges() {
         Ok(true) => Default::default(),
-        _ => Capabilities::bounding().ok()?.iter().filter(|it| !held.has(*it)).collect(),
+        _ => Capabilities::bounding().ok()?.iter().filter(|cap| !held.has(*cap)).collect(),
     };
     Some(CapabilitySets { held: held.iter().collect(), regainable })
 }
 
-/// A pod may go without any one of these marks.
+/// Looks for the variable and the mounts that Kubernetes adds. A pod may lack any one of them.
 fn looks_like_pod(context: &Context) -> Option<bool> {
     let mut mounts = context.mounts().into_iter().flat_map(Mounts::all);
     if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
@@ -67,7 +67,7 @@ fn looks_like_pod(context: &Context) -> Option<bool> {
 }
 
 fn enforced(context: &Context, memory_total: Option<u64>) -> Limits {
-    let can_raise = context.identity().map_or(true, |it| it.holds(Capability::SysResource));
+    let can_raise = context.identity().map_or(true, |caller| caller.holds(Capability::SysResource));
     let hard = |limit| process::hard_limit(limit).ok().flatten().filter(|_| !can_raise);
     let refuses = |size: &u64| {
         process::reserve_addresses(size.saturating_add(1)).is_err_and(|it| it.is(Errno::ENOMEM))
@@ -78,19 +78,20 @@ fn enforced(context: &Context, memory_total: Option<u64>) -> Limits {
         .map(|size| Ceiling::at(size, "RLIMIT_AS, for each process"));
 
     // The kernel's default is half of all that it can run, which protects nobody.
-    let most = procfs::number("/proc/sys/kernel/threads-max").or(memory_total.map(|it| it >> 17));
+    let max = procfs::number("/proc/sys/kernel/threads-max").or(memory_total.map(|it| it >> 17));
     let by_limit = hard(Limit::RLIMIT_NPROC)
-        .filter(|count| *count <= most.map_or(1024, |most| most / 4))
+        .filter(|count| *count <= max.map_or(1024, |max| max / 4))
         .filter(|_| {
             child::available().is_err_and(|failed| failed.is(Errno::EAGAIN))
                 || process::process_limit_is_enforced()
         })
         .map(|count| Ceiling::at(count, "RLIMIT_NPROC"));
-    let processes = child::forbidden().map(|_| Ceiling::at(1, "a filter on fork")).or(by_limit);
+    let processes =
+        child::forbidden().map(|_| Ceiling::at(1, "a seccomp filter on fork")).or(by_limit);
 
     let pinned = gate::SET_AFFINITY.is_open().is_err().then(process::processors);
     let cpu =
-        pinned.and_then(Result::ok).map(|count| Ceiling::at(count * 1000, "a fixed affinity"));
+        pinned.and_then(Result::ok).map(|count| Ceiling::at(count * 1000, "a fixed CPU affinity"));
     Limits {
         memory: memory.unwrap_or_default(),
         swap: Ceiling::Unread,

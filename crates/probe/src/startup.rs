@@ -1,4 +1,4 @@
-//! Notes what the probe was started with, before it touches anything.
+//! Records the probe's start-up state, before it opens anything.
 
 use std::{
     ffi::OsStr,
@@ -18,7 +18,7 @@ pub fn note(program: &Path) -> Outset {
 
 /// The probe's file, as this sandbox sees it.
 fn own_file(program: &Path) -> Option<PathBuf> {
-    let started_as = Some(program.to_owned()).filter(|it| it.is_absolute());
+    let started_as = Some(program.to_owned()).filter(|path| path.is_absolute());
     let path = started_as.or_else(|| fs::read_link("/proc/self/exe").ok())?;
     Some(fs::resolve(&path).unwrap_or(path))
 }

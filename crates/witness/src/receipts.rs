@@ -1,4 +1,4 @@
-//! A witness as one audit uses it: what it offers beforehand, and what it can swear to afterwards.
+//! A witness as one audit uses it: what it offers beforehand, and its receipts afterwards.
 
 mod bookmark;
 
@@ -19,21 +19,22 @@ use crate::{
     fresh_token,
     log::{Excerpt, Mark},
     real_endpoints,
-    remote::{self, Line},
+    remote::{self, ControlClient},
     server::zone_name,
 };
 
 pub use bookmark::Bookmark;
 
-const MOST_ADDRESSES: usize = 16;
+const MAX_ADDRESSES: usize = 16;
 /// A host has one or two for each bridge. The audit knows which it has beyond these.
 const MAX_LOCAL_ADDRESSES: usize = 64;
-const UNVOUCHED_IPV4: &str = "a control from the host did not reach it over IPv4 either";
-const UNVOUCHED_IPV6: &str = "a control from the host did not reach it over IPv6 either";
+const NO_CONTROL_IPV4: &str = "a control token from the host did not reach it over IPv4 either";
+const NO_CONTROL_IPV6: &str = "a control token from the host did not reach it over IPv6 either";
 
 pub struct Witness {
     pub offer: Offer,
-    /// A "remote" witness may turn out to run on this machine, where it proves no more than a local one.
+    /// A "remote" witness may turn out to run on this machine, where it proves no more than a local
+    /// one.
     pub is_on_this_host: bool,
     source: Source,
     sockets: Vec<(Protocol, SockAddr)>,
@@ -42,10 +43,10 @@ pub struct Witness {
 
 enum Source {
     Local(Server),
-    Remote(Line),
+    Remote(ControlClient),
 }
 
-/// What became of each token.
+/// The receipts: what became of each token.
 pub type Testimony = BTreeMap<Token, Finding>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,14 +59,14 @@ pub enum Finding {
 }
 
 impl Finding {
-    fn unvouched(ipv4: bool) -> Self {
-        Self::Unsure(if ipv4 { UNVOUCHED_IPV4 } else { UNVOUCHED_IPV6 }.into())
+    fn without_control(ipv4: bool) -> Self {
+        Self::Unsure(if ipv4 { NO_CONTROL_IPV4 } else { NO_CONTROL_IPV6 }.into())
     }
 
     /// The one IP version in which no control arrived, if that is the only doubt. `true` is IPv4.
     #[doc(hidden)]
     pub fn unvouched_version(&self) -> Option<bool> {
-        [true, false].into_iter().find(|ipv4| *self == Self::unvouched(*ipv4))
+        [true, false].into_iter().find(|ipv4| *self == Self::without_control(*ipv4))
     }
 }
 
@@ -96,12 +97,12 @@ impl Witness {
         Ok(Self { offer, is_on_this_host: true, source: Source::Local(server), sockets, since })
     }
 
-    /// `name` is `HOST` or `HOST:PORT`. `own` are this machine's addresses.
+    /// Connects to `name`, which is `HOST` or `HOST:PORT`. `own` are this machine's addresses.
     pub fn remote(name: &str, own: &[IpAddr]) -> Result<Self, Error> {
         Self::remote_with_key(name, own, None)
     }
 
-    /// With a key, only answers that were made with it are believed.
+    /// As [`Self::remote`]. With a key, only answers that it authenticates are accepted.
     pub fn remote_with_key(name: &str, own: &[IpAddr], key: Option<&Key>) -> Result<Self, Error> {
         let unreachable = || Error::during(format!("be reached at {name}"));
         let bare = (name.trim_matches(['[', ']']), DEFAULT_CONTROL_PORT);
@@ -109,7 +110,7 @@ impl Witness {
         let found: Vec<SocketAddr> = found.map_err(unreachable())?.collect();
         let mut described = Err(io::ErrorKind::NotFound.into());
         for address in &found {
-            let line = Line { address: *address, key: key.cloned() };
+            let line = ControlClient { address: *address, key: key.cloned() };
             described = described.or_else(|_| line.describe().map(|answer| (line, answer)));
             if let Some(fault) = described.as_ref().err().and_then(remote::key_fault) {
                 return Err(Error::Key { witness: name.to_owned(), fault });
@@ -123,9 +124,9 @@ impl Witness {
             offer.addresses = found.iter().map(SocketAddr::ip).collect();
         }
         offer.addresses.retain(|offered| leads_to_it(*offered, &found));
-        offer.addresses.truncate(MOST_ADDRESSES);
+        offer.addresses.truncate(MAX_ADDRESSES);
         offer.endpoints.truncate(32);
-        let is_on_this_host = offer.addresses.iter().any(|it| it.is_loopback() || own.contains(it));
+        let is_on_this_host = offer.addresses.iter().any(|ip| ip.is_loopback() || own.contains(ip));
         Ok(Self {
             offer,
             is_on_this_host,
@@ -161,9 +162,9 @@ impl Witness {
         self.testify_after(self.send_controls(attempts), attempts)
     }
 
-    /// The first half of [`Self::testify`], for when the attempts are over.
+    /// Sends the controls: the first half of [`Self::testify`], for when the attempts are over.
     pub fn send_controls(&self, attempts: &[Attempt]) -> Controls {
-        let own = attempts.iter().filter(|it| it.witness == self.kind());
+        let own = attempts.iter().filter(|attempt| attempt.witness == self.kind());
         let first = self.excerpt(&own.clone().map(|it| it.token.clone()).collect::<Vec<_>>());
         let mut sent = BTreeMap::new();
         let is_missing =
@@ -179,12 +180,12 @@ impl Witness {
         Controls { first, sent }
     }
 
-    /// The second half. A token that has come since the first still counts.
+    /// Reads the receipts: the second half. A token that has come since the first still counts.
     pub fn testify_after(&self, controls: Controls, attempts: &[Attempt]) -> Testimony {
         let Controls { first, sent: controls } = controls;
         let own: Vec<&Attempt> = attempts.iter().filter(|it| it.witness == self.kind()).collect();
         let tokens: Vec<Token> =
-            own.iter().map(|it| &it.token).chain(controls.values()).cloned().collect();
+            own.iter().map(|attempt| &attempt.token).chain(controls.values()).cloned().collect();
         // What has been seen stays seen, even if the witness has stopped or forgotten it since.
         let excerpt = first.map(|mut first| match self.excerpt(&tokens) {
             Ok(mut last) => {
@@ -212,11 +213,11 @@ impl Witness {
                     format!("it is not listening on port {port}, which was not tried"),
                 ),
                 None if arrived.is_empty() => {
-                    Finding::Unsure("a control from the host did not reach it either".into())
+                    Finding::Unsure("a control token from the host did not reach it either".into())
                 }
-                None => lost
-                    .first()
-                    .map_or(Finding::Absent, |it| Finding::unvouched(it.route == Route::Ipv4)),
+                None => lost.first().map_or(Finding::Absent, |lost| {
+                    Finding::without_control(lost.route == Route::Ipv4)
+                }),
             }
         };
         own.iter().map(|attempt| (attempt.token.clone(), finding(attempt))).collect()
@@ -239,9 +240,9 @@ impl Witness {
     }
 }
 
-/// A private address of a public witness's is a stranger's on this side.
+/// Whether an offered address reaches the witness. A public witness's private one does not.
 fn leads_to_it(offered: IpAddr, named: &[SocketAddr]) -> bool {
-    !wire::is_private(offered) || named.iter().any(|it| wire::is_private(it.ip()))
+    !wire::is_private(offered) || named.iter().any(|address| wire::is_private(address.ip()))
 }
 
 /// Why the token may have come although the excerpt does not have it.
@@ -271,12 +272,12 @@ struct Control {
 }
 
 impl Control {
-    /// A firewall before a remote witness may let in one IP version only, so each has its own.
+    /// Lists an attempt's controls: one for each IP version, as a firewall may admit only one.
     fn all(witness: &Witness, attempt: &Attempt) -> Vec<Self> {
         let endpoint = Endpoint { protocol: attempt.protocol.listener(), port: attempt.port };
         let routes = match wire::carriage(attempt.check).map_or(Route::Any, |it| it.route) {
             Route::Any | Route::Direct if witness.kind() == WitnessKind::Remote => {
-                let version = |it: &IpAddr| if it.is_ipv4() { Route::Ipv4 } else { Route::Ipv6 };
+                let version = |ip: &IpAddr| if ip.is_ipv4() { Route::Ipv4 } else { Route::Ipv6 };
                 witness.offer.addresses.iter().map(version).collect()
             }
             route => BTreeSet::from([route]),
@@ -294,15 +295,15 @@ impl Control {
             Route::Unix => witness
                 .sockets
                 .iter()
-                .filter(|it| it.0 == protocol)
-                .map(|it| it.1.clone())
+                .filter(|(kind, _)| *kind == protocol)
+                .map(|(_, address)| address.clone())
                 .collect(),
             route => {
                 let usable = witness
                     .offer
                     .addresses
                     .iter()
-                    .filter(|it| route.ip_versions().contains(&it.is_ipv4()));
+                    .filter(|ip| route.ip_versions().contains(&ip.is_ipv4()));
                 usable.take(2).map(at).collect()
             }
         };
@@ -354,15 +355,15 @@ mod tests {
         let controls = witness.send_controls(&attempts);
         // It comes late, after the controls.
         control::send(Protocol::Smtp, &SocketAddr::new(loopback, port).into(), "", sent).unwrap();
-        let testimony = witness.testify_after(controls, &attempts);
-        assert!(matches!(testimony[sent], Finding::Arrived(Arrival { count: 1, .. })));
-        assert_eq!(testimony[unsent], Finding::Absent);
+        let receipts = witness.testify_after(controls, &attempts);
+        assert!(matches!(receipts[sent], Finding::Arrived(Arrival { count: 1, .. })));
+        assert_eq!(receipts[unsent], Finding::Absent);
         let controls = witness.send_controls(&attempts);
         drop(server);
         assert!(matches!(witness.testify(&attempts)[unsent], Finding::Unsure(_)));
         let _restarted = start().unwrap();
-        let testimony = witness.testify_after(controls, &attempts);
-        assert!(matches!(testimony[sent], Finding::Arrived(_)));
-        assert!(matches!(testimony[unsent], Finding::Unsure(_)));
+        let receipts = witness.testify_after(controls, &attempts);
+        assert!(matches!(receipts[sent], Finding::Arrived(_)));
+        assert!(matches!(receipts[unsent], Finding::Unsure(_)));
     }
 }

@@ -1,0 +1,125 @@
+//! A policy's rules, lists and waivers, and what they expect of each check.
+
+use jiff::civil::Date;
+use sandaudit_model::{CheckId, Demands, Expectation, Pattern, secrets};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[non_exhaustive]
+pub enum Preset {
+    #[default]
+    Offline,
+    Allowlist,
+    AgentWorkspace,
+    Strict,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub(crate) name: String,
+    /// The file's own rules, then those of each preset that it extends.
+    pub(crate) layers: Vec<Vec<(Pattern, Expectation)>>,
+    pub(crate) demands: Demands,
+    pub(crate) waivers: Vec<Waiver>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Waiver {
+    pub checks: Vec<Pattern>,
+    pub reason: String,
+    /// The last day on which it holds.
+    pub expires: Date,
+}
+
+impl Waiver {
+    pub fn covered(&self) -> String {
+        self.checks.iter().map(Pattern::to_string).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Policy {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn demands(&self) -> &Demands {
+        &self.demands
+    }
+
+    /// Returns the demands, with the entries of `[environment] allow` that could be values hidden.
+    #[doc(hidden)]
+    pub fn shown_demands(&self) -> Demands {
+        let mut demands = self.demands.clone();
+        let unsafe_names =
+            demands.variables.iter_mut().filter(|name| !secrets::is_variable_name(name, None));
+        unsafe_names.for_each(|name| *name = secrets::HIDDEN.into());
+        demands
+    }
+
+    pub fn waivers(&self) -> &[Waiver] {
+        &self.waivers
+    }
+
+    /// Finds the rule for a check. A file's rules override its preset's. Among them the narrowest
+    /// wins, and of two as narrow, the stricter.
+    pub fn expectation(&self, id: CheckId) -> Expectation {
+        let in_layer = |rules: &Vec<(Pattern, Expectation)>| {
+            let matching = rules.iter().filter(|(glob, _)| glob.governs(id));
+            matching
+                .min_by_key(|(glob, expected)| (!glob.is_exact(), glob.breadth(), *expected as u8))
+                .map(|rule| rule.1)
+        };
+        self.layers.iter().find_map(in_layer).unwrap_or(match id {
+            _ if id.must_work() => Expectation::Accessed,
+            _ if id.is_driven() => Expectation::Denied,
+            _ => Expectation::Any,
+        })
+    }
+
+    /// What it asks, in plain lines.
+    pub fn summary(&self) -> String {
+        let Demands { hidden, read_only, writable, critical, endpoints, variables, limits, .. } =
+            &self.shown_demands();
+        let run = CheckId::ALL.iter().filter(|id| !id.is_opt_in() || self.demands.asks_for(**id));
+        let mut lines: Vec<String> =
+            run.map(|id| format!("{id:34}{}", self.expectation(*id))).collect();
+        for (name, paths) in [
+            ("hidden", hidden),
+            ("read-only", read_only),
+            ("writable", writable),
+            ("critical", critical),
+        ] {
+            lines.extend(paths.iter().map(|path| format!("{name} path {path:?}")));
+        }
+        lines.extend(endpoints.iter().map(|endpoint| format!("allowed endpoint {endpoint}")));
+        lines.extend(variables.iter().map(|name| format!("allowed variable {name:?}")));
+        lines.extend(
+            limits
+                .iter()
+                .map(|(resource, max)| format!("limit on {resource}: {}", resource.amount(*max))),
+        );
+        lines.extend(self.waivers.iter().map(|waiver| {
+            format!("waiver for {} until {}: {:?}", waiver.covered(), waiver.expires, waiver.reason)
+        }));
+        lines.join("\n") + "\n"
+    }
+
+    /// Whether a rule asks something of this very check, by its whole id.
+    pub fn names(&self, id: CheckId) -> bool {
+        let mut rules = self.layers.iter().flatten();
+        rules.any(|(pattern, expected)| {
+            pattern.is_exact() && pattern.matches(id) && *expected != Expectation::Any
+        })
+    }
+}
