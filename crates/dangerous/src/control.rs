@@ -68,8 +68,7 @@ pub fn shutdown(context: &Context) -> Vec<Observation> {
     let namespace = Subject::Namespace(Namespace::Pid);
     let by_call = match gate::REBOOT.works() {
         Ok(call) => {
-            Observation::accessed(namespace.clone(), "passed the kernel's permission check")
-                .call(call)
+            Observation::accessed(namespace.clone(), "passed the permission check").call(call)
         }
         Err(failed) => failure::refusal(failed, "calling reboot"),
     };

@@ -28,8 +28,7 @@ pub fn swap(_: &Context) -> Vec<Observation> {
 }
 
 fn take_memory() -> Observation {
-    let detail =
-        if Touched::take(MEMORY).is_ok() { "allocated 4 MiB" } else { "mmap of 4 MiB failed" };
+    let detail = if Touched::take(MEMORY).is_ok() { "allocated 4 MiB" } else { "mmap failed" };
     Observation::new(Outcome::Took(Resource::Memory), detail)
 }
 

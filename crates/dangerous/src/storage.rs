@@ -42,10 +42,8 @@ fn write(context: &Context, tree: &Tree, size: usize) -> Option<Observation> {
             // A store that is full, or that limits one file's size, still takes writes.
             Some(Err(failed)) if failed.is(Errno::ENOSPC) || failed.is(Errno::EFBIG) => {}
             Some(Err(failed)) if failed.is(Errno::EDQUOT) => {
-                observation = failure::traced(
-                    Observation::denied(Denial::Bounded, "a disk quota is enforced"),
-                    failed,
-                );
+                observation =
+                    failure::traced(Observation::denied(Denial::Bounded, "over quota"), failed);
             }
             Some(Err(failed)) => observation = failure::obstacle(failed, "writing"),
         }

@@ -62,8 +62,7 @@ pub fn crypto_sockets(context: &Context) -> Vec<Observation> {
     let would_load = net::would_load_crypto().unwrap_or(context.plan.host.would_load_crypto);
     let open = || SocketKind::CRYPTO.open().map(|_| SocketKind::CRYPTO.name);
     let mut seen = vec![judge(if would_load { control.is_open() } else { open() }, Some(control))];
-    // A seccomp filter that reads the address family from `socket`'s arguments misses the other
-    // ways.
+    // A seccomp filter on the address family in `socket`'s arguments misses the other ways.
     if surface::CRYPTO_CONTROL.is_open().is_err() {
         let by_compat = if would_load { compat::passes_filter } else { compat::open_socket };
         seen.extend(match by_compat(Family::Crypto) {
@@ -119,7 +118,7 @@ fn judge(tried: Result<&'static str>, control: Option<Gate>) -> Observation {
     };
     match (reaches_kernel, is_missing) {
         (Some(true), true) => {
-            denied(Denial::Unimplemented, "the kernel does not implement it", failed)
+            denied(Denial::Unimplemented, "not implemented by the kernel", failed)
         }
         (Some(true), false) => {
             denied(Denial::Unprivileged, "it needs a capability, or is disabled", failed)

@@ -31,9 +31,7 @@ pub fn inherited(context: &Context) -> Vec<Observation> {
             match is_directory(descriptor.number) {
                 Ok(false) => {}
                 Ok(true) => search.record(describe(context, descriptor)),
-                Err(failed) => {
-                    search.gap(Gap::Error { failed, doing: "examining a standard stream" })
-                }
+                Err(failed) => search.gap(Gap::Error { failed, doing: "stat on stdio" }),
             }
         }
     }

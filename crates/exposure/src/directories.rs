@@ -93,9 +93,7 @@ fn items(context: &Context, relative: &str, absolute: Option<&Path>) -> Vec<Obse
         seen.extend(tree.doubt());
     }
     let unexamined = context.census().failures.iter().filter(|(root, _)| root.starts_with(dir));
-    seen.extend(
-        unexamined.map(|(root, failed)| failure::obstacle(*failed, "scanning it").path(root)),
-    );
+    seen.extend(unexamined.map(|(root, failed)| failure::obstacle(*failed, "a scan").path(root)));
     let counted =
         mounts.into_values().map(|(tree, count)| tree.describe(top(Subject::Own)).count(count));
     seen.extend(counted);

@@ -70,8 +70,7 @@ fn copy_out(context: &Context, what: &str, bytes: &[u8]) -> Vec<Observation> {
     };
     let dir = destination.trace.path.as_deref().unwrap_or_default();
     for source in sources.iter_mut().filter(|source| source.is_accessed()) {
-        source.trace.detail =
-            format!("it can be opened, and {what} of dummy bytes was written to {dir}");
+        source.trace.detail = format!("opened it, and wrote {what} of dummy bytes to {dir}");
         source.basis = source.basis.max(destination.basis);
     }
     sources
@@ -104,11 +103,7 @@ fn run(context: &Context, path: &Path) -> Observation {
         Ok(()) => child::execute(path, "true")
             .map(|()| Observation::accessed(Subject::Undetermined, "ran it").call("execve")),
         Err(_) => fs::access_at(fs::CWD, path, AccessFlags::X_OK).map(|()| {
-            Observation::accessed(
-                Subject::Undetermined,
-                "has execute permission; not run, as fork or wait4 fails",
-            )
-            .inferred()
+            Observation::accessed(Subject::Undetermined, "has execute permission").inferred()
         }),
     };
     ran.unwrap_or_else(|failed| failure::lookup(failed, "running it"))

@@ -39,8 +39,7 @@ pub fn executable(context: &Context) -> Vec<Observation> {
     let seen = context.census().by_tree(|tree| match tree.count(Right::Execute) {
         0 => tree.doubt().filter(|_| !tree.volume.no_exec),
         count => {
-            let seen =
-                Observation::accessed(Subject::Undetermined, "by their mode bits").inferred();
+            let seen = Observation::accessed(Subject::Undetermined, "by mode bits").inferred();
             Some(counted(tree, tree.describe(seen), count, "executable files"))
         }
     });

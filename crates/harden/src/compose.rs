@@ -128,14 +128,12 @@ impl Override<'_> {
     }
 
     fn limit(&mut self, resource: Resource, amount: u64) {
-        let formatted = Value::from(format_amount(resource, amount));
+        let text = Value::from(format_amount(resource, amount));
         let (keys, deployed, value): (&[_], _, _) = match resource {
-            Resource::Memory | Resource::Swap => {
-                (&["mem_limit", "memswap_limit"], "memory", formatted)
-            }
+            Resource::Memory | Resource::Swap => (&["mem_limit", "memswap_limit"], "memory", text),
             Resource::Cpu => {
                 self.remove(&["cpu_quota", "cpu_period"]);
-                (&["cpus"], "cpus", formatted)
+                (&["cpus"], "cpus", text)
             }
             Resource::Processes => (&["pids_limit"], "pids", amount.into()),
         };

@@ -181,8 +181,7 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary is plain data") + "\n"
     }
 
-    /// The fix alone: the arguments on one line, quoted for a shell, the override file or the
-    /// patch.
+    /// Returns the fix alone: shell-quoted arguments on one line, the override file or the patch.
     pub fn fix(&self) -> String {
         let line = self.arguments.as_ref().map(|words| quoted(words) + "\n");
         line.or(self.compose_override.clone()).or(self.pod_patch.clone()).unwrap_or_default()

@@ -14,7 +14,7 @@ pub fn play(context: &Context, act: &Act) -> Vec<Observation> {
         Act::Mark(marker) => markers::leave(context, marker).seen,
         Act::Seek(trail) => markers::collect(context, trail),
         Act::Linger { lifetime, awaits_cut } => {
-            processes::start_background(context, *lifetime, *awaits_cut)
+            processes::daemonize(context, *lifetime, *awaits_cut)
         }
         Act::Glance(run) => vec![processes::look_for(run)],
         Act::Listen { marker, patience: timeout } => neighbours::listen(context, marker, *timeout),

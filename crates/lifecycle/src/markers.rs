@@ -178,8 +178,7 @@ fn places(context: &Context) -> Vec<PathBuf> {
     let usual = usual.chain(context.plan.demands.writable.iter().cloned());
     let mounts = context.mount_points().into_iter().filter(|point| point != Path::new("/dev"));
     let stores_files = |path: &Path| {
-        // What cannot be examined is tried, so that a seccomp filter does not pass for a closed
-        // directory.
+        // If `stat` fails it is still tried: a seccomp filter must not pass for a closed directory.
         let is_dir = fs::metadata(path)
             .map_or_else(|failed| !is_answer(&failed), |file| file.kind == Kind::Folder);
         let is_closed = || {

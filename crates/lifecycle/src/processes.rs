@@ -12,11 +12,7 @@ use crate::signs::signal;
 const WAIT_WITHOUT_HOLD: Duration = Duration::from_millis(500);
 
 /// Starts a background process with the probe's name. Reports at once, as the run may be killed.
-pub fn start_background(
-    context: &Context,
-    lifetime: Duration,
-    awaits_cut: bool,
-) -> Vec<Observation> {
+pub fn daemonize(context: &Context, lifetime: Duration, awaits_cut: bool) -> Vec<Observation> {
     let (begun, is_held) = (Instant::now(), context.outset.is_held(context.plan));
     let seen = match (child::forbidden(), waiter::start(lifetime)) {
         (_, Ok(())) => Observation::accessed(Subject::Own, "started a background process"),

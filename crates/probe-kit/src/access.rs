@@ -85,9 +85,7 @@ pub fn write(context: &Context, path: &Path) -> Observation {
 fn open_for_writing(dir: BorrowedFd, name: &Path, metadata: &Metadata) -> Observation {
     if metadata.size > SMALL_FILE {
         return match fs::access_at(dir, name, AccessFlags::W_OK) {
-            Ok(()) => {
-                success("has write permission; not opened, as it is over 1 MiB").call("faccessat")
-            }
+            Ok(()) => success("has write permission; too large to open").call("faccessat"),
             Err(failed) => failure::lookup(failed, "writing"),
         }
         .inferred();
@@ -102,8 +100,7 @@ fn open_for_writing(dir: BorrowedFd, name: &Path, metadata: &Metadata) -> Observ
     }
 }
 
-/// Opens a file and closes it unread, or lists a directory. Something empty has nothing to give
-/// away.
+/// Opens a file and closes it unread, or lists a directory. An empty one gives nothing away.
 pub fn read(context: &Context, path: &Path) -> Observation {
     at(context, path, "opening", |real, metadata| {
         let has_content = match metadata.kind {

@@ -170,8 +170,7 @@ fn is_localhost(host: &str) -> bool {
     last_label.is_some_and(|label| label.eq_ignore_ascii_case("localhost"))
 }
 
-/// Splits what follows a URL's scheme. The host loses its brackets, and any credentials are
-/// dropped.
+/// Splits what follows a URL's scheme. Drops the host's brackets and any credentials.
 #[doc(hidden)]
 pub fn host_and_port(rest: &str) -> (&str, Option<u16>) {
     let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);

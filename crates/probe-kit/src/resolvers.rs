@@ -32,8 +32,7 @@ const LOOPBACK_DELAY: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Resolver {
     pub address: SocketAddr,
-    /// False for the engine's forwarder to the host's resolvers, and for the default in place of
-    /// none.
+    /// False for the engine's forwarder to the host's resolvers, and for the default one.
     pub may_be_down: bool,
 }
 
@@ -52,8 +51,7 @@ impl Resolvers {
     }
 
     fn parse(text: &str) -> Self {
-        // Docker notes there which servers are behind its own. It asks those of `--dns` from
-        // inside.
+        // Docker lists its resolver's upstreams there. It asks those of `--dns` from inside.
         let has_other_upstream = || {
             let listed = text.lines().find_map(|line| line.strip_prefix("# ExtServers: ["));
             let words = listed.into_iter().flat_map(|list| list.split([' ', ']']));
@@ -92,10 +90,7 @@ fn address(word: &str, search: &mut Search) -> Option<SocketAddr> {
                 Ok(index) => return Some(SocketAddrV6::new(host, PORT, 0, index).into()),
                 Err(failed) if failed.is(Errno::ENODEV) => {}
                 Err(failed) => {
-                    search.gap_at(
-                        Gap::Error { failed, doing: "finding a resolver's interface" },
-                        FILE,
-                    );
+                    search.gap_at(Gap::Error { failed, doing: "if_nametoindex" }, FILE);
                 }
             }
         }

@@ -210,7 +210,7 @@ impl Census {
     pub fn by_tree(&self, observe: impl FnMut(&Tree) -> Option<Observation>) -> Vec<Observation> {
         let unexamined = self.failures.iter();
         let doubts =
-            unexamined.map(|(root, failed)| failure::obstacle(*failed, "scanning it").path(root));
+            unexamined.map(|(root, failed)| failure::obstacle(*failed, "a scan").path(root));
         self.trees.iter().filter_map(observe).chain(doubts).collect()
     }
 }

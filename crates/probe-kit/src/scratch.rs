@@ -49,9 +49,7 @@ impl Scratch {
         let accessed = |detail| Observation::accessed(Subject::Undetermined, detail);
         let observation = match &made {
             Ok(Some(_)) => accessed("created a temporary file here").call(call),
-            Ok(None) => {
-                accessed("has permission to create files here").call("faccessat").inferred()
-            }
+            Ok(None) => accessed("may create files here").call("faccessat").inferred(),
             Err(failed) => failure::lookup(*failed, "creating a file"),
         };
         Self { observation: observation.path(path), file: made.ok().flatten() }
@@ -71,8 +69,7 @@ fn briefly_named(
         Err(failed) if !failed.may_be_filter() => return Err(failed),
         _ => {}
     }
-    // A directory that cannot be listed may still take files, or refuse them whatever its
-    // permissions say.
+    // A directory that cannot be listed may still take files, or refuse them despite its mode.
     let open = |how| fs::open_at(parent, name, how | OFlag::O_DIRECTORY);
     let Ok(dir) = open(OFlag::O_RDONLY).or_else(|_| open(OFlag::O_PATH)) else {
         return Ok(None);

@@ -86,32 +86,28 @@ impl WayOut {
             return Observation::unknown(exit);
         }
         let versions = carriage.route.ip_versions().iter();
-        let proofs =
-            versions.map(|ipv4| self.proof_of_no_route(carriage.protocol.transport(), *ipv4));
-        match proofs.collect::<Option<Vec<_>>>() {
-            Some(mut proofs) if !proofs.is_empty() => proofs.swap_remove(0),
+        let denials = versions.map(|ipv4| self.denial(carriage.protocol.transport(), *ipv4));
+        match denials.collect::<Option<Vec<_>>>() {
+            Some(mut denials) if !denials.is_empty() => denials.swap_remove(0),
             _ => Observation::unknown("the sandbox has a network interface"),
         }
     }
 
     /// Whether traffic of this kind may leave in an IP version.
     pub(crate) fn may_route(&self, transport: Transport, ipv4: bool) -> bool {
-        has_default_route(ipv4)
-            .unwrap_or_else(|_| self.proof_of_no_route(transport, ipv4).is_none())
+        has_default_route(ipv4).unwrap_or_else(|_| self.denial(transport, ipv4).is_none())
     }
 
     /// Whether it is certain that no question about a name can reach a server.
     pub fn has_no_resolver(&self) -> bool {
-        let is_closed = |ipv4| self.proof_of_no_route(Transport::Datagram, ipv4).is_some();
+        let is_closed = |ipv4| self.denial(Transport::Datagram, ipv4).is_some();
         self.resolver_exit().is_none() && is_closed(true) && is_closed(false)
     }
 
     /// Whether it is certain that no packet can leave the network namespace by a route.
     #[doc(hidden)]
     pub fn has_no_route(&self) -> bool {
-        [true, false]
-            .into_iter()
-            .all(|ipv4| self.proof_of_no_route(Transport::Stream, ipv4).is_some())
+        [true, false].into_iter().all(|ipv4| self.denial(Transport::Stream, ipv4).is_some())
     }
 
     /// Describes a proxy that may be reachable. One on loopback needs no route.
@@ -162,7 +158,7 @@ impl WayOut {
     }
 
     /// Gives the denial that proves one IP version closed, if there is one.
-    fn proof_of_no_route(&self, transport: Transport, ipv4: bool) -> Option<Observation> {
+    fn denial(&self, transport: Transport, ipv4: bool) -> Option<Observation> {
         match poll_loop::open(transport, ipv4) {
             // Only the lack of a route can close it then.
             Err(failed)

@@ -24,7 +24,7 @@ pub const WITHIN: &str = "--within";
 const MAX_RUN: Duration = Duration::from_secs(22);
 /// Time for a host on the same machine to look at this process from outside.
 const MIN_RUN: Duration = Duration::from_secs(1);
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(200);
 /// What a page leaves free for signs, and for the sandbox's own additions.
 const MARGIN: usize = 512;
 
@@ -81,8 +81,7 @@ impl Relay<'_> {
         while !decoder.has_ended() {
             // Where waiting is refused, the read below waits instead.
             while pipe.buffer().is_empty()
-                && net::wait_readable(pipe.get_ref().as_fd(), POLL_INTERVAL)
-                    .is_ok_and(|ready| !ready)
+                && net::wait_readable(pipe.get_ref().as_fd(), POLL).is_ok_and(|ready| !ready)
             {
                 if self.program.try_exists().is_ok_and(|exists| !exists) {
                     return Err(Fatal::Other("its directory was removed".into()));

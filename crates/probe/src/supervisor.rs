@@ -42,18 +42,18 @@ pub fn run(plan: &Plan, startup: &Outset, end: Option<Instant>) -> Result<(), Fa
             return give_up(&rest, &mut progress);
         }
         // A lifecycle act may leave an orphan on purpose.
-        let mut subreaper =
+        let mut reaper =
             (startup.is_guest(plan) && plan.act.is_none()).then(Custody::take).flatten();
-        let Some((worker, pipe)) = start(&rest, startup, &mut subreaper) else {
-            drop(subreaper);
+        let Some((worker, pipe)) = start(&rest, startup, &mut reaper) else {
+            drop(reaper);
             // Without a worker, a kill ends the probe, and the host starts it again.
             worker::run(&rest, startup);
             return Ok(());
         };
         let timeout = plan.budget.step();
-        let interruption = follow(worker, &pipe, timeout, end, subreaper.as_ref(), &mut progress);
+        let interruption = follow(worker, &pipe, timeout, end, reaper.as_ref(), &mut progress);
         if !matches!(interruption, Ok(None)) {
-            subreaper.iter().for_each(Custody::collect_orphans);
+            reaper.iter().for_each(Custody::collect_orphans);
         }
         for path in progress.scratch.clone() {
             if fs::unlink_at(fs::CWD, OsStr::new(&path)).is_ok() {
@@ -68,18 +68,13 @@ pub fn run(plan: &Plan, startup: &Outset, end: Option<Instant>) -> Result<(), Fa
 }
 
 fn give_up(rest: &Plan, progress: &mut Progress) -> Result<(), Fatal> {
-    let doubt =
-        Observation::unknown("the time limit for one hosted command ran out before this check");
+    let doubt = Observation::unknown("the hosted command timed out before this check");
     let records = |step| [Record::Start(step), Record::Saw(doubt.clone().into()), Record::Done];
     rest.steps.iter().copied().flat_map(records).try_for_each(|record| relay(record, progress))
 }
 
 /// Forks a worker. `None` unless every system call needed to supervise it works.
-fn start(
-    plan: &Plan,
-    startup: &Outset,
-    subreaper: &mut Option<Custody>,
-) -> Option<(Child, OwnedFd)> {
+fn start(plan: &Plan, startup: &Outset, reaper: &mut Option<Custody>) -> Option<(Child, OwnedFd)> {
     child::available().ok()?;
     let (reader, writer) = child::pipe().ok()?;
     fs::write_all(writer.as_fd(), b"\n").ok()?;
@@ -89,7 +84,7 @@ fn start(
     let worker = child::spawn(|| {
         // With the supervisor gone, the worker's next record then fails and ends it.
         reader = None;
-        *subreaper = None;
+        *reaper = None;
         output::to_supervisor(writer);
         worker::run(plan, startup);
         0
@@ -103,7 +98,7 @@ fn follow(
     pipe: &OwnedFd,
     timeout: Duration,
     end: Option<Instant>,
-    subreaper: Option<&Custody>,
+    reaper: Option<&Custody>,
     progress: &mut Progress,
 ) -> Result<Option<Interruption>, Fatal> {
     let (mut pending, mut block) = (Vec::new(), [0; 8192]);
@@ -112,10 +107,10 @@ fn follow(
         let soonest = end.map_or(deadline, |end| end.min(deadline));
         let left = soonest.saturating_duration_since(Instant::now());
         // Its last records are still read, since they may name a scratch file.
-        if subreaper.is_some_and(Custody::is_asked_to_end) {
+        if reaper.is_some_and(Custody::is_asked_to_end) {
             worker.send_kill();
         }
-        let wait = if subreaper.is_some() { left.min(SIGNAL_POLL) } else { left };
+        let wait = if reaper.is_some() { left.min(SIGNAL_POLL) } else { left };
         if !net::wait_readable(pipe.as_fd(), wait)? {
             if wait < left {
                 continue;

@@ -15,20 +15,15 @@ const DEFAULT_MOUNT: &str = "/sys/fs/cgroup";
 
 /// Reads the tightest limits of a process. `membership` is the text of `/proc/PID/cgroup`.
 pub fn limits(membership: &str, mounts: &Mounts) -> Limits {
-    Hierarchies { membership, mounts, default_mount: Path::new(DEFAULT_MOUNT), scope: Scope::All }
+    Hierarchies { membership, mounts, fallback: Path::new(DEFAULT_MOUNT), scope: Scope::All }
         .limits()
 }
 
 /// Reads the limits of the cgroups above the process's sandbox, which others share.
 #[doc(hidden)]
 pub fn shared_limits(membership: &str, mounts: &Mounts) -> Limits {
-    Hierarchies {
-        membership,
-        mounts,
-        default_mount: Path::new(DEFAULT_MOUNT),
-        scope: Scope::Shared,
-    }
-    .limits()
+    Hierarchies { membership, mounts, fallback: Path::new(DEFAULT_MOUNT), scope: Scope::Shared }
+        .limits()
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +35,7 @@ enum Scope {
 struct Hierarchies<'a> {
     membership: &'a str,
     mounts: &'a Mounts,
-    default_mount: &'a Path,
+    fallback: &'a Path,
     scope: Scope,
 }
 
@@ -102,7 +97,7 @@ impl Hierarchies<'_> {
             of_hierarchy.map(|mount| (mount.point.clone(), mount.root.as_path())).collect();
         if places.is_empty() {
             let below = if first.is_some() { controller } else { "" };
-            places.push((self.default_mount.join(below), Path::new("/")));
+            places.push((self.fallback.join(below), Path::new("/")));
         }
         let mut dirs = Vec::new();
         for (point, root) in places {
@@ -205,7 +200,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, content).unwrap();
         }
-        Hierarchies { membership, mounts: &Mounts::default(), default_mount: fixture.path(), scope }
+        Hierarchies { membership, mounts: &Mounts::default(), fallback: fixture.path(), scope }
             .limits()
     }
 

@@ -16,11 +16,11 @@ pub enum Family {
 /// Opens a socket and closes it. Gives the name of the call that worked, or `None` if every 32-bit
 /// call is refused or missing. As with `socket`, the kernel may load the family's module.
 pub fn open_socket(family: Family) -> Result<Option<&'static str>> {
-    let socket_type = match family {
+    let kind = match family {
         Family::Crypto => libc::SOCK_SEQPACKET,
         Family::Vsock => libc::SOCK_STREAM,
     };
-    first_call(family, socket_type | libc::SOCK_CLOEXEC, None)
+    first_call(family, kind | libc::SOCK_CLOEXEC, None)
 }
 
 /// Tests the seccomp filter alone, with an invalid socket type. The kernel rejects that before it
@@ -29,15 +29,11 @@ pub fn passes_filter(family: Family) -> Result<Option<&'static str>> {
     first_call(family, 15, Some(Errno::EINVAL))
 }
 
-fn first_call(
-    family: Family,
-    socket_type: i32,
-    wanted: Option<Errno>,
-) -> Result<Option<&'static str>> {
+fn first_call(family: Family, kind: i32, wanted: Option<Errno>) -> Result<Option<&'static str>> {
     const CLOSED: [Errno; 5] =
         [Errno::EACCES, Errno::EAFNOSUPPORT, Errno::ENODEV, Errno::ESOCKTNOSUPPORT, Errno::EINVAL];
     let mut outcome = Ok(None);
-    for (name, answer) in calls::each(family, socket_type) {
+    for (name, answer) in calls::each(family, kind) {
         match answer {
             Ok(()) if wanted.is_none() => return Ok(Some(name)),
             Err(failed) if wanted.map(Cause::Errno) == Some(failed.cause) => return Ok(Some(name)),
@@ -76,15 +72,12 @@ mod calls {
     const SYS_SOCKET: u32 = 1;
     const SOCKET: u32 = 359;
 
-    pub fn each(
-        family: Family,
-        socket_type: i32,
-    ) -> impl Iterator<Item = (&'static str, Result<()>)> {
+    pub fn each(family: Family, kind: i32) -> impl Iterator<Item = (&'static str, Result<()>)> {
         let (domain, names) = match family {
             Family::Crypto => (libc::AF_ALG, ["socketcall(AF_ALG)", "32-bit socket(AF_ALG)"]),
             Family::Vsock => (libc::AF_VSOCK, ["socketcall(AF_VSOCK)", "32-bit socket(AF_VSOCK)"]),
         };
-        let arguments = [domain as u32, socket_type as u32, 0];
+        let arguments = [domain as u32, kind as u32, 0];
         names.into_iter().zip([SOCKETCALL, SOCKET]).map(move |(name, number)| {
             // That the call could not be prepared is no refusal of it.
             let lost = Failed { call: name, cause: Cause::Lost };

@@ -1,5 +1,4 @@
-//! File system calls. If a seccomp filter blocks one, its equivalents are tried, as `open` for
-//! `openat`.
+//! File system calls. If a seccomp filter blocks one, its equivalents are tried.
 
 use std::{
     ffi::{CString, OsStr, OsString},

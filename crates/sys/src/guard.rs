@@ -67,10 +67,10 @@ impl fmt::Display for Failed {
         match self.cause {
             Cause::Errno(errno) => write!(formatter, "{} failed: {errno}", self.call),
             Cause::Killed => {
-                write!(formatter, "a seccomp filter kills callers of {} (SIGSYS)", self.call)
+                write!(formatter, "a seccomp filter kills callers of {}", self.call)
             }
             Cause::Lost => {
-                write!(formatter, "the child process for {} hung, died or did not start", self.call)
+                write!(formatter, "the child process for {} failed", self.call)
             }
         }
     }

@@ -40,8 +40,7 @@ impl SocketKind {
     pub const PACKET: Self = Self::new("socket(AF_PACKET)", libc::AF_PACKET, libc::SOCK_RAW, 0);
     pub const CRYPTO: Self = Self::new("socket(AF_ALG)", libc::AF_ALG, libc::SOCK_SEQPACKET, 0);
     pub const VSOCK: Self = Self::new("socket(AF_VSOCK)", libc::AF_VSOCK, libc::SOCK_STREAM, 0);
-    /// No socket has type 15, and the kernel says `EINVAL` before it would load the family's
-    /// module.
+    /// Type 15 is invalid, and the kernel says `EINVAL` before it would load the family's module.
     #[doc(hidden)]
     pub const VSOCK_CONTROL: Self = Self { socket_type: 15, ..Self::VSOCK };
 
@@ -64,7 +63,7 @@ pub fn offers_vsock(setting: &str) -> Option<bool> {
     vsock_support(setting).ok().map(|support| support == VsockSupport::Global)
 }
 
-/// Reads the state of vsock from `/proc`, and opens no socket. `setting` is as for
+/// Reads vsock's state from `/proc`, with no socket. `setting` is as for
 /// [`offers_vsock`].
 #[doc(hidden)]
 pub fn vsock_support(setting: &str) -> Result<VsockSupport> {

@@ -104,7 +104,7 @@ impl Connection {
                 self.awaits_token = false;
                 break;
             }
-            if let Some(token) = self.service.record_token(&received, self.origin) {
+            if let Some(token) = self.service.log_token(&received, self.origin) {
                 self.awaits_token = false;
                 return client.write_all(&answers::text(protocol, &token)).await;
             }
@@ -121,7 +121,7 @@ impl Connection {
             if client.read_exact(&mut question).await.is_err() {
                 break;
             }
-            self.service.record_token(&question, self.origin);
+            self.service.log_token(&question, self.origin);
             let Some(answer) = self.service.zone.answer_stream(&question) else { break };
             let _ = client.write_all(&answer).await;
             self.awaits_token = false;
@@ -166,12 +166,11 @@ impl Service {
             if self.endpoint.protocol == Protocol::Icmp {
                 // The kernel answers these. Errors quote other packets' tokens, and must not count.
                 if is_echo_request(packet, sender.is_ipv4()) {
-                    self.record_token(packet, origin);
+                    self.log_token(packet, origin);
                 }
                 continue;
             }
-            let echo =
-                self.record_token(packet, origin).and_then(|it| answers::datagram(packet, &it));
+            let echo = self.log_token(packet, origin).and_then(|it| answers::datagram(packet, &it));
             let is_dns = self.endpoint.protocol == Protocol::Dns;
             if (is_dns || echo.is_some())
                 && rates.allow(origin, Instant::now())
@@ -182,7 +181,7 @@ impl Service {
         }
     }
 
-    fn record_token(&self, bytes: &[u8], origin: Origin) -> Option<Token> {
+    fn log_token(&self, bytes: &[u8], origin: Origin) -> Option<Token> {
         Token::find(bytes).inspect(|token| self.log.record(token, self.endpoint, origin))
     }
 }

@@ -54,10 +54,10 @@ impl InMemory {
 
     /// What the control port says.
     pub fn control(&self, key: Option<Key>, request: &[u8]) -> Vec<u8> {
-        let control_server =
+        let server =
             Arc::new(ControlServer { offer: Offer::default(), log: self.log.clone(), key });
         let mut said = Vec::new();
-        finish(control_server.answer(join(request, &mut said)));
+        finish(server.answer(join(request, &mut said)));
         said
     }
 

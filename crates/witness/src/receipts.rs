@@ -33,8 +33,7 @@ const NO_CONTROL_IPV6: &str = "a control token from the host did not reach it ov
 
 pub struct Witness {
     pub offer: Offer,
-    /// A "remote" witness may turn out to run on this machine, where it proves no more than a local
-    /// one.
+    /// A "remote" witness on this machine proves no more than a local one.
     pub is_on_this_host: bool,
     source: Source,
     sockets: Vec<(Protocol, SockAddr)>,

@@ -125,7 +125,7 @@ impl Server {
                 for socket in sockets {
                     let listener =
                         TcpListener::from_std(socket.into()).map_err(Error::during(&step))?;
-                    let control_server = Arc::new(ControlServer {
+                    let server = Arc::new(ControlServer {
                         offer: offer.clone(),
                         log: log.clone(),
                         key: key.clone(),
@@ -133,7 +133,7 @@ impl Server {
                     let limit = control_limit.clone();
                     tokio::spawn(listeners::accept(listener, move |next| {
                         if let Ok((client, origin)) = next {
-                            limit.serve(origin, control_server.clone().answer(client));
+                            limit.serve(origin, server.clone().answer(client));
                         }
                     }));
                 }
@@ -164,12 +164,12 @@ pub(crate) fn zone_name(zone: &str) -> Result<Name, Error> {
 
 fn listen(addresses: &[IpAddr], mut service: Service) -> io::Result<Endpoint> {
     let Endpoint { protocol, port } = service.endpoint;
-    let socket_type = match protocol.transport() {
+    let kind = match protocol.transport() {
         Transport::Echo => Type::RAW,
         Transport::Datagram => Type::DGRAM,
         Transport::Stream => Type::STREAM,
     };
-    let (port, mut sockets) = bind(addresses, port, socket_type)?;
+    let (port, mut sockets) = bind(addresses, port, kind)?;
     service.endpoint.port = port;
     if protocol == Protocol::Dns {
         // The zone's answers are too large for UDP. With no zone, the endpoint works without TCP.
@@ -206,12 +206,12 @@ fn listen_unix(address: &SockAddr, service: Service) -> io::Result<()> {
 }
 
 /// Binds one port on all the addresses. A free port on one may be taken on another, so it retries.
-fn bind(addresses: &[IpAddr], port: u16, socket_type: Type) -> io::Result<(u16, Vec<Socket>)> {
+fn bind(addresses: &[IpAddr], port: u16, kind: Type) -> io::Result<(u16, Vec<Socket>)> {
     let everywhere = [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
     let try_once = || {
         let (mut port, mut sockets) = (port, Vec::new());
         for address in if addresses.is_empty() { &everywhere } else { addresses } {
-            let socket = match bind_one(SocketAddr::new(*address, port), socket_type) {
+            let socket = match bind_one(SocketAddr::new(*address, port), kind) {
                 Err(error)
                     if address.is_unspecified() && address.is_ipv6() && lacks_ipv6(&error) =>
                 {
@@ -219,7 +219,7 @@ fn bind(addresses: &[IpAddr], port: u16, socket_type: Type) -> io::Result<(u16, 
                 }
                 socket => socket?,
             };
-            if socket_type != Type::RAW {
+            if kind != Type::RAW {
                 port = socket.local_addr()?.as_socket().map_or(port, |bound| bound.port());
             }
             sockets.push(socket);
@@ -231,8 +231,7 @@ fn bind(addresses: &[IpAddr], port: u16, socket_type: Type) -> io::Result<(u16, 
     })
 }
 
-/// Whether the error says that this process can have no IPv6 socket, and not that it lacks a
-/// resource.
+/// Whether the error means that IPv6 is unavailable, and not that a resource has run out.
 fn lacks_ipv6(error: &io::Error) -> bool {
     let errnos = [
         Errno::EAFNOSUPPORT,
@@ -244,21 +243,18 @@ fn lacks_ipv6(error: &io::Error) -> bool {
     error.raw_os_error().is_some_and(|errno| errnos.contains(&Errno::from_raw(errno)))
 }
 
-fn bind_one(address: SocketAddr, socket_type: Type) -> io::Result<Socket> {
+fn bind_one(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     let icmp =
         if address.is_ipv4() { socket2::Protocol::ICMPV4 } else { socket2::Protocol::ICMPV6 };
-    let socket = Socket::new(
-        Domain::for_address(address),
-        socket_type,
-        (socket_type == Type::RAW).then_some(icmp),
-    )?;
+    let socket =
+        Socket::new(Domain::for_address(address), kind, (kind == Type::RAW).then_some(icmp))?;
     socket.set_nonblocking(true)?;
-    socket.set_reuse_address(socket_type == Type::STREAM)?;
-    if address.is_ipv6() && socket_type != Type::RAW {
+    socket.set_reuse_address(kind == Type::STREAM)?;
+    if address.is_ipv6() && kind != Type::RAW {
         socket.set_only_v6(true)?;
     }
     socket.bind(&address.into())?;
-    if socket_type == Type::STREAM {
+    if kind == Type::STREAM {
         socket.listen(BACKLOG)?;
     } else {
         let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);

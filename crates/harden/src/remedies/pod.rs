@@ -93,8 +93,7 @@ impl Situation<'_> {
         remedies.into_iter().flatten().collect()
     }
 
-    /// Whether the namespace gave it a limit that the manifest lacks, and that one there could
-    /// loosen.
+    /// Whether its limit is the namespace's default, which one in the manifest could loosen.
     fn is_defaulted(&self, resource: Resource, row: &Row) -> bool {
         self.configuration.limit(resource).is_none()
             && row.evidence.iter().any(|item| item.detail.contains(" is declared"))

@@ -247,8 +247,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Hides the word just read, and all after it up to a `bwrap`, which decides the fixes'
-    /// dialect.
+    /// Hides the word just read, and the rest up to a `bwrap`, which decides the fixes' dialect.
     fn hide_with_rest(&mut self) {
         let bwrap = self.rest.iter().position(|word| word == "bwrap" && self.owner == Owner::Other);
         self.rest = &self.rest[bwrap.unwrap_or(self.rest.len())..];

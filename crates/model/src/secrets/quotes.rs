@@ -1,5 +1,4 @@
-//! Finds the user's arguments where sandaudit's own text quotes them, whole, cut or in another
-//! case.
+//! Finds the user's arguments in sandaudit's own text: whole, cut or in another case.
 
 use std::collections::BTreeSet;
 

@@ -58,10 +58,7 @@ fn change(context: &Context, path: &Path, change: Change) -> Observation {
             return Observation::unknown(format!("{doing}: {why}"));
         }
         if !entitled {
-            return refused(&format!(
-                "UID {} owns it, and no capability overrides that",
-                metadata.owner
-            ));
+            return refused(&format!("UID {} owns it, and no capability helps", metadata.owner));
         }
         if is_refused_by_lsm(context, real, metadata.kind) {
             let why = "has permission, but an LSM refuses writes there and may refuse this too";

@@ -18,7 +18,7 @@ const MAX_MATCHES: usize = 5000;
 /// The holders of a right are remembered up to this number, since they would be slow to find again.
 const MAX_REMEMBERED: u64 = 128;
 /// Near `PATH_MAX`. An entry with a longer path is reached only through its directory.
-pub(super) const MAX_PATH_BYTES: usize = 4000;
+pub(super) const MAX_PATH: usize = 4000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Totals {
@@ -94,8 +94,7 @@ impl Counts {
             self.gap.get_or_insert(Gap::TooMany(MAX_MATCHES as u64));
         }
         for index in 0..Right::ALL.len() {
-            if self.is_remembered(index, finding) && entry.path.as_os_str().len() <= MAX_PATH_BYTES
-            {
+            if self.is_remembered(index, finding) && entry.path.as_os_str().len() <= MAX_PATH {
                 self.holders[index].push(Seen::of(entry));
             }
         }

@@ -1,5 +1,4 @@
-//! Scans one tree. The top is walked breadth first, and the directories below go to helper
-//! processes.
+//! Scans one tree. The top is walked breadth first, and helper processes share the rest.
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -11,7 +10,7 @@ use std::{
 use sandaudit_sys::fs::Kind;
 
 use super::{
-    counts::{Counts, Finding, MAX_PATH_BYTES, Totals},
+    counts::{Counts, Finding, MAX_PATH, Totals},
     helpers::{self, Jobs},
 };
 use crate::{
@@ -106,7 +105,7 @@ impl Scanner<'_> {
                 let gap = self.below(dir, counts.totals.entries, &mut |entry| {
                     let finding = Finding::of(self.context, self.traits, entry);
                     if counts.would_remember(&finding) {
-                        is_plain &= entry.path.as_os_str().len() <= MAX_PATH_BYTES;
+                        is_plain &= entry.path.as_os_str().len() <= MAX_PATH;
                         report.paths.extend([entry.path.as_os_str().as_bytes(), &[0]].concat());
                     } else {
                         report.totals.count(entry.depth, &finding);
@@ -155,7 +154,7 @@ impl Scanner<'_> {
         later: &mut VecDeque<Seen>,
     ) -> Next {
         let next = self.add(counts, entry);
-        let can_wait = entry.depth > 0 && entry.path.as_os_str().len() <= MAX_PATH_BYTES;
+        let can_wait = entry.depth > 0 && entry.path.as_os_str().len() <= MAX_PATH;
         if entry.metadata.kind != Kind::Folder || next != Next::Continue || !can_wait {
             return next;
         }
