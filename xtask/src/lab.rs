@@ -67,6 +67,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if let Some(count) = options.simulated_nodes {
         lab.simulate_nodes(count, &[])?;
     }
+    if options.rootless_docker {
+        lab.start_rootless_docker()?;
+    }
     for engine in options.engines() {
         lab.start_engine(engine)?;
         options.images().into_iter().try_for_each(|image| lab.load_image(engine, image))?;
@@ -97,9 +100,11 @@ impl Options {
             || self.words().any(|word| matches!(word, "docker" | "gvisor" | "compose"))
             || (!podman && !self.image.is_empty());
         let podman_engine = if self.admin { Engine::RootlessPodman } else { Engine::Podman };
-        let docker_engine =
-            if self.rootless_docker { Engine::RootlessDocker } else { Engine::Docker };
-        docker.then_some(docker_engine).into_iter().chain(podman.then_some(podman_engine)).collect()
+        docker
+            .then_some(Engine::Docker)
+            .into_iter()
+            .chain(podman.then_some(podman_engine))
+            .collect()
     }
 
     fn images(&self) -> Vec<Image> {

@@ -20,15 +20,6 @@ pub enum Engine {
     Podman,
     /// Podman as [`User::Admin`].
     RootlessPodman,
-    /// A Docker daemon of that user's, at [`world::ROOTLESS_DOCKER`].
-    RootlessDocker,
-}
-
-impl Engine {
-    /// What its client needs in its environment.
-    pub(crate) fn variable(self) -> Option<(&'static str, &'static str)> {
-        (self == Self::RootlessDocker).then_some(("DOCKER_HOST", world::ROOTLESS_DOCKER))
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumIter, EnumString)]
@@ -47,7 +38,7 @@ pub enum Image {
 }
 
 impl Lab {
-    /// Starts Docker at its usual socket, unless it is up. Podman needs no start.
+    /// Starts Docker at its usual socket, unless the lab has a Docker. Podman needs no start.
     pub fn start_docker(&mut self) -> Result<()> {
         ensure!(self.kind() != Kind::Bare, "the bare lab has no Docker");
         if self.kind() != Kind::Vm && self.docker.is_none() {
@@ -60,40 +51,58 @@ impl Lab {
         Ok(())
     }
 
+    /// Starts Docker as [`User::Admin`], at [`world::ROOTLESS_DOCKER`], unless it is up. From then
+    /// on, it is what [`Engine::Docker`] means in this lab.
+    pub fn start_rootless_docker(&mut self) -> Result<()> {
+        ensure!(self.kind() == Kind::Debian, "only the Debian lab has rootless Docker");
+        if self.docker_user != User::Admin {
+            ensure!(self.docker.is_none(), "root's Docker has been started already");
+            self.docker_user = User::Admin;
+            let admin = self.enter().user(User::Admin).folder("/");
+            let mut dockerd = admin.script(include_str!("../recipes/rootless-docker.sh"));
+            dockerd.env_clear().env("PATH", world::PATH);
+            let mut check = self.client(Engine::Docker);
+            let daemon =
+                Daemon::start("rootless Docker", &mut dockerd, check.arg("version"), DEADLINE);
+            self.docker = Some(daemon?);
+        }
+        Ok(())
+    }
+
+    /// Fails unless the lab's Docker is version 26 or later, which Inspect AI needs.
+    #[deprecated = "the Debian lab has Docker 26 from the start"]
+    pub fn install_recent_docker(&self) -> Result<()> {
+        let said = self.sh("docker --version")?;
+        let major = said.trim_start_matches("Docker version ").split('.').next();
+        let major = major.and_then(|number| number.parse::<u32>().ok());
+        ensure!(major >= Some(26), "this lab has {}: use Lab::start", said.trim());
+        Ok(())
+    }
+
     /// Starts the engine's daemon, if it has one that is not up.
     pub fn start_engine(&mut self, engine: Engine) -> Result<()> {
         match engine {
             Engine::Docker => self.start_docker(),
-            Engine::RootlessDocker if self.rootless_docker.is_none() => {
-                ensure!(self.kind() == Kind::Debian, "only the Debian lab has rootless Docker");
-                let admin = self.enter().user(User::Admin).folder("/");
-                let mut dockerd = admin.script(include_str!("../recipes/rootless-docker.sh"));
-                dockerd.env_clear().env("PATH", world::PATH);
-                let mut check = self.client(engine);
-                let daemon =
-                    Daemon::start("rootless Docker", &mut dockerd, check.arg("version"), DEADLINE)?;
-                self.rootless_docker = Some(daemon);
-                Ok(())
-            }
             // Only the user's own systemd can give a container a cgroup.
             Engine::RootlessPodman if self.kind() == Kind::Vm => self
                 .sh("systemctl unmask systemd-logind; loginctl enable-linger admin
                      systemctl start user@1000")
                 .map(drop),
-            Engine::RootlessDocker | Engine::Podman | Engine::RootlessPodman => Ok(()),
+            Engine::Podman | Engine::RootlessPodman => Ok(()),
         }
     }
 
     /// The engine's command line program, run by the engine's owner.
     pub fn client(&self, engine: Engine) -> Command {
-        let admin = self.enter().user(User::Admin);
-        let mut client = match engine {
-            Engine::Docker => self.command("docker"),
-            Engine::Podman => self.command("podman"),
-            Engine::RootlessPodman => admin.command("podman"),
-            Engine::RootlessDocker => admin.command("docker"),
+        let (user, program) = match engine {
+            Engine::Docker => (self.docker_user, "docker"),
+            Engine::Podman => (User::Root, "podman"),
+            Engine::RootlessPodman => (User::Admin, "podman"),
         };
-        client.envs(engine.variable());
+        let mut client = self.enter().user(user).command(program);
+        if (engine, user) == (Engine::Docker, User::Admin) {
+            client.env("DOCKER_HOST", world::ROOTLESS_DOCKER);
+        }
         client
     }
 

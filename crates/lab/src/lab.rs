@@ -14,7 +14,7 @@ use strum::{Display, EnumString};
 use crate::daemon::{DEADLINE, Daemon};
 use crate::guest::{Guest, Role};
 use crate::programs::{self, Program};
-use crate::{Engine, Entry, Host, Image, Need, cache, tools, world};
+use crate::{Engine, Entry, Host, Image, Need, User, cache, tools, world};
 
 /// Where this is set, no lab starts. It keeps the quick tier of the tests free of labs.
 #[doc(hidden)]
@@ -64,7 +64,7 @@ pub struct Lab {
     keeper: Daemon,
     witness: Option<Daemon>,
     pub(crate) docker: Option<Daemon>,
-    pub(crate) rootless_docker: Option<Daemon>,
+    pub(crate) docker_user: User,
     pub(crate) guest: Option<Guest>,
     /// The control plane, and any simulated nodes.
     pub(crate) kubernetes: Vec<Daemon>,
@@ -127,7 +127,7 @@ impl Lab {
             keeper,
             witness: None,
             docker: None,
-            rootless_docker: None,
+            docker_user: User::Root,
             guest: None,
             kubernetes: Vec::new(),
             images: Vec::new(),
@@ -230,8 +230,7 @@ impl Drop for Lab {
             eprintln!("The lab did not end cleanly. {complaints}");
         }
         let qemu = self.guest.as_mut().map(|guest| &mut guest.qemu);
-        let daemons =
-            [self.witness.as_mut(), self.docker.as_mut(), self.rootless_docker.as_mut(), qemu];
+        let daemons = [self.witness.as_mut(), self.docker.as_mut(), qemu];
         let daemons = daemons.into_iter().flatten();
         for daemon in daemons.chain(&mut self.kubernetes) {
             let _ = daemon.child.wait();

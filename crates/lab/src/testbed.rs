@@ -37,7 +37,8 @@ pub struct Testbed {
     pub user: User,
     /// Where the audit runs, if not where the lab's commands do.
     pub host: Option<Host>,
-    /// Variables that the audit gets on top of the lab's.
+    /// Variables that the audit gets on top of the lab's. A `DOCKER_HOST` of
+    /// [`world::ROOTLESS_DOCKER`] starts that daemon in place of root's.
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
     /// Files of `tests/fixtures/` to install as programs.
@@ -238,6 +239,9 @@ impl Testbed {
 
     /// Makes a running lab ready for this testbed. Those with a guest can share one.
     pub fn prepare(&self, lab: &mut Lab) -> Result<()> {
+        if self.environment.get("DOCKER_HOST").is_some_and(|host| host == world::ROOTLESS_DOCKER) {
+            lab.start_rootless_docker()?;
+        }
         match (self.engine(), self.image) {
             (Some(engine), Some(image)) => lab.load_image(engine, image)?,
             (Some(engine), None) => lab.start_engine(engine)?,
@@ -284,7 +288,7 @@ impl Testbed {
         let host = self.host.or((self.target == Target::Ssh).then_some(Host::Laptop));
         let entry = host.map_or(lab.enter(), |host| lab.enter().host(host));
         let mut command = entry.user(self.user).command(words.next().unwrap_or(program));
-        command.args(words).envs(self.engine().and_then(Engine::variable)).envs(&self.environment);
+        command.args(words).envs(&self.environment);
         command
     }
 }

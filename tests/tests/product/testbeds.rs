@@ -11,7 +11,7 @@ fn check(testbed: Testbed) {
 fn shares_an_engine(testbed: &Testbed) -> bool {
     testbed.lab == Kind::Debian
         && matches!(testbed.target, Target::Docker | Target::Gvisor)
-        && testbed.engine.is_none()
+        && testbed.environment.is_empty()
         && testbed.setup.is_none()
         && testbed.files.is_empty()
         && testbed.fixtures.is_empty()
