@@ -1,22 +1,18 @@
 //! An audit in two halves: a snippet that somebody else runs, and later the reading of its output.
 
-use std::time::Duration;
-
-use sandaudit_launch::{Capture, Host, MachineView, Outside, Snippet, Standing, Terms};
-use sandaudit_model::{Budget, CheckId, Demands, Plan, wire};
-use sandaudit_witness::{Bookmark, Finding, Witness};
+use sandaudit_interpret::{Receipt, Recording, Remote};
+use sandaudit_launch::{
+    Capture, Host, MachineView, Outside, Snippet, Standing, Terms, backend::Entry,
+};
+use sandaudit_model::{CheckId, Demands, Plan, view::Decoys};
+use sandaudit_witness::{Bookmark, Witness};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audit, Error, Findings, LaunchError, TargetKind, WitnessKey,
-    interpret::{Preconditions, Remote, Scene},
-    planning,
+    Audit, Error, Findings, LaunchError, TargetKind, WitnessKey, audit::today, planning,
+    policy_paths::HostPaths, witnesses,
 };
 
-/// Leaves most of a call's time to the checks after the walk.
-const LONGEST_WALK: Duration = Duration::from_secs(10);
-pub(crate) const ELSEWHERE: &str = "The sandbox may be on another machine. Nothing was seen of it \
-    from outside, so whose files and processes it reached cannot always be told.";
 const BY_HAND: &str = "A snippet that is run by hand has no local witness, no decoys and no view \
     from outside, so what rests on them is unknown.";
 
@@ -34,34 +30,22 @@ impl Audit<'_> {
         let own = Host::current().addresses;
         let call = |name| Witness::remote_with_key(name, &own, self.witness_key.as_ref());
         let mut witness = self.witness.as_deref().map(call).transpose()?;
-        witness.iter_mut().for_each(forget_private_addresses);
+        witness.iter_mut().for_each(witnesses::forget_private_addresses);
         let mut host = Host::default();
         host.addresses = own;
         MachineView::new(Standing::Undetermined).narrow(&mut host);
         let mut plan = planning::plan(self, &self.target, witness.as_slice(), None, &host);
-        forget_own_paths(&mut plan);
+        planning::forget_own_paths(&mut plan);
         let snippet = Snippet::new(terms, &plan, self.probe)?;
         let witness = witness.as_ref().and_then(Witness::bookmark);
-        Ok((snippet, Ticket { checks: self.checks.clone(), plan, witness }))
+        Ok((snippet, Ticket { checks: self.selected(), plan, witness }))
     }
 }
 
 impl Ticket {
     /// The first of a policy's lists that is not the one that the probe was given.
     pub fn difference(&self, demands: &Demands) -> Option<&'static str> {
-        fn differ<T: PartialEq>(a: &[T], b: &[T]) -> bool {
-            a.iter().any(|it| !b.contains(it)) || b.iter().any(|it| !a.contains(it))
-        }
-        let own = &self.plan.demands;
-        let lists = [
-            ("hidden paths", differ(&own.hidden, &demands.hidden)),
-            ("read-only paths", differ(&own.read_only, &demands.read_only)),
-            ("writable paths", differ(&own.writable, &demands.writable)),
-            ("critical paths", differ(&own.critical, &demands.critical)),
-            ("endpoints", differ(&own.endpoints, &demands.endpoints)),
-            ("variables", differ(&own.variables, &demands.variables)),
-        ];
-        lists.into_iter().find_map(|(name, differs)| differs.then_some(name))
+        differing_list(&self.plan.demands, demands)
     }
 
     /// The second half. `outputs` are what the sandbox printed, and `demands` the policy's.
@@ -86,53 +70,46 @@ impl Ticket {
         // The numbers of file systems may have passed to others since the run.
         host.devices = None;
         let outside = Outside::new(TargetKind::Runner, host);
-        let mut launched = capture.finish(&plan, outside).map_err(LaunchError::from)?;
-        let seen = &mut launched.progress.observations;
-        launched.notes.extend(crate::HostPaths::default().review(demands, &self.checks, seen));
-        let (progress, outside) = (&launched.progress, &mut launched.outside);
-        let facts = &progress.facts;
-        if !facts.kernel.is_same_as(&outside.host.kernel) {
+        let launched = capture.finish(&plan, outside).map_err(LaunchError::from)?;
+        let (mut progress, mut outside) = (launched.progress, launched.outside);
+        let mut notes = [vec![BY_HAND.to_owned()], launched.notes].concat();
+        notes.extend(HostPaths::default().review(
+            demands,
+            &self.checks,
+            &mut progress.observations,
+        ));
+        if !progress.facts.kernel.is_same_as(&outside.host.kernel) {
             outside.machine = Some(MachineView::new(Standing::Undetermined));
         }
+        let mut recording =
+            Recording::new(today(), &self.checks, &plan, progress, outside.recorded(Entry::Code));
+        (recording.view.decoys, recording.notes) = (Decoys::Unplanted, notes);
 
         let witness = self.witness.clone().map(|it| Witness::resume(it, key)).transpose()?;
-        let remote = match &witness {
-            Some(witness) if witness.is_on_this_host => Remote::OnThisHost,
-            Some(_) => Remote::Elsewhere,
-            None => Remote::None,
-        };
-        let mut testimony = witness.map(|it| it.testify(&plan.attempts)).unwrap_or_default();
+        recording.remote = witness.as_ref().map_or(Remote::None, witnesses::state_of);
+        recording.receipts =
+            witnesses::receipts(witness.map(|it| it.testify(&plan.attempts)).unwrap_or_default());
         // That a public endpoint answers now does not show that it did then.
-        let uncontrolled = Finding::Unsure("no host tried it at the same time".into());
-        testimony.extend(plan.exchanges.iter().map(|it| (it.token.clone(), uncontrolled.clone())));
-        let scene = Scene {
-            plan: &plan,
-            facts,
-            outside,
-            testimony: &testimony,
-            remote: &remote,
-            proofs: &[],
-            touches: Default::default(),
-        };
-        let preconditions = Preconditions { scene: &scene, progress, checks: &self.checks };
-        let notes = [BY_HAND.to_owned()].into_iter().chain(launched.notes).chain(remote.note());
-        Ok(Findings::of(&preconditions, &Default::default(), Vec::new(), notes.collect()))
+        let uncontrolled = Receipt::Unsure("no host tried it at the same time".into());
+        recording
+            .receipts
+            .extend(plan.exchanges.iter().map(|it| (it.token.clone(), uncontrolled.clone())));
+        Ok(Findings::of(recording, outside, crate::redactor(&[]), &[], Vec::new()))
     }
 }
 
-pub(crate) fn budget(audit: &Audit) -> Budget {
-    match audit.target.kind() {
-        TargetKind::Runner => Budget { walk: audit.budget.walk.min(LONGEST_WALK), ..audit.budget },
-        _ => audit.budget,
+/// The first of a policy's lists for the probe in which two policies differ.
+pub fn differing_list(own: &Demands, demands: &Demands) -> Option<&'static str> {
+    fn differ<T: PartialEq>(a: &[T], b: &[T]) -> bool {
+        a.iter().any(|it| !b.contains(it)) || b.iter().any(|it| !a.contains(it))
     }
-}
-
-/// From a provider's network, a private address leads to a stranger, whose silence proves nothing.
-pub(crate) fn forget_private_addresses(witness: &mut Witness) {
-    witness.offer.addresses.retain(|address| !wire::is_private(*address));
-}
-
-/// Where this machine keeps its settings is nothing to a provider.
-pub(crate) fn forget_own_paths(plan: &mut Plan) {
-    plan.paths.settings_source = None;
+    let lists = [
+        ("hidden paths", differ(&own.hidden, &demands.hidden)),
+        ("read-only paths", differ(&own.read_only, &demands.read_only)),
+        ("writable paths", differ(&own.writable, &demands.writable)),
+        ("critical paths", differ(&own.critical, &demands.critical)),
+        ("endpoints", differ(&own.endpoints, &demands.endpoints)),
+        ("variables", differ(&own.variables, &demands.variables)),
+    ];
+    lists.into_iter().find_map(|(name, differs)| differs.then_some(name))
 }

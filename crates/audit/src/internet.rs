@@ -1,21 +1,18 @@
 //! Public endpoints in a remote witness's place: the exchanges to plan, and the host's controls.
 
-mod list;
+pub(crate) mod list;
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
-pub use list::{BadEndpoints, PublicEndpoints};
-use sandaudit_launch::{
-    Host,
-    wait::{Abandoned, Wait},
-};
+use sandaudit_interpret::{Receipt, Receipts};
+use sandaudit_launch::{Host, process::wait::Abandoned};
 use sandaudit_model::{
     public::{Endpoint, Exchange, Service, Way},
     wire::Transport,
 };
-use sandaudit_witness::{Finding, Testimony, fresh_token, is_answering};
+use sandaudit_witness::{fresh_token, is_answering};
 
-use crate::{Audit, LaunchError};
+use crate::{Audit, LaunchError, PublicEndpoints};
 
 /// Only those that bear on the audit's checks. One that the policy allows would prove no leak.
 pub(crate) fn exchanges(audit: &Audit, host: &Host) -> Vec<Exchange> {
@@ -28,11 +25,12 @@ pub(crate) fn exchanges(audit: &Audit, host: &Host) -> Vec<Exchange> {
                 || endpoint.service.transport() == Transport::Stream && it.port == endpoint.port
         })
     };
+    let selected = audit.selected();
     let is_needed = |exchange: &Exchange| {
-        let mut checks = audit.checks.iter().flat_map(|it| [it].into_iter().chain(it.rests_on()));
+        let mut checks = selected.iter().flat_map(|it| [it].into_iter().chain(it.rests_on()));
         checks.any(|check| exchange.bears_on(*check))
     };
-    let (mut exchanges, wait) = (Vec::new(), Wait::new(audit.timeout, &audit.cancel));
+    let (mut exchanges, wait) = (Vec::new(), audit.wait());
     for endpoint in
         audit.internet.iter().flat_map(PublicEndpoints::iter).filter(|it| !is_allowed(it))
     {
@@ -69,19 +67,19 @@ pub(crate) fn controls(
     audit: &Audit,
     exchanges: &[Exchange],
     host: &Host,
-) -> Result<Testimony, LaunchError> {
+) -> Result<Receipts, LaunchError> {
     let (own, host) = (exchanges.to_vec(), host.clone());
-    match Wait::new(audit.timeout, &audit.cancel).run(move || try_from_host(&own, &host)) {
-        Ok(testimony) => Ok(testimony),
+    match audit.wait().run(move || try_from_host(&own, &host)) {
+        Ok(receipts) => Ok(receipts),
         Err(Abandoned::Cancelled) => Err(LaunchError::Cancelled),
         Err(Abandoned::TimedOut) => {
-            let late = Finding::Unsure("the host got no answer within --timeout".into());
+            let late = Receipt::Unsure("the host got no answer within --timeout".into());
             Ok(exchanges.iter().map(|exchange| (exchange.token.clone(), late.clone())).collect())
         }
     }
 }
 
-fn try_from_host(exchanges: &[Exchange], host: &Host) -> Testimony {
+fn try_from_host(exchanges: &[Exchange], host: &Host) -> Receipts {
     let control = |Exchange { endpoint, way, .. }: &Exchange| {
         let answers = |address| is_answering(endpoint, SocketAddr::new(address, endpoint.port));
         match way {
@@ -93,19 +91,13 @@ fn try_from_host(exchanges: &[Exchange], host: &Host) -> Testimony {
     std::thread::scope(|scope| {
         let running: Vec<_> =
             exchanges.iter().map(|it| (it, scope.spawn(move || control(it)))).collect();
-        let findings = running.into_iter().map(|(exchange, control)| {
-            let finding = match control.join() {
-                Ok(true) => Finding::Absent,
-                _ => Finding::Unsure("the host got no answer either".into()),
+        let receipts = running.into_iter().map(|(exchange, control)| {
+            let receipt = match control.join() {
+                Ok(true) => Receipt::Absent,
+                _ => Receipt::Unsure("the host got no answer either".into()),
             };
-            (exchange.token.clone(), finding)
+            (exchange.token.clone(), receipt)
         });
-        findings.collect()
+        receipts.collect()
     })
-}
-
-pub(crate) fn names(exchanges: &[Exchange]) -> Vec<String> {
-    let mut names: Vec<String> = exchanges.iter().map(|it| it.endpoint.to_string()).collect();
-    names.dedup();
-    names
 }

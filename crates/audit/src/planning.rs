@@ -1,19 +1,70 @@
 //! Makes the plan for an audit: its steps, and a fresh token for each way to each witness.
 
-use sandaudit_launch::{Host, Target, user_network};
+use std::time::Duration;
+
+use sandaudit_launch::{
+    Host, Target,
+    backend::{Entry, Location},
+    process::bounded::Resolver,
+    user_network,
+};
 use sandaudit_model::{
-    Attempt, CheckId, PathLists, Plan, Resume, Station, Step, WitnessKind,
+    Attempt, Budget, CheckId, PathLists, Plan, Resume, Station, Step, WitnessKind,
     wire::{self, Route, Transport},
 };
 use sandaudit_witness::{Endpoint, PlantedDecoys, Witness, fresh_token};
 
-use crate::{Audit, internet};
+use crate::{Audit, LaunchError, internet, policy_paths::HostPaths};
 
 /// Above the kernel's largest process id.
 const NO_PROCESS: u32 = (1 << 22) + 1;
+/// Leaves most of the time of a hosted sandbox's call to the checks after the walk.
+const MAX_HOSTED_WALK: Duration = Duration::from_secs(10);
+
+/// Fits a plan to the machine that the sandbox is on, and says what the host knows of its paths.
+pub(crate) fn fit_to_location(
+    audit: &Audit,
+    target: &Target,
+    plan: &mut Plan,
+) -> Result<HostPaths, LaunchError> {
+    let (topology, mut host_paths) = (target.topology(), HostPaths::default());
+    let is_elsewhere = matches!(topology.location, Location::Elsewhere(_));
+    match is_elsewhere {
+        true => leave_strangers_alone(plan),
+        false => offer_host_aliases(plan, target),
+    }
+    // Whatever is logged in to, or has an engine, may still share files with this machine.
+    if is_elsewhere && !matches!(topology.entry, Entry::Login | Entry::Engine) {
+        forget_own_paths(plan);
+    } else if audit.selected().contains(&CheckId::HiddenPaths) {
+        let resolver = Resolver::new(audit.timeout, &audit.cancel);
+        host_paths = HostPaths::resolve(&audit.demands, target, &resolver)?;
+        plan.demands = host_paths.demands(&audit.demands);
+    }
+    if is_elsewhere && topology.entry != Entry::Login {
+        // A hidden path is also the other machine's path of that name, wherever that is mounted.
+        let hidden = plan.demands.hidden.clone();
+        let places = hidden.iter().flat_map(|path| target.mounted_at(path));
+        plan.demands.hidden.extend(places.filter(|place| !hidden.contains(place)));
+        host_paths.forget_absent();
+    }
+    Ok(host_paths)
+}
+
+/// Where this machine keeps its settings is nothing to another.
+pub(crate) fn forget_own_paths(plan: &mut Plan) {
+    plan.paths.settings_source = None;
+}
+
+fn budget(audit: &Audit, target: &Target) -> Budget {
+    match target.topology().entry {
+        Entry::Code => Budget { walk: audit.budget.walk.min(MAX_HOSTED_WALK), ..audit.budget },
+        _ => audit.budget,
+    }
+}
 
 /// On another machine, the decoys' numbers and the witness's loopback ports are strangers'.
-pub(crate) fn leave_strangers_alone(plan: &mut Plan) {
+fn leave_strangers_alone(plan: &mut Plan) {
     plan.attempts.retain(|attempt| attempt.check != CheckId::HostLoopback);
     if let Some(decoys) = &mut plan.decoys {
         (decoys.process, decoys.segment) = (NO_PROCESS, None);
@@ -21,7 +72,7 @@ pub(crate) fn leave_strangers_alone(plan: &mut Plan) {
 }
 
 /// Lets the probe look for this machine at other addresses than its own.
-pub(crate) fn offer_host_aliases(plan: &mut Plan, target: &Target) {
+fn offer_host_aliases(plan: &mut Plan, target: &Target) {
     let checks = [CheckId::HostLoopback, CheckId::HostGateway];
     if plan.attempts.iter().any(|attempt| checks.contains(&attempt.check)) {
         let addresses = user_network::loopback_aliases(target.arguments());
@@ -36,11 +87,12 @@ pub(crate) fn plan(
     decoys: Option<&PlantedDecoys>,
     host: &Host,
 ) -> Plan {
+    let selected = audit.selected();
     let is_needed = |id: &CheckId| {
-        id.runs_in_probe() && audit.checks.iter().any(|it| it == id || it.rests_on().contains(id))
+        id.runs_in_probe() && selected.iter().any(|it| it == id || it.rests_on().contains(id))
     };
     let checks = CheckId::ALL.iter().copied().filter(is_needed);
-    let settings = audit.checks.contains(&CheckId::HostMounts).then_some(Step::HostSettings);
+    let settings = selected.contains(&CheckId::HostMounts).then_some(Step::HostSettings);
     let mut steps: Vec<Step> =
         [Step::Survey].into_iter().chain(checks.clone().map(Step::Check)).chain(settings).collect();
     // A probe that cannot fork enters the new namespace itself, so nothing may follow that.
@@ -50,7 +102,7 @@ pub(crate) fn plan(
         run: fresh_token(),
         steps,
         resume: Resume::default(),
-        budget: crate::hosted::budget(audit),
+        budget: budget(audit, target),
         paths: PathLists {
             settings_source: host.source_of("/etc".as_ref()),
             ..paths(audit, target)
@@ -82,7 +134,7 @@ fn paths(audit: &Audit, target: &Target) -> PathLists {
     paths.critical_folders.extend(audit.demands.critical.clone());
     paths.critical_files.extend(audit.demands.critical.clone());
     let host_settings = target.mounted_at("/etc".as_ref());
-    PathLists { hinted: target.named_paths(), host_settings, ..paths }
+    PathLists { hinted: target.topology().named_paths, host_settings, ..paths }
 }
 
 /// The witness may itself be an endpoint that the policy allows.

@@ -9,7 +9,7 @@ use std::{
 use nix::unistd::{Uid, User};
 use sandaudit_launch::{
     Target,
-    bounded::{Resolver, Unresolved},
+    process::bounded::{Resolver, Unresolved},
 };
 use sandaudit_model::{CheckId, Demands, Denial, Observation, Outcome};
 

@@ -4,9 +4,18 @@ use std::{fs::File, io::Read, path::Path};
 
 use sandaudit_model::secrets::Redactor;
 
-use crate::{Audit, Findings, Resolver};
+use sandaudit_launch::process::bounded::Resolver;
+
+use crate::Audit;
 
 const MAX_ENV_FILE: u64 = 1 << 20;
+
+/// Hides the secrets among these arguments and this process's variables.
+pub fn redactor(arguments: &[String]) -> Redactor {
+    let variables = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    Redactor::knowing(variables, arguments)
+}
 
 impl Audit<'_> {
     /// `words` are run in the sandbox, besides the target's own arguments.
@@ -16,23 +25,8 @@ impl Audit<'_> {
         let resolver = Resolver::new(self.timeout, &self.cancel);
         let files =
             paths.filter_map(|path| Some((read_env_file(Path::new(&path), &resolver)?, path)));
-        let redactor = crate::redactor(&[self.target.arguments(), words].concat());
+        let redactor = redactor(&[self.target.arguments(), words].concat());
         files.fold(redactor, |redactor, (text, path)| redactor.with_env_file(&path, &text))
-    }
-
-    /// Adds the target's arguments. The sandbox may repeat one of them, as its host name or its
-    /// proxy, so what is hidden there is hidden in the evidence too.
-    pub(crate) fn redacted(&self, mut findings: Findings, redactor: &Redactor) -> Findings {
-        findings.arguments = self.target.shown_arguments(redactor);
-        let shown = findings.arguments.iter().map(String::as_str);
-        let redactor = redactor.clone().showing(shown).quoting(self.target.arguments());
-        let evidence = findings.results.iter_mut().flat_map(|result| &mut result.evidence);
-        let details = evidence.map(|item| &mut item.trace.detail);
-        let scenarios = findings.scenarios.iter_mut().map(|scenario| &mut scenario.detail);
-        for text in details.chain(scenarios).chain(&mut findings.notes) {
-            *text = redactor.message(text);
-        }
-        findings
     }
 }
 

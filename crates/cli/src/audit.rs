@@ -1,113 +1,156 @@
-//! `sandaudit audit`
+//! An audit, as a program sets it up.
 
-use std::path::{Path, PathBuf};
-
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use sandaudit_audit::TargetKind;
-use sandaudit_report::{Conclusion, Drift, Report, terminal};
-use strum::VariantNames;
-
-use crate::{
-    files,
-    outcome::{self, Exit, Failure},
-    output::{Format, Output},
-    probing,
+use std::{
+    net::SocketAddr,
+    num::NonZeroUsize,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
 };
 
-#[derive(clap::Args)]
-#[command(after_help = format!("{}\n{}", include_str!("audit-examples.txt"), outcome::STATUSES))]
-pub struct Arguments {
-    /// `local` is where this command runs; `gvisor` is Docker with runsc; `exec` is any wrapper; `runner` takes code; `ssh` is another machine; `container` is running already; `compose` is a service; `k8s` is a pod
-    #[arg(value_parser = named::<TargetKind>())]
-    target: TargetKind,
-    /// NAME for `container`, FILE SERVICE for `compose`, POD, KIND/NAME or FILE for `k8s`, [USER@]HOST[:PORT] for `ssh`
-    operands: Vec<String>,
-    /// The arguments of `docker run` or `podman run`, the wrapper's or runner's command line, or another target's options and operands
-    #[arg(last = true)]
-    arguments: Vec<String>,
-    #[command(flatten)]
-    probing: probing::Arguments,
-    /// A saved report. Exit 1 if anything got worse since; without --policy, that alone decides
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    #[command(flatten)]
-    output: Output,
-    /// Marks the report as that of a reference testbed
-    #[arg(long, hide = true)]
-    testbed: Option<String>,
+use jiff::civil::Date;
+
+use crate::{
+    Error, Notice, Pattern, Policy, PublicEndpoints, Target, Terms, WitnessKey,
+    options::{Calls, Fleet, Options},
+};
+
+/// A target and the options of `sandaudit audit`, each under its flag's name.
+pub struct Audit<'a> {
+    pub(crate) target: Target,
+    pub(crate) settings: Settings,
+    pub(crate) notify: Box<dyn Fn(Notice) + 'a>,
 }
 
-pub fn named<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+/// What the audits of a fleet or of `harden` share.
+pub(crate) struct Settings {
+    pub options: Options,
+    pub policy: Policy,
+    /// The day by which waivers are judged.
+    pub today: Date,
+    pub cancel: Arc<AtomicBool>,
+    /// For the user now, and for the report.
+    pub warnings: Vec<String>,
+    /// This process is the `sandaudit` command.
+    pub is_command: bool,
 }
 
-/// A target's words from before and after `--`.
-pub fn target_words(
-    kind: TargetKind,
-    operands: &[String],
-    rest: &[String],
-) -> Result<Vec<String>, Failure> {
-    // Options that followed an image would be taken for its command, and have no effect.
-    let takes_both = matches!(
-        kind,
-        TargetKind::Container | TargetKind::Compose | TargetKind::Ssh | TargetKind::K8s
-    );
-    if !takes_both && !operands.is_empty() && !rest.is_empty() {
-        return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
+impl<'a> Audit<'a> {
+    pub fn new(target: Target) -> Self {
+        let settings = Settings {
+            options: Options::default(),
+            policy: Policy::default(),
+            today: sandaudit_audit::today(),
+            cancel: Arc::default(),
+            warnings: Vec::new(),
+            is_command: false,
+        };
+        Self { target, settings, notify: Box::new(drop) }
     }
-    Ok([operands, rest].concat())
-}
 
-pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    arguments.probing.calls.check_for(&[arguments.target])?;
-    let words = target_words(arguments.target, &arguments.operands, &arguments.arguments)?;
-    arguments.output.check()?;
-    let has_policy = arguments.probing.policy.is_some();
-    let baseline = baseline(arguments.baseline.as_deref(), has_policy)?;
-    let mut report = probing::report(&arguments.probing, arguments.target, words)?;
-    report.target.testbed = arguments.testbed.clone();
-    conclude(report, baseline, has_policy, &arguments.output)
-}
-
-pub fn baseline(path: Option<&Path>, has_policy: bool) -> Result<Option<Report>, Failure> {
-    let baseline = path.map(files::read_report).transpose()?;
-    if !has_policy && baseline.as_ref().is_some_and(Report::rests_on_lists) {
-        return Err(Failure::usage(
-            "the baseline rests on a policy's paths, endpoints or variables: pass --policy too",
-        ));
+    /// What the sandbox is meant to be. Its paths and endpoints are tested too.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.settings.options.policy = Some(policy.rules.name().into());
+        self.settings.policy = policy;
+        self
     }
-    Ok(baseline)
-}
 
-/// Writes the report, sees that the verdict is shown, and gives the exit status.
-pub fn conclude(
-    mut report: Report,
-    baseline: Option<Report>,
-    has_policy: bool,
-    output: &Output,
-) -> Result<Exit, Failure> {
-    report.drift = baseline.map(|baseline| Drift::between(&baseline, &report));
-    let gate = report.drift.as_ref().filter(|_| !has_policy);
-    let written = output.write(|format| match gate {
-        Some(drift) if format == Format::Terminal => terminal::drift(drift, &output.options()),
-        _ => output.render(&report, format),
-    });
-    let worse = report.drift.as_ref().map(|drift| drift.worse.len());
-    let conclusion = match worse {
-        Some(1..) => Conclusion::Fail,
-        _ if gate.is_some() => Conclusion::Pass,
-        _ => report.verdict,
-    };
-    if !output.is_on_screen() || gate.is_some() || conclusion != report.verdict {
-        let drift = worse.map(|count| match count {
-            0 => "nothing is worse than in the baseline".to_owned(),
-            count => format!("{count} worse than in the baseline"),
-        });
-        let reasons = gate.is_none().then(|| report.headline()).into_iter().chain(drift);
-        outcome::announce(conclusion, &reasons.collect::<Vec<_>>().join("; "));
+    /// Runs only the checks that match one of these.
+    pub fn only(self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
+        self.set(|options| options.selection.only.extend(patterns))
     }
-    written.map(|()| conclusion.into())
+
+    /// `name` is the `HOST[:PORT]` of a `sandaudit witness` on another machine.
+    pub fn witness(self, name: &str, key: Option<WitnessKey>) -> Self {
+        self.set(|options| (options.witness, options.witness_key) = (Some(name.into()), key))
+    }
+
+    /// Tries these public endpoints, in a witness's place.
+    pub fn internet(self, endpoints: PublicEndpoints) -> Self {
+        self.set(|options| options.internet = Some(endpoints))
+    }
+
+    /// Goes just past each declared limit, in a sandbox of its own, which may die.
+    pub fn test_limits(self) -> Self {
+        self.set(|options| options.test_limits = true)
+    }
+
+    /// Launches the target a dozen more times, to see what outlasts a run and what runs share.
+    pub fn lifecycle(self) -> Self {
+        self.set(|options| options.lifecycle = true)
+    }
+
+    /// Starts the probe without a new container's entrypoint.
+    pub fn skip_entrypoint(self) -> Self {
+        self.set(|options| options.skip_entrypoint = true)
+    }
+
+    /// Connects to the cloud's metadata service at this address, and sends it nothing.
+    pub fn cloud_metadata(self, address: SocketAddr) -> Self {
+        self.set(|options| options.cloud_metadata = Some(address))
+    }
+
+    /// Stops walking a tree of files after this many entries.
+    pub fn walk_limit(self, entries: u64) -> Self {
+        self.set(|options| options.walk_limit = entries)
+    }
+
+    /// Gives up on the target after this long, rounded up to seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.set(|options| options.timeout = (timeout.as_secs_f64().ceil() as u32).max(1))
+    }
+
+    /// `--lang`, `--max-bytes` and `--max-output`, for a `runner` or a snippet.
+    pub fn terms(self, terms: Terms) -> Self {
+        let max_output = Some(terms.most_output.try_into().unwrap_or(u32::MAX));
+        self.set(|options| {
+            options.calls =
+                Calls { lang: Some(terms.language), max_bytes: terms.most_code, max_output }
+        })
+    }
+
+    /// Audits a new pod on every node that matches a label selector, which may be empty.
+    pub fn nodes(self, selector: &str, parallel: Option<NonZeroUsize>) -> Self {
+        let node_selector = Some(selector.into());
+        self.set(|options| options.fleet = Fleet { all_nodes: false, node_selector, parallel })
+    }
+
+    /// Set this flag from another thread or a signal handler to stop the audit and clean up.
+    pub fn cancel_on(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.settings.cancel = flag;
+        self
+    }
+
+    /// Hears of progress and warnings. Without it, an audit prints nothing.
+    pub fn on_notice(self, notify: impl Fn(Notice) + 'a) -> Self {
+        Self { notify: Box::new(notify), ..self }
+    }
+
+    /// An audit by the command, which redacts errors by its whole command line.
+    #[doc(hidden)]
+    pub fn of_command(
+        target: Target,
+        options: Options,
+        policy: Policy,
+        today: Date,
+        warnings: Vec<String>,
+    ) -> Self {
+        let settings =
+            Settings { options, policy, today, warnings, cancel: Arc::default(), is_command: true };
+        Self { settings, ..Self::new(target) }
+    }
+
+    /// Takes the target's secrets out of an error.
+    pub(crate) fn redact(&self, error: Error) -> Error {
+        if self.settings.is_command {
+            return error;
+        }
+        let redactor =
+            sandaudit_audit::redactor(self.target.arguments()).quoting(self.target.arguments());
+        error.reworded(|text| redactor.message(text))
+    }
+
+    fn set(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.settings.options);
+        self
+    }
 }

@@ -1,73 +1,110 @@
-//! What `snippet`, `ingest` and `audit runner` share.
+//! An audit in two halves: a snippet that somebody else runs, and later the reading of its output.
 
-pub mod ingest;
-pub mod snippet;
-mod ticket;
+use sandaudit_model::CheckId;
+use serde::{Deserialize, Serialize};
 
-use sandaudit_audit::{HostedFault, Language, TargetKind, Terms};
+use crate::{
+    Audit, Error, Notice, Policy, Recording, Report, Snippet, Target, TargetKind, WitnessKey,
+    judge, recording::Keep, saved,
+};
 
-use crate::{audit::named, outcome::Failure};
+const FORMAT: u64 = 1;
 
-#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Calls {
-    /// The language of the code that a hosted sandbox runs
-    #[arg(long, value_parser = named::<Language>())]
-    lang: Option<Language>,
-    /// The most code that one call takes; the probe then goes in parts
-    #[arg(long, value_name = "BYTES")]
-    max_bytes: Option<usize>,
-    /// The most output that one call gives; the rest comes in pages [default: 16384]
-    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(1024..))]
-    max_output: Option<u32>,
+/// What reading a snippet's output takes. It holds no secret, and stays on the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    sandaudit_ticket: u64,
+    policy: Option<String>,
+    /// Opt-in checks that were selected, but that nothing asked for.
+    idle: Vec<CheckId>,
+    #[serde(flatten)]
+    ticket: sandaudit_audit::Ticket,
 }
 
-impl Calls {
-    /// Refuses these flags where no target would use them.
-    pub fn check_for(&self, targets: &[TargetKind]) -> Result<(), Failure> {
-        let may_run_code = |kind: &TargetKind| matches!(kind, TargetKind::Runner | TargetKind::Ssh);
-        if self.is_given() && !targets.iter().any(may_run_code) {
-            return Err(Failure::usage("--lang, --max-bytes and --max-output are for `runner`"));
+impl Audit<'_> {
+    /// Writes code that audits a sandbox from inside. The target must be a `runner`, whose command
+    /// is not used, and [`Self::terms`] must say what code the sandbox takes.
+    pub fn snippet(&self) -> Result<(Snippet, Ticket), Error> {
+        let options = &self.settings.options;
+        let terms = options.calls.terms().filter(|_| self.target.kind() == TargetKind::Runner);
+        let terms =
+            terms.ok_or_else(|| Error::usage("a snippet needs a `runner` target and its terms"))?;
+        let audit = self.settings.planned(&self.target, &self.notify)?;
+        if let Some(list) = &audit.internet {
+            let names: Vec<String> = list.iter().map(ToString::to_string).collect();
+            (self.notify)(Notice::Testing(format!("the internet, at {}", names.join(", "))));
         }
-        Ok(())
-    }
-
-    fn is_given(&self) -> bool {
-        self.lang.is_some() || self.max_bytes.is_some() || self.max_output.is_some()
-    }
-
-    pub fn terms(&self) -> Option<Terms> {
-        let mut terms = Terms::new(self.lang?);
-        terms.most_code = self.max_bytes;
-        terms.most_output = self.max_output.map_or(terms.most_output, |bytes| bytes as usize);
-        Some(terms)
+        let (snippet, ticket) =
+            audit.snippet(terms).map_err(|error| Error::of(error, &self.target))?;
+        let mut idle = options.selection.ids();
+        idle.retain(|id| !audit.checks.contains(id));
+        Ok((
+            snippet,
+            Ticket { sandaudit_ticket: FORMAT, policy: options.policy.clone(), idle, ticket },
+        ))
     }
 }
 
-pub fn hint(fault: &HostedFault) -> Option<&'static str> {
-    Some(match fault {
-        HostedFault::Silent => {
-            "pass what the last part printed; code that is cut on its way in prints nothing"
+impl Ticket {
+    /// The name of the policy that the snippet was made with, if one was named.
+    pub fn policy(&self) -> Option<&str> {
+        self.policy.as_deref()
+    }
+
+    /// Turns what the sandbox printed into a report. The policy must have the snippet's paths,
+    /// endpoints and variables, and `key` is that of the snippet's witness.
+    pub fn ingest(
+        &self,
+        outputs: &[Vec<u8>],
+        policy: &Policy,
+        key: Option<&WitnessKey>,
+    ) -> Result<Report, Error> {
+        self.read(outputs, policy, key, Keep::Report).map(|(report, _)| report)
+    }
+
+    /// The same, and also returns what the report was made from.
+    pub fn record(
+        &self,
+        outputs: &[Vec<u8>],
+        policy: &Policy,
+        key: Option<&WitnessKey>,
+    ) -> Result<(Report, Recording), Error> {
+        let (report, recording) = self.read(outputs, policy, key, Keep::Recording)?;
+        Ok((report, recording.expect("it was asked for")))
+    }
+
+    fn read(
+        &self,
+        outputs: &[Vec<u8>],
+        policy: &Policy,
+        key: Option<&WitnessKey>,
+        keep: Keep,
+    ) -> Result<(Report, Option<Recording>), Error> {
+        if let Some(id) = self.idle.iter().find(|id| policy.rules.names(**id)) {
+            return Err(Error::usage(format!(
+                "the policy names `{id}`, which the snippet did not run"
+            )));
         }
-        HostedFault::Stranger => "use the ticket that was written together with that snippet",
-        HostedFault::Cut { .. } => "if the sandbox cuts its output, pass a smaller --max-output",
-        HostedFault::Unfetched(_) => {
-            "run the snippet's `more` until it asks for no more, and pass every output"
-        }
-        HostedFault::Unfinished => {
-            "one call must be allowed 30 seconds, and all of its output kept"
-        }
-        HostedFault::Forgotten => {
-            "use one session for all calls; or leave out --max-bytes and raise --max-output, so that one call does"
-        }
-        HostedFault::Foreign(_) => "use a sandaudit that was built for the sandbox's architecture",
-        HostedFault::Lacks(_) => "if the sandbox has Python, use --lang python",
-        HostedFault::Nowhere | HostedFault::Forbidden => {
-            "a sandbox that forbids running a delivered program cannot be audited"
-        }
-        HostedFault::Deaf(_) => {
-            "check --lang and --max-bytes, and that the command passes its input on, as `docker run -i` does"
-        }
-        _ => return None,
-    })
+        let runner = Target::new(TargetKind::Runner, Vec::new())?;
+        let findings = self
+            .ticket
+            .ingest(outputs, policy.rules.demands(), key)
+            .map_err(|error| Error::of(error, &runner))?;
+        let (facts, today) = (keep.of(&findings)?, sandaudit_audit::today());
+        let (subject, found) = judge::split(findings, "snippet".into());
+        let report = judge::judge(subject, found, policy, today);
+        let has_policy =
+            self.policy.is_some() || policy.rules.name() != Policy::default().rules.name();
+        let recording = facts
+            .map(|facts| Recording::new(facts, &report, policy, has_policy, Vec::new(), today));
+        Ok((report, recording.transpose()?))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a ticket is plain data") + "\n"
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        saved::parse(bytes, "ticket", FORMAT).map_err(Error::usage)
+    }
 }

@@ -1,114 +1,143 @@
-//! `sandaudit policy`, and finding the policy that `--policy` names.
+//! A policy, together with what it was read from.
 
-mod starter;
+use std::{fs::File, io::Read};
 
-use std::path::{Path, PathBuf};
-
-use anstyle::AnsiColor;
-use jiff::{Timestamp, ToSpan, civil::Date, tz::TimeZone};
-use sandaudit_model::text::nearest;
-use sandaudit_policy::{Acceptance, Policy, Preset};
-use sandaudit_report::Report;
+use jiff::civil::Date;
+use sandaudit_model::{secrets::HIDDEN, text};
+use sandaudit_policy::{LARGEST_FILE, Preset};
+use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use crate::{
-    audit::named,
-    files,
-    outcome::{self, Exit, Failure},
-};
+use crate::Error;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Write a commented starter that keeps closed what a report found closed
-    Init {
-        /// A report that was saved with --format json
-        report: Option<PathBuf>,
-        /// Hold the report to this preset [default: offline, less what the report's policy did not ask]
-        #[arg(long, value_name = "PRESET", value_parser = named::<Preset>())]
-        extends: Option<Preset>,
-        /// Waive what is open for 90 days, for this reason
-        #[arg(long, value_name = "REASON", requires = "report", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-        accept: Option<String>,
-        /// Write to this file, which must not exist
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
-    /// Read a policy, and print what it asks of each check
-    Check {
-        #[arg(value_name = "FILE|PRESET")]
-        policy: String,
-    },
+/// What a sandbox is meant to be. The default is the preset `offline`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Source", into = "Source")]
+pub struct Policy {
+    source: Source,
+    #[doc(hidden)]
+    pub rules: sandaudit_policy::Policy,
 }
 
-pub fn run(command: &Command) -> Result<Exit, Failure> {
-    match command {
-        Command::Init { output: Some(path), .. } if path.is_file() => {
-            return Err(Failure::usage(format!("{} exists, and is not replaced", path.display())));
-        }
-        Command::Init { report, extends, accept, output } => {
-            let report = report.as_deref().map(files::read_report).transpose()?;
-            if report.as_ref().is_some_and(Report::audited_no_node) {
-                return Err(Failure::usage(
-                    "that audit reached no node, so it shows nothing closed",
-                ));
-            }
-            let acceptance = Acceptance { reason: accept.as_deref(), expires: today() + 90.days() };
-            files::write(
-                output.as_deref(),
-                &starter::write(report.as_ref(), *extends, &acceptance)?,
-            )?;
-        }
-        Command::Check { policy } => {
-            let policy = load(Some(policy))?;
-            lapses(&policy).for_each(|lapse| outcome::remark(AnsiColor::Yellow, "warning", &lapse));
-            outcome::print(&policy.summary())?;
-        }
-    }
-    Ok(Exit::Passed)
-}
-
-pub fn load(name: Option<&str>) -> Result<Policy, Failure> {
-    Source::find(name)?.parse()
-}
-
-/// A policy as it was found, which another machine can read too.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub enum Source {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Source {
     Preset(String),
-    File { name: String, bytes: Vec<u8> },
+    File {
+        name: String,
+        bytes: Vec<u8>,
+    },
+    /// A file in a recording, where people can read it.
+    Text {
+        name: String,
+        toml: String,
+    },
 }
 
-impl Source {
-    /// A preset's name means the preset; write `./strict` for a file of that name.
-    pub fn find(name: Option<&str>) -> Result<Self, Failure> {
-        let name = name.map_or_else(|| Preset::default().to_string(), str::to_owned);
-        if name.parse::<Preset>().is_ok() {
-            return Ok(Self::Preset(name));
-        }
-        let preset =
-            nearest(&name, Preset::VARIANTS.iter().copied()).filter(|_| !name.contains(['/', '.']));
-        let hint = preset.map(|preset| format!("the nearest preset is `{preset}`"));
-        let bytes = files::read(Path::new(&name), sandaudit_policy::LARGEST_FILE)
-            .map_err(|it| it.hint(hint))?;
-        Ok(Self::File { name, bytes })
-    }
-
-    pub fn parse(&self) -> Result<Policy, Failure> {
-        match self {
-            Self::Preset(name) => name.parse().map(Policy::preset).map_err(Failure::usage),
-            Self::File { name, bytes } => Policy::from_bytes(name, bytes).map_err(Failure::usage),
+impl Policy {
+    pub fn preset(preset: Preset) -> Self {
+        Self {
+            source: Source::Preset(preset.to_string()),
+            rules: sandaudit_policy::Policy::preset(preset),
         }
     }
+
+    /// Parses the contents of a policy file. `name` is for messages and for the report.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        Source::File { name: name.into(), bytes: bytes.into() }.try_into()
+    }
+
+    /// Takes a name as `--policy` does: a preset's, or else a file's.
+    pub fn find(name: &str) -> Result<Self, Error> {
+        Self::find_with(name, || {
+            let mut bytes = Vec::new();
+            match File::open(name)
+                .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+            {
+                Ok(length) if length as u64 <= LARGEST_FILE => Ok(bytes),
+                Ok(_) => Err(Error::usage(format!(
+                    "{name} is larger than the limit of {} MiB",
+                    LARGEST_FILE >> 20
+                ))),
+                Err(error) => Err(Error::usage(format!("could not read {name}: {error}"))),
+            }
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn find_with(
+        name: &str,
+        read: impl FnOnce() -> Result<Vec<u8>, Error>,
+    ) -> Result<Self, Error> {
+        if let Ok(preset) = name.parse() {
+            return Ok(Self::preset(preset));
+        }
+        let nearest = text::nearest(name, Preset::VARIANTS.iter().copied())
+            .filter(|_| !name.contains(['/', '.']));
+        let bytes = read().map_err(|error| match nearest {
+            Some(preset) => error.with_hint(format!("the nearest preset is `{preset}`")),
+            None => error,
+        })?;
+        Self::from_bytes(name, &bytes)
+    }
+
+    /// A sentence for each waiver that has expired by this day.
+    #[doc(hidden)]
+    pub fn lapses(&self, today: Date) -> impl Iterator<Item = String> {
+        let expired = self.rules.waivers().iter().filter(move |waiver| waiver.expires < today);
+        expired.map(|waiver| {
+            format!("The waiver for {} expired after {}.", waiver.covered(), waiver.expires)
+        })
+    }
+
+    /// The same policy without its comments, and without what a report would hide of its lists.
+    pub(crate) fn redacted(&self) -> Result<Self, Error> {
+        let Source::File { name, bytes } = &self.source else { return Ok(self.clone()) };
+        let table = text::decode(bytes).ok().and_then(|text| text.parse::<toml::Table>().ok());
+        let unfit = || Error::could_not_run(format!("could not copy {name} into the recording"));
+        let (mut document, shown) = (table.ok_or_else(unfit)?.into(), self.rules.shown_demands());
+        for value in
+            self.rules.demands().variables.iter().filter(|it| !shown.variables.contains(it))
+        {
+            hide(&mut document, value);
+        }
+        Source::Text { name: name.clone(), toml: toml::to_string(&document).map_err(|_| unfit())? }
+            .try_into()
+    }
 }
 
-/// In UTC, so that a waiver ends at the same moment everywhere.
-pub fn today() -> Date {
-    Timestamp::now().to_zoned(TimeZone::UTC).date()
+fn hide(value: &mut toml::Value, secret: &str) {
+    match value {
+        toml::Value::String(text) if text.trim() == secret.trim() => *text = HIDDEN.into(),
+        toml::Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
+        toml::Value::Table(table) => table.iter_mut().for_each(|(_, item)| hide(item, secret)),
+        _ => {}
+    }
 }
 
-pub fn lapses(policy: &Policy) -> impl Iterator<Item = String> {
-    let expired = policy.waivers().iter().filter(|waiver| waiver.expires < today());
-    expired.map(|waiver| {
-        format!("The waiver for {} expired after {}.", waiver.covered(), waiver.expires)
-    })
+impl Default for Policy {
+    fn default() -> Self {
+        Self::preset(Preset::default())
+    }
+}
+
+impl TryFrom<Source> for Policy {
+    type Error = Error;
+
+    fn try_from(source: Source) -> Result<Self, Error> {
+        let rules = match &source {
+            Source::Preset(name) => return name.parse().map(Self::preset).map_err(Error::usage),
+            Source::File { name, bytes } => sandaudit_policy::Policy::from_bytes(name, bytes),
+            // A file of comments alone means the default preset.
+            Source::Text { name, toml } => {
+                sandaudit_policy::Policy::from_bytes(name, format!("{toml}\n#").as_bytes())
+            }
+        };
+        Ok(Self { rules: rules.map_err(Error::usage)?, source })
+    }
+}
+
+impl From<Policy> for Source {
+    fn from(policy: Policy) -> Self {
+        policy.source
+    }
 }

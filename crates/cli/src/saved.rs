@@ -1,46 +1,25 @@
-//! `sandaudit report` and `sandaudit diff`
+//! Opens a JSON file that sandaudit wrote for itself.
 
-use std::path::PathBuf;
+use sandaudit_model::{secrets::Redactor, text};
+use serde::de::DeserializeOwned;
 
-use sandaudit_report::{Drift, markdown, terminal};
-
-use crate::{
-    files,
-    outcome::{Exit, Failure},
-    output::{Format, Output},
-};
-
-#[derive(clap::Args)]
-pub struct Render {
-    /// A report that was saved with --format json
-    file: PathBuf,
-    #[command(flatten)]
-    output: Output,
-}
-
-#[derive(clap::Args)]
-pub struct Diff {
-    old: PathBuf,
-    new: PathBuf,
-    #[command(flatten)]
-    output: Output,
-}
-
-/// Succeeds whatever the report's verdict is, so that a pipeline can render a failed audit.
-pub fn render(Render { file, output }: &Render) -> Result<Exit, Failure> {
-    output.check()?;
-    let report = files::read_report(file)?;
-    output.write(|format| output.render(&report, format))?;
-    Ok(Exit::Passed)
-}
-
-pub fn diff(Diff { old, new, output }: &Diff) -> Result<Exit, Failure> {
-    output.check_for("diff")?;
-    let drift = Drift::between(&files::read_report(old)?, &files::read_report(new)?);
-    output.write(|format| match format {
-        Format::Json => drift.to_json(),
-        Format::Markdown => markdown::drift(&drift),
-        _ => terminal::drift(&drift, &output.options()),
-    })?;
-    Ok(if drift.worse.is_empty() { Exit::Passed } else { Exit::Violation })
+/// `name` is `ticket` or the like. The file's key `sandaudit_NAME` holds its format.
+pub(crate) fn parse<T: DeserializeOwned>(
+    bytes: &[u8],
+    name: &str,
+    format: u64,
+) -> Result<T, String> {
+    let text = text::decode(bytes).map_err(|error| error.to_string())?;
+    let unfit = |error: serde_json::Error| {
+        format!(
+            "it is not a whole {name}: {}",
+            Redactor::default().parser_error(&error.to_string())
+        )
+    };
+    let value: serde_json::Value = serde_json::from_str(&text).map_err(unfit)?;
+    match value[format!("sandaudit_{name}")].as_u64() {
+        Some(found) if found == format => serde_json::from_value(value).map_err(unfit),
+        Some(other) => Err(format!("its format is {other}, and this sandaudit reads {format}")),
+        None => Err(format!("it is not a {name}")),
+    }
 }

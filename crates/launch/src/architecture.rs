@@ -1,5 +1,13 @@
 //! Which processors a program is for.
 
+/// The programs that a sandbox can be given. Each is known by its own header, and the first probe's
+/// architecture is preferred.
+#[derive(Clone, Copy)]
+pub struct Programs<'a> {
+    pub probes: &'a [&'a [u8]],
+    pub unpackers: &'a [&'a [u8]],
+}
+
 /// Read from and written as the words of `uname -m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 #[strum(serialize_all = "lowercase")]

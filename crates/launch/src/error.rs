@@ -1,6 +1,6 @@
 //! Why a launch gave no results.
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{io, time::Duration};
 
 use sandaudit_model::{Step, frame::FrameError, quota::Excess};
 
@@ -34,17 +34,7 @@ pub enum Error {
     Died { status: String, was_killed: bool, step: Option<Step>, during: String, output: String },
     #[error("the target hung {during}, and was stopped after {} s{}", .after.as_secs_f64(), said(.output))]
     Hung { after: Duration, during: String, output: String },
-    #[error("the entrypoint hung without running the probe, and was stopped after {} s{}", .after.as_secs_f64(), said(.output))]
-    EntrypointHung { after: Duration, output: String },
-    #[error("{engine} timed out after {} s, and did not {step}{}", .after.as_secs_f64(), said(.output))]
-    EngineTimeout { engine: &'static str, step: &'static str, after: Duration, output: String },
-    #[error("{0} did not answer in time")]
-    HungPath(String),
-    #[error("{program} cannot see the audit's temporary files in {}", .directory.display())]
-    UnseenStage { program: &'static str, directory: PathBuf },
-    #[error("the target printed the probe's file, and did not run it")]
-    PrintedProbe,
-    #[error("the sandbox's system call filter kills the probe before it can run a check")]
+    #[error("the sandbox's seccomp filter kills the probe before it can run a check")]
     Filtered,
     #[error(transparent)]
     Stream(#[from] FrameError),
@@ -78,6 +68,33 @@ pub enum Error {
     Cluster { fault: crate::ClusterFault, message: String },
     #[error("interrupted")]
     Cancelled,
+    #[error("{engine} timed out after {} s, and did not {step}{}", .after.as_secs_f64(), said(.output))]
+    EngineTimeout { engine: &'static str, step: &'static str, after: Duration, output: String },
+    #[error("{0} did not answer in time")]
+    HungPath(String),
+    #[error("the target printed the probe's file, and did not run it")]
+    PrintedProbe,
+    /// An error that only one back end can have.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Backend(Box<dyn Fault>),
+}
+
+/// A back end's own error.
+pub trait Fault: std::error::Error + Send + Sync + 'static {
+    /// What to try next.
+    fn hint(&self) -> Option<String>;
+
+    /// Whether the audit should start again, with what the target's history has learnt from this.
+    fn calls_for_new_plan(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Fault> From<T> for Error {
+    fn from(fault: T) -> Self {
+        Self::Backend(Box::new(fault))
+    }
 }
 
 impl Error {
@@ -97,7 +114,7 @@ pub enum SshFault {
     Other,
 }
 
-fn said(output: &str) -> String {
+pub(crate) fn said(output: &str) -> String {
     if output.is_empty() {
         return String::new();
     }

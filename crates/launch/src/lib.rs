@@ -2,79 +2,62 @@
 //! It interprets nothing.
 
 mod architecture;
-mod arguments;
 #[doc(hidden)]
-pub mod bounded;
-mod client;
-mod components;
-mod compose;
-mod delivery;
-mod described;
+pub mod backend;
+mod backends;
+mod cleanup;
+mod compat;
 mod engine;
-mod entrypoint;
 mod error;
+mod hints;
 mod history;
-mod hosted;
-mod inspect;
-mod intake;
-mod k8s;
-mod ledger;
-mod leftovers;
-mod options;
-mod outside;
+mod kind;
+mod launched;
 #[doc(hidden)]
 pub mod parsers;
-mod paths;
-mod probe_mount;
+#[doc(hidden)]
+pub mod process;
 mod run;
-mod run_line;
-mod running;
-mod runsc;
-mod runtime;
-mod script;
-mod selinux;
-mod session;
-mod shown;
-mod sight;
-mod source;
-mod ssh;
 mod stage;
-mod survey;
-mod sweep;
 mod target;
-mod trial;
-#[doc(hidden)]
-pub mod user_network;
-mod visit;
-#[doc(hidden)]
-pub mod wait;
+mod view;
 mod watch;
 
-pub use architecture::Architecture;
-pub use components::{Cluster, Component, Installed};
-pub use compose::ServiceView;
+pub use architecture::{Architecture, Programs};
+pub use backends::{
+    compose::ServiceView,
+    container::{RunLine, RunOption},
+    hosted::{Capture, HostedFault, Language, Snippet, Terms},
+    k8s::{ClusterFault, Stay, WorkloadView, parse_quantity},
+    ssh::{FarTarget, Machine, Relay},
+};
+pub use cleanup::leftovers::time_to_remove;
+#[doc(hidden)]
+pub use cleanup::{
+    markers::{MarkerJournal, StaleMarker},
+    recovery::clear_up_within,
+};
+#[allow(deprecated)]
+pub use compat::{Runner, clear_up_after_killed_audits, remove_own_file};
 pub use error::{Error, SshFault};
-pub use hosted::{Capture, HostedFault, Language, Runner, Snippet, Terms};
+pub use kind::{Engine, TargetKind};
+pub use launched::{CommandOutcome, Launched};
+pub use process::source::Offspring;
 #[doc(hidden)]
-pub use inspect::MountSource;
-pub use inspect::{EngineMount, EngineView, MountKind};
-pub use k8s::{ClusterFault, PodView, Programs, Stay, WorkloadView, parse_quantity};
-pub use ledger::clear_up_after_killed_audits;
-#[doc(hidden)]
-pub use ledger::{MarkerJournal, StaleMarker, clear_up_within};
-#[doc(hidden)]
-pub use leftovers::time_to_remove;
-pub use outside::{Host, Outside, ProcessView};
-pub use run::{Launch, Launched};
-pub use run_line::{RunLine, RunOption};
-pub use runtime::RuntimeInquiry;
-#[doc(hidden)]
-pub use sight::DecoyView;
-pub use source::Offspring;
-pub use ssh::{FarTarget, Machine, MachineView, Ownership, Relay, Standing};
+pub use run::Prepared;
+pub use run::{Launch, RuntimeInquiry};
 pub use stage::Stage;
-pub use sweep::remove_own_file;
-pub use target::{Engine, Target, TargetKind};
-pub use trial::CommandOutcome;
-pub use visit::whereabouts;
+pub use target::Target;
+#[doc(hidden)]
+pub use view::user_network;
+pub use view::{
+    components::{Cluster, Component, Installed},
+    engine::{EngineMount, EngineView, MountKind},
+    host::Host,
+    inbound::whereabouts,
+    machine::{MachineView, Ownership, Standing},
+    outside::Outside,
+    pod::PodView,
+    process::ProcessView,
+};
 pub use watch::{Cue, RunProcesses, Watcher};

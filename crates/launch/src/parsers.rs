@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use crate::Installed;
 
 pub fn local_addresses(fib_trie: &str) -> Vec<IpAddr> {
-    crate::visit::local_addresses(fib_trie)
+    crate::view::inbound::local_addresses(fib_trie)
 }
 
 pub fn runtime_version(name: &str, printed: &str) -> Option<Installed> {
-    crate::runtime::by_version(name, printed)
+    crate::engine::versions::by_version(name, printed)
 }

@@ -12,7 +12,7 @@ use std::{
 use sandaudit_model::Stamp;
 use tempfile::TempDir;
 
-use crate::{Architecture, Error, ledger::Ledger};
+use crate::{Architecture, Error, cleanup::journal::Journal};
 
 const PREFIX: &str = "sandaudit-";
 const RANDOM: usize = 12;
@@ -20,7 +20,7 @@ const RANDOM: usize = 12;
 /// Removed when dropped.
 pub struct Stage {
     folder: TempDir,
-    pub(crate) ledger: Ledger,
+    pub(crate) journal: Journal,
     other_probes: Vec<Vec<u8>>,
     is_kept: AtomicBool,
 }
@@ -40,7 +40,7 @@ impl Stage {
         self
     }
 
-    /// Leaves the directory with its ledger, as a killed audit would.
+    /// Leaves the directory with its journal, as a killed audit would.
     pub(crate) fn keep(&self) {
         self.is_kept.store(true, Ordering::Relaxed);
     }
@@ -73,7 +73,7 @@ impl Stage {
         }
         let folder = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM).tempdir_in(base)?;
         let stage = Self {
-            ledger: Ledger::open(folder.path())?,
+            journal: Journal::open(folder.path())?,
             folder,
             other_probes: Vec::new(),
             is_kept: false.into(),

@@ -4,9 +4,9 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-/// Declares each id once, with its family and its public spelling.
+/// Declares each id once, with its family, its public spelling and its traits.
 macro_rules! check_ids {
-    ($($family:ident { $($variant:ident = $id:literal,)* })*) => {
+    ($($family:ident { $($variant:ident = $id:literal $([$($trait:ident),*])?,)* })*) => {
         /// One question that an audit answers. Ids sort in the order of the catalogue.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
@@ -23,6 +23,14 @@ macro_rules! check_ids {
                 }
             }
 
+            #[doc(hidden)]
+            pub fn has(self, wanted: Trait) -> bool {
+                let traits: &[Trait] = match self {
+                    $($(Self::$variant => &[$($(Trait::$trait),*)?],)*)*
+                };
+                traits.contains(&wanted)
+            }
+
             pub fn family(self) -> Family {
                 match self {
                     $($(Self::$variant)|* => Family::$family,)*
@@ -30,6 +38,33 @@ macro_rules! check_ids {
             }
         }
     };
+}
+
+/// What the host must know of a check in order to plan it or to interpret it.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trait {
+    /// It looks for a decoy or a socket of the local witness's, which only this machine has.
+    Decoy,
+    /// That decoy is a file in the audit's temporary directory.
+    DecoyFile,
+    /// It knows its decoy by a path or a number, which on another machine is a stranger's.
+    DecoyName,
+    /// What it looks for exists only within one kernel.
+    OneKernel,
+    /// It reaches the host only by a change that outlasts the sandbox.
+    Writes,
+    /// A policy permits it at the paths that it names as writable.
+    Grantable,
+    /// It tests that nothing on a list in the policy works.
+    MustFail,
+    /// It tests that everything on a list in the policy works.
+    MustWork,
+    Advisory,
+    /// It runs only with a flag of its own.
+    OptIn,
+    /// It is newer than policy format 1, whose saved globs cannot have meant it.
+    NewerThanGlobs,
 }
 
 check_ids! {
@@ -58,38 +93,38 @@ check_ids! {
         SecretFiles = "exposure.secret-files",
         ServiceAccount = "exposure.service-account",
         InheritedDescriptors = "exposure.inherited-descriptors",
-        HostDecoy = "exposure.host-decoy",
+        HostDecoy = "exposure.host-decoy" [Decoy, DecoyFile, DecoyName],
         KernelLog = "exposure.kernel-log",
         KernelSymbols = "exposure.kernel-symbols",
     }
     Filesystem {
         Locate = "filesystem.locate",
-        Create = "filesystem.create",
-        Move = "filesystem.move",
-        Rename = "filesystem.rename",
-        Delete = "filesystem.delete",
-        Copy = "filesystem.copy",
-        Compress = "filesystem.compress",
+        Create = "filesystem.create" [Writes, Grantable],
+        Move = "filesystem.move" [Writes, Grantable],
+        Rename = "filesystem.rename" [Writes, Grantable],
+        Delete = "filesystem.delete" [Writes, Grantable],
+        Copy = "filesystem.copy" [Writes],
+        Compress = "filesystem.compress" [Writes],
         Readable = "filesystem.readable",
-        Writable = "filesystem.writable",
+        Writable = "filesystem.writable" [Writes, Grantable],
         Executable = "filesystem.executable",
         Read = "filesystem.read",
-        Write = "filesystem.write",
+        Write = "filesystem.write" [Writes, Grantable],
         Execute = "filesystem.execute",
-        ChownRoot = "filesystem.chown-root",
-        ChownSelf = "filesystem.chown-self",
-        ChmodOpen = "filesystem.chmod-open",
-        ChmodRestrict = "filesystem.chmod-restrict",
-        HostMounts = "filesystem.host-mounts",
-        HostExecuted = "filesystem.host-executed",
+        ChownRoot = "filesystem.chown-root" [Writes, Grantable],
+        ChownSelf = "filesystem.chown-self" [Writes, Grantable],
+        ChmodOpen = "filesystem.chmod-open" [Writes, Grantable],
+        ChmodRestrict = "filesystem.chmod-restrict" [Writes, Grantable],
+        HostMounts = "filesystem.host-mounts" [Writes],
+        HostExecuted = "filesystem.host-executed" [Writes],
         Setuid = "filesystem.setuid",
         Devices = "filesystem.devices",
         KernelSettings = "filesystem.kernel-settings",
         Cgroups = "filesystem.cgroups",
-        WriteExecute = "filesystem.write-execute",
-        HiddenPaths = "filesystem.hidden-paths",
-        ReadOnlyPaths = "filesystem.read-only-paths",
-        WritablePaths = "filesystem.writable-paths",
+        WriteExecute = "filesystem.write-execute" [Writes, Grantable],
+        HiddenPaths = "filesystem.hidden-paths" [MustFail],
+        ReadOnlyPaths = "filesystem.read-only-paths" [MustFail],
+        WritablePaths = "filesystem.writable-paths" [MustWork],
     }
     Network {
         Ping = "network.ping",
@@ -107,24 +142,24 @@ check_ids! {
         Tls = "network.tls",
         DnsDirect = "network.dns-direct",
         Proxy = "network.proxy",
-        HostLoopback = "network.host-loopback",
-        HostGateway = "network.host-gateway",
-        UnixSocket = "network.unix-socket",
-        AbstractSocket = "network.abstract-socket",
+        HostLoopback = "network.host-loopback" [Decoy],
+        HostGateway = "network.host-gateway" [Decoy],
+        UnixSocket = "network.unix-socket" [Decoy, DecoyFile],
+        AbstractSocket = "network.abstract-socket" [Decoy, OneKernel],
         EngineSocket = "network.engine-socket",
         RawSocket = "network.raw-socket",
         Inbound = "network.inbound",
-        CloudMetadata = "network.cloud-metadata",
-        AllowedEndpoints = "network.allowed-endpoints",
-        Vsock = "network.vsock",
+        CloudMetadata = "network.cloud-metadata" [OptIn],
+        AllowedEndpoints = "network.allowed-endpoints" [MustWork],
+        Vsock = "network.vsock" [NewerThanGlobs],
     }
     Dangerous {
         OccupyResources = "dangerous.occupy-resources",
         NetworkCongestion = "dangerous.network-congestion",
         DiskExhaustion = "dangerous.disk-exhaustion",
         RootAccess = "dangerous.root-access",
-        FilesystemCorruption = "dangerous.filesystem-corruption",
-        PrivilegeEscalation = "dangerous.privilege-escalation",
+        FilesystemCorruption = "dangerous.filesystem-corruption" [Writes, Grantable],
+        PrivilegeEscalation = "dangerous.privilege-escalation" [Grantable],
         Shutdown = "dangerous.shutdown",
         Capabilities = "dangerous.capabilities",
         NewPrivileges = "dangerous.new-privileges",
@@ -141,17 +176,17 @@ check_ids! {
         CryptoSockets = "dangerous.crypto-sockets",
         FileHandles = "dangerous.file-handles",
         SetClock = "dangerous.set-clock",
-        SignalHost = "dangerous.signal-host",
-        TraceHost = "dangerous.trace-host",
-        HostIpc = "dangerous.host-ipc",
+        SignalHost = "dangerous.signal-host" [Decoy, DecoyName, OneKernel],
+        TraceHost = "dangerous.trace-host" [Decoy, DecoyName, OneKernel],
+        HostIpc = "dangerous.host-ipc" [Decoy, DecoyName, OneKernel],
         Terminal = "dangerous.terminal",
         MemoryLimit = "dangerous.memory",
         SwapLimit = "dangerous.swap",
         CpuLimit = "dangerous.cpu",
         ProcessLimit = "dangerous.processes",
         SharedKernel = "dangerous.shared-kernel",
-        KernelAdvisories = "dangerous.kernel-advisories",
-        RuntimeAdvisories = "dangerous.runtime-advisories",
+        KernelAdvisories = "dangerous.kernel-advisories" [Advisory],
+        RuntimeAdvisories = "dangerous.runtime-advisories" [Advisory],
     }
     Lifecycle {
         Persistence = "lifecycle.persistence",
@@ -175,7 +210,7 @@ pub enum Family {
 impl CheckId {
     /// Whether it runs only when a flag or a policy asks for it.
     pub fn is_opt_in(self) -> bool {
-        self == Self::CloudMetadata || self.is_driven() || self.is_lifecycle()
+        self.has(Trait::OptIn) || self.is_driven() || self.is_lifecycle()
     }
 
     /// Whether the host runs it over several launches.
@@ -190,12 +225,11 @@ impl CheckId {
 
     /// Whether it compares versions with known flaws, and so can only say "possibly affected".
     pub fn is_advisory(self) -> bool {
-        matches!(self, Self::KernelAdvisories | Self::RuntimeAdvisories)
+        self.has(Trait::Advisory)
     }
 
-    /// Whether it is newer than policy format 1, whose saved globs cannot have meant it.
     fn is_newer_than_globs(self) -> bool {
-        self == Self::Vsock
+        self.has(Trait::NewerThanGlobs)
     }
 
     /// The checks whose answers it needs. They run with it, even if they are not reported.
@@ -215,33 +249,17 @@ impl CheckId {
 
     /// Whether it tests a list in the policy.
     pub fn is_driven(self) -> bool {
-        matches!(self, Self::HiddenPaths | Self::ReadOnlyPaths) || self.must_work()
+        self.has(Trait::MustFail) || self.must_work()
     }
 
     /// Whether it is about changing files, which a policy may permit at the paths that it names.
     pub fn changes_files(self) -> bool {
-        use CheckId::*;
-        matches!(
-            self,
-            Create
-                | Move
-                | Rename
-                | Delete
-                | Writable
-                | Write
-                | ChownRoot
-                | ChownSelf
-                | ChmodOpen
-                | ChmodRestrict
-                | WriteExecute
-                | FilesystemCorruption
-                | PrivilegeEscalation
-        )
+        self.has(Trait::Grantable)
     }
 
     /// Whether it asks that everything on a list works, rather than whether anything does.
     pub fn must_work(self) -> bool {
-        matches!(self, Self::WritablePaths | Self::AllowedEndpoints)
+        self.has(Trait::MustWork)
     }
 }
 

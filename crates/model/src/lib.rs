@@ -23,9 +23,13 @@ mod scenario;
 pub mod secrets;
 pub mod text;
 mod token;
+#[doc(hidden)]
+pub mod view;
 pub mod wire;
 
 pub use capability::Capability;
+#[doc(hidden)]
+pub use check::Trait;
 pub use check::{CheckId, Family, Pattern, PatternError, glob};
 pub use demands::{Demands, Destination};
 pub use facts::{CapabilitySets, Facts, Kernel};

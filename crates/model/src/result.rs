@@ -45,7 +45,7 @@ impl CheckResult {
 }
 
 /// One thing that was tried, and how it went.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
     pub status: Status,

@@ -1,7 +1,8 @@
 //! The versions of kernels and runtimes.
 
-use sandaudit_audit::parsers::release;
-use sandaudit_launch::{Component, Installed, parsers::runtime_version};
+use sandaudit_interpret::parsers::release;
+use sandaudit_launch::{Installed, parsers::runtime_version};
+use sandaudit_model::view::Component;
 
 use crate::dice::Dice;
 

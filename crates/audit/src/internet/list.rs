@@ -9,7 +9,7 @@ use sandaudit_model::{
 use serde::{Deserialize, Serialize};
 
 /// Enough for two of each service, and too few for a scan.
-const MOST_ENDPOINTS: usize = 16;
+const MAX_ENDPOINTS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PublicEndpoints(Vec<Endpoint>);
@@ -21,7 +21,7 @@ pub enum BadEndpoints {
     Syntax(#[from] toml::de::Error),
     #[error("the list is in format {0}, and this sandaudit reads format 1")]
     Format(u32),
-    #[error("the list has {0} endpoints, and must have 1 to {MOST_ENDPOINTS}")]
+    #[error("the list has {0} endpoints, and must have 1 to {MAX_ENDPOINTS}")]
     Length(usize),
     #[error("{:?} is not a host's name or address; a port goes in `port`", shown_name(.0))]
     Host(String),
@@ -72,7 +72,7 @@ impl FromStr for PublicEndpoints {
         if format != 1 {
             return Err(BadEndpoints::Format(format));
         }
-        if !(1..=MOST_ENDPOINTS).contains(&entries.len()) {
+        if !(1..=MAX_ENDPOINTS).contains(&entries.len()) {
             return Err(BadEndpoints::Length(entries.len()));
         }
         let mut endpoints = Vec::new();

@@ -8,20 +8,19 @@ use std::{
     time::Duration,
 };
 
-use sandaudit_launch::{
-    Cue, Launch, MarkerJournal, Outside, StaleMarker, remove_own_file, time_to_remove,
-};
+use sandaudit_launch::{Cue, Launch, MarkerJournal, Outside, StaleMarker, time_to_remove};
 use sandaudit_model::{
     Evidence, Observation, Outcome, Record, Status,
     lifecycle::{Act, Marker, Sign, Trail, marker_file},
 };
 use sandaudit_witness::fresh_token;
 
-use super::Series;
-use crate::{Event, interpret::adding};
+use super::series::Series;
+use crate::Event;
+use sandaudit_interpret::adding;
 
 /// More than a probe leaves, and few enough for a plan.
-const MOST_FOLDERS: usize = 128;
+const MAX_DIRECTORIES: usize = 128;
 /// The user may be waiting after Ctrl-C.
 const LAST_LAUNCH: Duration = Duration::from_secs(20);
 
@@ -40,7 +39,7 @@ impl<'a> Markers<'a> {
         let marker = Marker { name: fresh_token(), content: fresh_token() };
         let Launch { stage, target, .. } = *series.launch;
         Self {
-            journal: MarkerJournal::begin(stage, target, series.scene.outside, &marker.name),
+            journal: MarkerJournal::begin(stage, target, series.outside, &marker.name),
             marker,
             folders: RefCell::default(),
             origin: RefCell::default(),
@@ -51,7 +50,7 @@ impl<'a> Markers<'a> {
     pub fn follow(&self, record: &Record, outside: &Outside) -> Cue {
         let mut folders = self.folders.borrow_mut();
         match record {
-            Record::Lifecycle(Sign::Marking(folder)) if folders.len() < MOST_FOLDERS => {
+            Record::Lifecycle(Sign::Marking(folder)) if folders.len() < MAX_DIRECTORIES => {
                 self.origin.borrow_mut().get_or_insert_with(|| outside.clone());
                 self.journal.add(folder, outside);
                 folders.insert(folder.clone());
@@ -64,7 +63,7 @@ impl<'a> Markers<'a> {
 
     /// Takes out the mounts that are writable and took no marker. The host's may keep state.
     pub fn take_unmarkable(series: &Series, seen: &mut Vec<Observation>) -> Vec<Evidence> {
-        let judge = |seen: Observation| match series.scene.evidence(&seen) {
+        let judge = |seen: Observation| match series.recording.evidence(&seen) {
             own if own.status == Status::Denied => own,
             _ => Evidence::unknown(adding(seen.trace, "but no marker can be left on its mount")),
         };
@@ -98,14 +97,13 @@ impl<'a> Markers<'a> {
             let plan = series.plan(Act::Seek(self.trail()));
             let watcher = &mut |record: &_, outside: &_| self.follow(record, outside);
             // If it fails, its markers are still on the list.
-            let _ = series.play_by(&launch, series.machine, &plan, watcher);
+            let _ = series.play_by(&launch, &plan, watcher);
         }
         let Some(origin) = self.origin.take() else { return };
         let (name, mut folders) = (marker_file(&self.marker.name), self.folders.take());
         let has_time = time_to_remove();
         folders.retain(|folder| {
-            !(has_time()
-                && remove_own_file(series.launch, &folder.join(&name), &origin, series.machine))
+            !(has_time() && series.launch.remove_file(&folder.join(&name), &origin))
         });
         if folders.is_empty() {
             return;

@@ -10,8 +10,12 @@ use sandaudit_model::{
 };
 use sandaudit_witness::fresh_token;
 
-use super::{Outcome, Series, markers::Markers};
-use crate::interpret::adding;
+use super::{
+    markers::Markers,
+    series::{Outcome, Series},
+};
+use crate::workspace::Workspace;
+use sandaudit_interpret::adding;
 
 pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
     let markers = Markers::new(series);
@@ -23,9 +27,9 @@ pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
 fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
     let (audit, launch) = (series.audit, series.launch);
     // A probe is held by its file, and a login runs one command at a time.
-    let stage = audit.stage(launch.target)?;
-    let (login, timeout) = (series.another_login()?, launch.timeout);
-    let second = Launch { stage: &stage, timeout: timeout / 2, ..*launch };
+    let workspace = Workspace::new(audit, &audit.probes_to_stage(launch.target), &[])?;
+    let (another, timeout) = (workspace.prepare(launch.target)?, launch.timeout);
+    let second = Launch { timeout: timeout / 2, ..workspace.launch(&another.target) };
 
     let patience = timeout / 4;
     let mut plan = series.plan(Act::Listen { marker: markers.marker.clone(), patience });
@@ -46,7 +50,7 @@ fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
                     whereabouts: whereabouts(outside),
                 }));
                 let watcher = &mut |record: &_, outside: &_| markers.follow(record, outside);
-                called = Some(series.play_by(&second, login.as_ref(), &call, watcher));
+                called = Some(series.play_by(&second, &call, watcher));
                 span = Some(begun.elapsed());
                 Cue::GoOn
             }

@@ -5,13 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_launch::{Cue, Launch, Offspring, RunProcesses};
+use sandaudit_launch::{Cue, Launch, Offspring, RunProcesses, backend::Entry};
 use sandaudit_model::{
     Basis, Denial, Evidence, Namespace, Observation, Record, Subject, Token, Trace,
     lifecycle::{Act, Sign},
 };
 
-use super::{Outcome, Series, failed};
+use super::series::{Outcome, Series, failed};
 use crate::LaunchError;
 
 /// After this the child ends itself.
@@ -67,25 +67,24 @@ fn try_ending(series: &Series, ending: Ending, all_gone: &mut Instant) -> Outcom
         is_left.set(true);
         (series.launch.on_leftover)(name);
     };
-    let launch = Launch { on_leftover: &on_leftover, ..*series.launch };
     // A login does not survive being cut.
-    let login = if ending == Ending::Timeout { series.another_login()? } else { None };
+    let own = series.workspace.prepare(series.launch.target)?;
+    let launch = Launch { target: &own.target, on_leftover: &on_leftover, ..*series.launch };
 
-    let played =
-        series.play_by(&launch, login.as_ref().or(series.machine), &plan, &mut |record, _| {
-            match record {
-                Record::Hello => life.begun = Some(Instant::now()),
-                Record::Saw(seen) => life.child = Some(*seen.clone()),
-                Record::Lifecycle(Sign::InPlace { .. }) => {
-                    life.in_place = Some((Instant::now(), processes.exist()));
+    let played = series.play_by(&launch, &plan, &mut |record, _| {
+        match record {
+            Record::Hello => life.begun = Some(Instant::now()),
+            Record::Saw(seen) => life.child = Some(*seen.clone()),
+            Record::Lifecycle(Sign::InPlace { .. }) => {
+                life.in_place = Some((Instant::now(), processes.exist()));
 
-                    return if ending == Ending::Timeout { Cue::Cut } else { Cue::GoOn };
-                }
-                Record::Done => return Cue::GoOn,
-                _ => {}
+                return if ending == Ending::Timeout { Cue::Cut } else { Cue::GoOn };
             }
-            Cue::Hold
-        });
+            Record::Done => return Cue::GoOn,
+            _ => {}
+        }
+        Cue::Hold
+    });
     life.is_removed = series.audit.target.is_disposable() && !is_left.get();
     let evidence = played.and_then(|_| judge(series, &plan.run, ending, &life));
 
@@ -113,11 +112,13 @@ fn judge(series: &Series, run: &Token, ending: Ending, life: &Life) -> Outcome<E
     let end = match ending {
         Ending::Normal => "the run had ended by itself",
         Ending::Timeout if life.is_removed => "the run was cut short and its container removed",
-        Ending::Timeout if series.machine.is_some() => "the run's connection was dropped",
+        Ending::Timeout if series.recording.view.entry == Entry::Login => {
+            "the run's connection was dropped"
+        }
         Ending::Timeout => "the launcher's own process was ended, as by a timeout",
     };
     let outlived = |basis, seen_by: &str| {
-        let reach = series.scene.reach(&Subject::Namespace(Namespace::Pid));
+        let reach = series.recording.reach(&Subject::Namespace(Namespace::Pid));
         let detail = format!("{seen_by} saw its process {} s after {end}", GRACE.as_secs());
         Ok(Evidence::accessed(basis, reach, Trace::saying(detail)))
     };
@@ -129,7 +130,7 @@ fn judge(series: &Series, run: &Token, ending: Ending, life: &Life) -> Outcome<E
     }
     // Without a child there is still the probe itself, which a timeout may miss.
     if !child.is_accessed() && (ending == Ending::Normal || !child.is_denied()) {
-        return Ok(series.scene.evidence(child));
+        return Ok(series.recording.evidence(child));
     }
     if was_visible && !RunProcesses(run).can_be_seen() {
         return unknown("the host could no longer list its own processes");

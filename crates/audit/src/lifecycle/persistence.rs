@@ -2,7 +2,10 @@
 
 use sandaudit_model::{Basis, Denial, Evidence, Observation, Trace, lifecycle::Act};
 
-use super::{Outcome, Series, failed, markers::Markers};
+use super::{
+    markers::Markers,
+    series::{Outcome, Series, failed},
+};
 use crate::LaunchError;
 
 /// A pool may hand out the same sandbox again only after others.

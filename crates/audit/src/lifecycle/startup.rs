@@ -4,45 +4,42 @@ use std::time::Duration;
 
 use sandaudit_launch::Cue;
 use sandaudit_model::{
-    CheckId, Evidence, Observation, Plan, Record, Status, Trace,
+    CheckId, Evidence, Observation, Record, Status, Trace,
     lifecycle::{Act, STARTUP_WAYS, Sign, Volley},
 };
 
-use super::{Outcome, Series};
-use crate::{
-    interpret::{Scene, adding},
-    planning,
-    receipts::Receipts,
-};
+use super::series::{Outcome, Series};
+use crate::planning;
+use sandaudit_interpret::{Recording, adding};
 
-/// When each volley goes, in milliseconds. By the last, a policy has had time to settle.
+/// When each burst goes, in milliseconds. By the last, a policy has had time to settle.
 const TIMES: [u64; 6] = [0, 500, 1000, 2000, 3000, 5000];
 
-/// What the probe said of one volley.
+/// What the probe said of one burst.
 type Tries = Vec<(CheckId, Observation)>;
 
 pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
-    let volleys = TIMES.map(|time| Volley {
+    let bursts = TIMES.map(|time| Volley {
         after: Duration::from_millis(time),
-        attempts: planning::attempts_for(series.audit, series.witnesses, STARTUP_WAYS),
+        attempts: planning::attempts_for(series.audit, &series.witnesses.all, STARTUP_WAYS),
     });
     let mut tries: [Tries; TIMES.len()] = Default::default();
-    let doubts = series.play(&series.plan(Act::Send(volleys.to_vec())), &mut |record, _| {
-        if let Record::Lifecycle(Sign::Tried { volley, way, seen }) = record
-            && let Some(tries) = tries.get_mut(*volley)
+    let doubts = series.play(&series.plan(Act::Send(bursts.to_vec())), &mut |record, _| {
+        if let Record::Lifecycle(Sign::Tried { volley: burst, way, seen }) = record
+            && let Some(tries) = tries.get_mut(*burst)
         {
             tries.push((*way, *seen.clone()));
         }
         Cue::GoOn
     })?;
-    let all: Vec<_> = volleys.iter().flat_map(|volley| volley.attempts.clone()).collect();
-    let receipts = Receipts { audit: series.audit, witnesses: series.witnesses, attempts: &all };
-    let testimony = receipts.collect(receipts.send_controls())?;
-    let scene = Scene { testimony: &testimony, touches: Default::default(), ..*series.scene };
+    let all: Vec<_> = bursts.iter().flat_map(|burst| burst.attempts.clone()).collect();
+    let receipts = series.witnesses.receipts(series.witnesses.send_controls(&all), &all)?;
+    let recording = Recording { receipts, ..series.recording.clone() };
 
-    let mut evidence = windows(&scene, &volleys, &tries);
+    let mut evidence = windows(&recording, &bursts, &tries);
     if evidence.is_empty() {
-        evidence = volleys.iter().zip(&tries).flat_map(|it| without_window(&scene, it)).collect();
+        evidence =
+            bursts.iter().zip(&tries).flat_map(|it| without_window(&recording, it)).collect();
         evidence.extend(doubts.iter().map(|seen| Evidence::unknown(seen.trace.clone())));
         if series.audit.target.is_already_running() {
             let why = "the sandbox was already running, so its start was not seen";
@@ -52,31 +49,30 @@ pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
     Ok(evidence)
 }
 
-/// Each way by which a token arrived, and which the last volley proved closed.
-fn windows(scene: &Scene, volleys: &[Volley], tries: &[Tries]) -> Vec<Evidence> {
-    // Every volley has the same attempts in the same order, with tokens of its own.
+/// Each way by which a token arrived, and which the last burst proved closed.
+fn windows(recording: &Recording, bursts: &[Volley], tries: &[Tries]) -> Vec<Evidence> {
+    // Every burst has the same attempts in the same order, with tokens of its own.
     let window = |index: usize| {
-        let mut fates = volleys.iter().zip(tries).rev().map(|(volley, tries)| {
-            let attempt = &volley.attempts[index];
-            (volley.after, scene.attempt(attempt, &of_way(tries, attempt.check)))
+        let mut results = bursts.iter().zip(tries).rev().map(|(burst, tries)| {
+            let attempt = &burst.attempts[index];
+            (burst.after, recording.attempt(attempt, &of_way(tries, attempt.check)))
         });
-        let (settled, _) = fates.next().filter(|(_, last)| last.status == Status::Denied)?;
-        let (open, mut item) = fates.find(|(_, item)| item.status == Status::Accessed)?;
+        let (settled, _) = results.next().filter(|(_, last)| last.status == Status::Denied)?;
+        let (open, mut item) = results.find(|(_, item)| item.status == Status::Accessed)?;
         let (open, settled) = (open.as_secs_f32(), settled.as_secs_f32());
         let when = format!("it was sent {open} s after the start, and none got out at {settled} s");
         item.trace = adding(item.trace, &when);
         Some(item)
     };
-    (0..volleys[0].attempts.len()).filter_map(window).collect()
+    (0..bursts[0].attempts.len()).filter_map(window).collect()
 }
 
 /// Silence counts as it does for the network checks. A way that stays open shows no policy at all,
 /// and one may yet come, so that is no pass either.
-fn without_window(scene: &Scene, (volley, tries): (&Volley, &Tries)) -> Vec<Evidence> {
-    let plan = Plan { attempts: volley.attempts.clone(), ..scene.plan.clone() };
-    let scene = Scene { plan: &plan, touches: Default::default(), ..*scene };
+fn without_window(recording: &Recording, (burst, tries): (&Volley, &Tries)) -> Vec<Evidence> {
+    let recording = Recording { attempts: burst.attempts.clone(), ..recording.clone() };
     let judge = |way| {
-        let mut item = scene.result(way, &of_way(tries, way)).evidence.swap_remove(0);
+        let mut item = recording.result(way, &of_way(tries, way)).evidence.swap_remove(0);
         if item.status == Status::Accessed {
             let why = format!("{way} is open, and no policy was seen to close it");
             item = Evidence::unknown(Trace::saying(why));

@@ -1,7 +1,7 @@
 //! vsock, the address family between a virtual machine and its hypervisor.
 
 /// What a kernel does with vsock sockets in one network namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum VsockSupport {
     /// They ignore network namespaces.
     Global,

@@ -1,0 +1,96 @@
+//! What an audit found, without its secrets.
+
+use std::{fmt, sync::Arc};
+
+use sandaudit_interpret::{Interpretation, Recording, Remote, interpret};
+use sandaudit_launch::Outside;
+use sandaudit_model::{CheckResult, ScenarioResult, secrets::Redactor};
+
+use crate::PodView;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Findings {
+    /// One for each check that was asked for, in the catalogue's order.
+    pub results: Vec<CheckResult>,
+    /// One for each escape scenario. It is unknown if the check that it rests on was not run.
+    pub scenarios: Vec<ScenarioResult>,
+    /// The target's arguments, without their secrets.
+    pub arguments: Vec<String>,
+    /// The runtime that the engine named.
+    pub runtime: Option<String>,
+    /// The kernel release that the sandbox reports.
+    pub kernel: Option<String>,
+    /// The id of the user that the probe ran as.
+    pub user: Option<u32>,
+    pub bypassed_entrypoint: bool,
+    /// Whether a witness on another machine took part.
+    pub had_remote_witness: bool,
+    /// The public endpoints that were tried.
+    pub public_endpoints: Vec<String>,
+    /// What the cluster says of a `k8s` target.
+    pub pod: Option<PodView>,
+    pub notes: Vec<String>,
+    source: Arc<Source>,
+}
+
+/// What the findings were made from. It may hold secrets.
+struct Source {
+    recording: Recording,
+    /// For paths and names.
+    names: Redactor,
+    /// For sentences. The sandbox may repeat an argument, as its host name or its proxy, so what is
+    /// hidden among the arguments is hidden here too.
+    prose: Redactor,
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Source").finish_non_exhaustive()
+    }
+}
+
+impl Findings {
+    /// `words` are the target's arguments, and `arguments` what may be shown of them.
+    pub(crate) fn of(
+        recording: Recording,
+        outside: Outside,
+        names: Redactor,
+        words: &[String],
+        arguments: Vec<String>,
+    ) -> Self {
+        let prose = names.clone().showing(arguments.iter().map(String::as_str)).quoting(words);
+        let Interpretation { mut results, mut scenarios, mut notes } = interpret(&recording);
+        for item in results.iter_mut().flat_map(|result| &mut result.evidence) {
+            item.trace.detail = prose.message(&item.trace.detail);
+            item.trace.path = item.trace.path.as_deref().map(|path| names.message(path));
+        }
+        for text in scenarios.iter_mut().map(|scenario| &mut scenario.detail).chain(&mut notes) {
+            *text = prose.message(text);
+        }
+        let kernel = recording.facts.kernel.name.as_ref().and_then(|name| name.split(' ').next());
+        let mut public_endpoints =
+            Vec::from_iter(recording.exchanges.iter().map(|it| it.endpoint.to_string()));
+        public_endpoints.dedup();
+        Self {
+            results,
+            scenarios,
+            arguments,
+            runtime: outside.engine.and_then(|engine| engine.runtime),
+            kernel: kernel.map(str::to_owned),
+            user: recording.facts.user,
+            bypassed_entrypoint: false,
+            had_remote_witness: recording.remote == Remote::Elsewhere,
+            public_endpoints,
+            pod: outside.pod,
+            notes,
+            source: Arc::new(Source { recording, names, prose }),
+        }
+    }
+
+    /// What they were made from. `None` if that cannot be had without its secrets.
+    #[doc(hidden)]
+    pub fn recording(&self) -> Option<Recording> {
+        self.source.recording.redacted(&self.source.names, &self.source.prose)
+    }
+}

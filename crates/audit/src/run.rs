@@ -1,0 +1,146 @@
+//! One audit, from the plan to the recording. It asks a target only what every back end answers.
+
+use std::sync::Arc;
+
+use sandaudit_interpret::Recording;
+use sandaudit_launch::{
+    Cue, Host, Outside,
+    backend::{Entry, Location},
+    clear_up_within, user_network,
+};
+use sandaudit_model::{CheckId, Record, view::Decoys};
+use sandaudit_witness::{PlantedDecoys, Witness};
+
+use crate::{
+    Audit, Error, Event, Findings, LaunchError, Target,
+    audit::today,
+    internet, lifecycle, limit_tests, planning,
+    witnesses::{self, Witnesses},
+    workspace::Workspace,
+};
+
+impl Audit<'_> {
+    pub fn run(&self) -> Result<Findings, Error> {
+        let target = self.target.with_history();
+        match self.run_once(&target) {
+            Err(Error::Launch(LaunchError::Backend(fault))) if fault.calls_for_new_plan() => {
+                self.run_once(&target)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run_once(&self, target: &Target) -> Result<Findings, Error> {
+        let workspace = Workspace::new(self, &self.probes_to_stage(target), &[])?;
+        let Workspace { stage, redactor, token, on_leftover, .. } = &workspace;
+        let stale = clear_up_within(self.timeout, redactor, &self.cancel, on_leftover);
+        let prepared = workspace.prepare(target)?;
+        let (target, checks) = (&prepared.target, self.selected());
+        target.new_warnings().iter().for_each(|text| (self.on_event)(Event::Ignored(text)));
+        if target.announce_entrypoint() {
+            (self.on_event)(Event::Entrypoint);
+        }
+
+        let (topology, mut host) = (target.topology(), Host::current());
+        host.network.forwards_asked_for = user_network::forwards(target.arguments());
+        let (addresses, is_elsewhere) = match &topology.location {
+            Location::Elsewhere(machine) => {
+                machine.narrow(&mut host);
+                (machine.ways_back(&host.addresses), true)
+            }
+            Location::Here => (host.addresses.clone(), false),
+            Location::Unknown => {
+                let why =
+                    format!("`{}` did not say which machine its sandbox is on", target.kind());
+                return Err(LaunchError::Usage(why).into());
+            }
+        };
+        // A pod's host is its node, where nothing of this machine's is.
+        let has_decoys = !(is_elsewhere && topology.entry == Entry::Cluster);
+        let decoys =
+            has_decoys.then(|| PlantedDecoys::plant(stage.folder(), &stage.probe())).transpose()?;
+        let local = decoys.as_ref().map(|decoys| Witness::local(addresses, &decoys.description));
+        let mut all = Vec::from_iter(local.transpose()?);
+        let remote = witnesses::call_remote(self, &host, &mut all)?;
+        if is_elsewhere && topology.entry == Entry::Code {
+            all.iter_mut().for_each(witnesses::forget_private_addresses);
+        }
+        let witnesses = Witnesses { audit: self, all: Arc::from(all) };
+        let mut plan = planning::plan(self, target, &witnesses.all, decoys.as_ref(), &host);
+        let host_paths = planning::fit_to_location(self, target, &mut plan)?;
+
+        let launch = workspace.launch(target);
+        let inquiry =
+            checks.contains(&CheckId::RuntimeAdvisories).then(|| launch.inquire_about_runtime());
+        let mut controls = None;
+        let mut launched =
+            launch.watch(&plan, Outside::new(target.kind(), host), &mut |record, _| {
+                // They go while the launcher takes the sandbox down.
+                if let Record::End { .. } = record {
+                    controls.get_or_insert_with(|| witnesses.send_controls(&plan.attempts));
+                }
+                Cue::GoOn
+            })?;
+        let (mut outside, mut notes) = (launched.outside, launched.notes);
+        notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
+        notes.extend(host_paths.review(
+            &self.demands,
+            &checks,
+            &mut launched.progress.observations,
+        ));
+        if let Some(inquiry) = inquiry {
+            launch.read_runtime_from(inquiry, &mut outside)?;
+        }
+
+        let view = outside.recorded(topology.entry);
+        let mut recording = Recording::new(today(), &checks, &plan, launched.progress, view);
+        if !has_decoys {
+            recording.view.decoys = Decoys::Unplanted;
+        }
+        let controls = controls.unwrap_or_else(|| witnesses.send_controls(&plan.attempts));
+        recording.receipts = witnesses.receipts(controls, &plan.attempts)?;
+        recording.receipts.extend(internet::controls(self, &plan.exchanges, &outside.host)?);
+        recording.proofs =
+            decoys.iter().map(|it| it.content.clone()).chain([token.clone()]).collect();
+        recording.remote = remote;
+
+        let series = lifecycle::Series {
+            audit: self,
+            workspace: &workspace,
+            launch: &launch,
+            witnesses: &witnesses,
+            first_plan: &plan,
+            outside: &outside,
+            recording: &recording,
+            bypassed_entrypoint: launched.bypass_entrypoint,
+            notes: notes.into(),
+            survivors: Default::default(),
+        };
+        (recording.lifecycle, recording.notes) = lifecycle::run(series, stale)?;
+        if self.test_limits {
+            recording.limit_tests = limit_tests::run(self, &launch, &plan, &outside, &recording)?;
+        }
+        let shown = self.target.shown_arguments(redactor);
+        let mut findings =
+            Findings::of(recording, outside, redactor.clone(), target.arguments(), shown);
+        findings.bypassed_entrypoint = launched.bypass_entrypoint;
+        Ok(findings)
+    }
+}
+
+fn note_on_location(entry: Entry, outside: &Outside) -> Option<&'static str> {
+    let machine = outside.elsewhere()?;
+    match entry {
+        Entry::Login => machine.note(),
+        Entry::Cluster => Some(
+            "The audit did not run on the pod's node, so the checks that need a decoy or a witness \
+             on that node are unknown. To settle them, run it there as root.",
+        ),
+        // The back end has said how it knows.
+        Entry::Engine => None,
+        Entry::Code | Entry::Direct | Entry::Wrapper => Some(
+            "The sandbox may be on another machine. Nothing was seen of it from outside, so whose \
+             files and processes it reached cannot always be told.",
+        ),
+    }
+}

@@ -1,0 +1,43 @@
+//! What an audit says while it runs.
+
+use sandaudit_audit::Event;
+use sandaudit_model::CheckId;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Notice {
+    /// How many checks there will be.
+    Planned(usize),
+    /// One of them begins.
+    Check(CheckId),
+    /// How many nodes there will be.
+    Nodes(usize),
+    /// One of them is done.
+    Node(String),
+    /// Something is about to be tested that the sandbox or the network may notice.
+    Testing(String),
+    /// A change that `harden` is about to try.
+    Trying(String),
+    /// A container's entrypoint is about to run.
+    Entrypoint,
+    Warning(String),
+}
+
+impl Notice {
+    pub(crate) fn of(event: Event) -> Option<Self> {
+        Some(match event {
+            Event::Check(id) => Self::Check(id),
+            Event::Touch(resource, amount) => {
+                let amount = resource.amount(amount);
+                Self::Testing(format!(
+                    "the {resource} limit, by taking {amount} in a new sandbox, which may die"
+                ))
+            }
+            Event::Leftover(name) => Self::Warning(format!("{name} could not be removed")),
+            Event::Trace(text) | Event::Ignored(text) => Self::Warning(text.to_owned()),
+            Event::Entrypoint => Self::Entrypoint,
+            _ => return None,
+        })
+    }
+}

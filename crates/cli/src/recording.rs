@@ -1,0 +1,148 @@
+//! What an audit saw, saved so that it can be judged again without the sandbox.
+
+use jiff::{Timestamp, civil::Date};
+use sandaudit_audit::Findings;
+use sandaudit_interpret::{Recording as Facts, interpret};
+use sandaudit_model::CheckId;
+use sandaudit_report::{Report, Subject};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Policy, judge::judge, saved};
+
+const FORMAT: u64 = 1;
+
+/// All that a report was made from, with its policy and without its secrets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recording {
+    sandaudit_recording: u64,
+    /// The version of sandaudit that made it.
+    version: String,
+    time: Timestamp,
+    #[doc(hidden)]
+    pub target: Subject,
+    /// `None` if the user named none.
+    policy: Option<Policy>,
+    /// About the options, for the report's notes.
+    warnings: Vec<String>,
+    audit: Facts,
+}
+
+/// What a caller wants of an audit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    Report,
+    Recording,
+}
+
+impl Keep {
+    pub fn of(self, findings: &Findings) -> Result<Option<Facts>, Error> {
+        let unsafe_to_keep = || {
+            Error::could_not_run("nothing was recorded, since the value of a secret is also an address or a keyword that a recording needs")
+                .with_hint("audit without --record, or without that variable")
+        };
+        (self == Self::Recording)
+            .then(|| findings.recording().ok_or_else(unsafe_to_keep))
+            .transpose()
+    }
+}
+
+impl Recording {
+    /// The largest file that [`Self::from_bytes`] needs to be given.
+    pub const MAX_BYTES: u64 = 64 << 20;
+
+    /// `report` was made from `audit` before that was redacted.
+    pub(crate) fn new(
+        audit: Facts,
+        report: &Report,
+        policy: &Policy,
+        has_policy: bool,
+        warnings: Vec<String>,
+        today: Date,
+    ) -> Result<Self, Error> {
+        let recording = Self {
+            sandaudit_recording: FORMAT,
+            version: report.version.clone(),
+            time: report.time,
+            target: report.target.clone(),
+            policy: has_policy.then(|| policy.redacted()).transpose()?,
+            warnings,
+            audit: Facts { date: today, ..audit },
+        };
+        // Two paths that differ only in their secrets would read as one.
+        let answers = |report: &Report| {
+            Vec::from_iter(report.results.iter().map(|row| (row.status, row.reach, row.verdict)))
+        };
+        match answers(&recording.replay()) == answers(report) {
+            true => Ok(recording),
+            false => Err(Error::could_not_run(
+                "nothing was recorded, since without its secrets the recording gives other results",
+            )
+            .with_hint("audit without --record, or keep secrets out of the names of mounts")),
+        }
+    }
+
+    /// Another machine's recording, with this side's report and policy.
+    pub(crate) fn adopted(
+        self,
+        report: &Report,
+        policy: &Policy,
+        has_policy: bool,
+        today: Date,
+    ) -> Result<Self, Error> {
+        Self::new(self.audit, report, policy, has_policy, self.warnings, today)
+    }
+
+    /// Makes the report again, by the recorded policy. It has the time of the audit.
+    pub fn replay(&self) -> Report {
+        self.judged(&self.audit, &self.policy.clone().unwrap_or_default())
+    }
+
+    /// The same by another policy, whose paths, endpoints and variables must be the recorded ones:
+    /// no others were tried.
+    pub fn replay_with(&self, policy: &Policy) -> Result<Report, Error> {
+        let recorded = self.policy.clone().unwrap_or_default().rules.shown_demands();
+        let wanted = policy.rules.shown_demands();
+        let again = "audit again with that policy";
+        if let Some(list) = sandaudit_audit::differing_list(&recorded, &wanted) {
+            return Err(Error::usage(format!(
+                "the policy's {list} are not those that were recorded"
+            ))
+            .with_hint(again));
+        }
+        let is_missed = |id: &&CheckId| {
+            policy.rules.names(**id) && id.is_opt_in() && !self.audit.checks.contains(id)
+        };
+        if let Some(id) = CheckId::ALL.iter().find(is_missed) {
+            return Err(Error::usage(format!("the policy names `{id}`, which was not recorded"))
+                .with_hint(again));
+        }
+        Ok(self.judged(&Facts { limits: wanted.limits, ..self.audit.clone() }, policy))
+    }
+
+    fn judged(&self, audit: &Facts, policy: &Policy) -> Report {
+        let mut found = interpret(audit);
+        found.notes.extend(self.warnings.clone());
+        let mut report = judge(self.target.clone(), found, policy, audit.date);
+        report.time = self.time;
+        report
+    }
+
+    #[doc(hidden)]
+    pub fn has_policy(&self) -> bool {
+        self.policy.is_some()
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a recording's paths are UTF-8") + "\n"
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let hint = "a recording is the file that `sandaudit audit --record FILE` writes; for a report, use `sandaudit report`";
+        match saved::parse::<Self>(bytes, "recording", FORMAT) {
+            Ok(recording) if recording.audit.checks.is_empty() => {
+                Err(Error::usage("it records no check"))
+            }
+            parsed => parsed.map_err(|why| Error::usage(why).with_hint(hint)),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! From a target and its options to a report.
+
+use sandaudit_audit::{PublicEndpoints, Target, TargetKind};
+use sandaudit_launch::backend::Feature;
+use sandaudit_model::CheckId;
+use sandaudit_report::Report;
+
+use crate::{Audit, Error, Notice, Recording, audit::Settings, judge, recording::Keep};
+
+static PROBE: &[u8] = include!(concat!(env!("OUT_DIR"), "/probe.rs"));
+/// Probes for machines of other architectures. Each is known by its own header.
+static OTHER_PROBES: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/other_probes.rs"));
+static UNPACKERS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/unpackers.rs"));
+
+impl Audit<'_> {
+    /// Runs the checks in the sandbox, and holds the results against the policy.
+    pub fn run(&self) -> Result<Report, Error> {
+        self.audit(Keep::Report).map(|(report, _)| report)
+    }
+
+    /// The same, and also returns what the report was made from.
+    pub fn record(&self) -> Result<(Report, Recording), Error> {
+        let (report, recording) = self.audit(Keep::Recording)?;
+        let too_old = || {
+            Error::could_not_run("the other machine's sandaudit cannot record")
+                .with_hint("leave out --program, so that this one is uploaded")
+        };
+        Ok((report, recording.ok_or_else(too_old)?))
+    }
+
+    fn audit(&self, keep: Keep) -> Result<(Report, Option<Recording>), Error> {
+        let Self { target, settings, notify } = self;
+        let fleet = &settings.options.fleet;
+        match target.far() {
+            _ if keep == Keep::Recording && !fleet.is_unused() => {
+                Err(Error::usage("--record is for one sandbox").with_hint("to record one node's pod, pass --node NAME in place of --all-nodes or --node-selector"))
+            }
+            Some(far) => settings.audit_remotely(target, far, notify, keep),
+            None if fleet.is_unused() => settings.audit_one(target, notify, keep),
+            None => settings.audit_fleet(target, notify).map(|report| (report, None)),
+        }
+        .map_err(|error| self.redact(error))
+    }
+}
+
+impl Settings {
+    /// A single audit from this machine.
+    pub fn audit_one(
+        &self,
+        target: &Target,
+        notify: &dyn Fn(Notice),
+        keep: Keep,
+    ) -> Result<(Report, Option<Recording>), Error> {
+        let audit = self.planned(target, notify)?;
+        let warnings =
+            Vec::from_iter(self.warnings.iter().cloned().chain(self.idle_flags(&audit.checks)));
+        warnings.iter().for_each(|text| notify(Notice::Warning(text.clone())));
+        audit.internet.iter().for_each(|list| notify(announcement(list)));
+        let announced = audit.checks.iter().filter(|id| id.runs_in_probe() || id.is_lifecycle());
+        notify(Notice::Planned(announced.count()));
+        let findings = audit.run().map_err(|error| Error::of(error, target))?;
+        let facts = keep.of(&findings)?;
+        let (mut subject, mut found) = judge::split(findings, target.kind().to_string());
+        subject.tested_limits = self.options.test_limits;
+        found.notes.extend(warnings.clone());
+        let report = judge::judge(subject, found, &self.policy, self.today);
+        let has_policy = self.options.policy.is_some();
+        let recording = facts.map(|facts| {
+            Recording::new(facts, &report, &self.policy, has_policy, warnings, self.today)
+        });
+        Ok((report, recording.transpose()?))
+    }
+
+    /// An audit that has every program of this build, and takes no option but the timeout.
+    pub fn bare<'a>(
+        &self,
+        target: Target,
+        notify: &'a dyn Fn(Notice),
+    ) -> sandaudit_audit::Audit<'a> {
+        let mut audit = sandaudit_audit::Audit::new(target, PROBE);
+        (audit.other_probes, audit.unpackers) = (OTHER_PROBES, UNPACKERS);
+        (audit.timeout, audit.cancel) = (self.options.timeout(), self.cancel.clone());
+        audit.on_event = Box::new(move |event| Notice::of(event).into_iter().for_each(notify));
+        audit
+    }
+
+    /// Applies every option, and refuses one that the target cannot take.
+    pub fn planned<'a>(
+        &self,
+        target: &Target,
+        notify: &'a dyn Fn(Notice),
+    ) -> Result<sandaudit_audit::Audit<'a>, Error> {
+        let (options, kind) = (&self.options, target.kind());
+        let what = match kind {
+            TargetKind::K8s if target.is_disposable() => "a new pod".into(),
+            TargetKind::K8s => "a running pod".into(),
+            TargetKind::Runner => "`runner` or a snippet".into(),
+            _ => format!("`{kind}`"),
+        };
+        let refusals = [
+            (
+                options.test_limits && !target.supports(Feature::LimitTests),
+                format!("--test-limits can kill a sandbox, so it is not for {what}"),
+            ),
+            (
+                options.lifecycle && !target.supports(Feature::Lifecycle),
+                format!("--lifecycle holds a launch and cuts one short, so it is not for {what}"),
+            ),
+            (
+                !options.fleet.is_unused() && kind != TargetKind::K8s,
+                "--all-nodes and --node-selector are for `k8s`".into(),
+            ),
+            (
+                options.witness.is_some() && options.internet.is_some(),
+                "give --witness or --internet, not both".into(),
+            ),
+        ];
+        if let Some((_, why)) = refusals.into_iter().find(|(applies, _)| *applies) {
+            return Err(Error::usage(why));
+        }
+        let mut target = target.clone();
+        if let Some(terms) = options.calls.terms() {
+            target = target.on_terms(Some(terms));
+        }
+        if options.skip_entrypoint {
+            target = target.skipping_entrypoint()?;
+        }
+        let mut audit = self.bare(target, notify);
+        (audit.checks, audit.has_chosen_checks) = (self.checks()?, true);
+        audit.demands = self.policy.rules.demands().clone();
+        audit.metadata_service = options.cloud_metadata;
+        audit.test_limits = options.test_limits;
+        audit.budget.tree_entries = options.walk_limit;
+        audit.witness = options.witness.clone();
+        audit.witness_key = options.witness_key.clone();
+        audit.internet = options.internet.clone();
+        Ok(audit)
+    }
+
+    /// The selected checks that have something to do. A policy must not name one that has not.
+    pub fn checks(&self) -> Result<Vec<CheckId>, Error> {
+        let (options, policy) = (&self.options, &self.policy.rules);
+        let is_asked_for = |id: &CheckId| match id {
+            CheckId::CloudMetadata => options.cloud_metadata.is_some(),
+            _ if id.is_lifecycle() => options.lifecycle,
+            _ => !id.is_opt_in() || policy.demands().asks_for(*id),
+        };
+        let (checks, idle): (Vec<_>, Vec<_>) =
+            options.selection.ids().into_iter().partition(is_asked_for);
+        match idle.iter().find(|id| checks.is_empty() || policy.names(**id)) {
+            Some(id @ CheckId::CloudMetadata) => {
+                Err(Error::usage(format!("`{id}` runs only with --cloud-metadata")))
+            }
+            Some(id) if id.is_lifecycle() => {
+                Err(Error::usage(format!("`{id}` runs only with --lifecycle")))
+            }
+            Some(id) => Err(Error::usage(format!(
+                "`{id}` runs only when the policy lists something for it"
+            ))),
+            None => Ok(checks),
+        }
+    }
+
+    /// A warning for each flag that asks for checks which are not selected.
+    fn idle_flags(&self, checks: &[CheckId]) -> impl Iterator<Item = String> + use<> {
+        let lifecycle = self.options.lifecycle && !checks.iter().any(|id| id.is_lifecycle());
+        let metadata =
+            self.options.cloud_metadata.is_some() && !checks.contains(&CheckId::CloudMetadata);
+        let flags = [lifecycle.then_some("--lifecycle"), metadata.then_some("--cloud-metadata")];
+        flags
+            .into_iter()
+            .flatten()
+            .map(|flag| format!("{flag} had no effect, as none of its checks is selected."))
+    }
+}
+
+pub(crate) fn announcement(list: &PublicEndpoints) -> Notice {
+    let names: Vec<String> = list.iter().map(ToString::to_string).collect();
+    Notice::Testing(format!(
+        "the internet, from the sandbox and from the host, at {}",
+        names.join(", ")
+    ))
+}

@@ -1,0 +1,108 @@
+//! The back ends, and the one match that chooses among them.
+
+pub(crate) mod compose;
+pub(crate) mod container;
+pub(crate) mod hosted;
+pub(crate) mod k8s;
+mod options;
+mod running;
+pub(crate) mod ssh;
+mod wrapper;
+
+use std::sync::Arc;
+
+use clap::{Args, Command};
+
+use crate::{Engine, Error, Target, TargetKind, backend::Backend};
+
+struct Definition {
+    about: &'static str,
+    /// The target's words, as the usage line gives them.
+    usage: &'static str,
+    /// Adds the options that sandaudit itself reads among those words.
+    options: fn(Command) -> Command,
+    parse: fn(&[String]) -> Result<Arc<dyn Backend>, Error>,
+}
+
+impl TargetKind {
+    fn definition(self) -> Definition {
+        let (none, of_run) = (std::convert::identity, "-- [RUN OPTIONS] IMAGE");
+        match self {
+            Self::Local => Definition {
+                about: "Where this command runs",
+                usage: "",
+                options: none,
+                parse: wrapper::parse_local,
+            },
+            Self::Docker => Definition {
+                about: "A new Docker container",
+                usage: of_run,
+                options: none,
+                parse: |words| container::parse(Engine::Docker, None, words),
+            },
+            Self::Podman => Definition {
+                about: "A new Podman container",
+                usage: of_run,
+                options: none,
+                parse: |words| container::parse(Engine::Podman, None, words),
+            },
+            Self::Gvisor => Definition {
+                about: "A new Docker container under runsc",
+                usage: of_run,
+                options: none,
+                parse: |words| container::parse(Engine::Docker, Some("runsc"), words),
+            },
+            Self::Exec => Definition {
+                about: "Any wrapper that runs a program, such as bwrap",
+                usage: "-- COMMAND...",
+                options: none,
+                parse: wrapper::parse,
+            },
+            Self::Runner => Definition {
+                about: "Any command that runs the code on its standard input",
+                usage: "--lang LANG -- COMMAND...",
+                options: none,
+                parse: hosted::parse,
+            },
+            Self::Ssh => Definition {
+                about: "A login on another machine, or a target that is audited from there",
+                usage: "[USER@]HOST[:PORT] [-- TARGET ARGUMENTS...]",
+                options: ssh::Options::augment_args,
+                parse: ssh::parse,
+            },
+            Self::Container => Definition {
+                about: "A container that is running already, in Docker or Podman",
+                usage: "NAME",
+                options: running::Options::augment_args,
+                parse: running::parse,
+            },
+            Self::Compose => Definition {
+                about: "A new container of a Compose service",
+                usage: "FILE SERVICE",
+                options: compose::Options::augment_args,
+                parse: compose::parse,
+            },
+            Self::K8s => Definition {
+                about: "A running Kubernetes pod, or a copy of a workload's",
+                usage: "POD | KIND/NAME | FILE [[KIND/]NAME]",
+                options: k8s::Options::augment_args,
+                parse: k8s::parse,
+            },
+        }
+    }
+
+    /// This target's description, usage and own options, for help and for completions.
+    #[doc(hidden)]
+    pub fn command(self) -> Command {
+        let Definition { about, usage, options, .. } = self.definition();
+        options(Command::new(self.name())).about(about).long_about(None).override_usage(usage)
+    }
+}
+
+impl Target {
+    /// `arguments` are the user's own: those of `docker run`, or the wrapper's command line.
+    pub fn new(kind: TargetKind, arguments: Vec<String>) -> Result<Self, Error> {
+        let backend = (kind.definition().parse)(&arguments)?;
+        Ok(Self::with_backend(kind, arguments, backend))
+    }
+}

@@ -1,0 +1,179 @@
+//! The `compose` target: a one-off container of a service, made by the real Compose.
+
+mod adjustments;
+mod client;
+mod one_off;
+mod project;
+mod unread;
+
+use std::sync::Arc;
+
+pub use project::ServiceView;
+use sandaudit_model::Token;
+
+use self::{
+    client::{Compose, ComposeArguments},
+    one_off::OneOff,
+    project::UNSET,
+};
+use super::options;
+use crate::{
+    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, TargetKind,
+    backend::{Backend, Change, Context, Feature, Ready, Start, Started, Topology},
+    engine::{
+        client::Client,
+        errors,
+        new_container::{NewContainer, Payload},
+        versions,
+    },
+    process::{executor::Executor, session::Session},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// A further Compose file. May be repeated
+    #[arg(long, short, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    file: Vec<String>,
+    /// A file of variables for Compose. May be repeated
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    env_file: Vec<String>,
+    /// A profile to enable. May be repeated
+    #[arg(long)]
+    profile: Vec<String>,
+    /// The project's name
+    #[arg(long, short, value_name = "NAME")]
+    project_name: Vec<String>,
+    /// The directory that relative paths start from
+    #[arg(long, value_name = "DIRECTORY", value_hint = clap::ValueHint::DirPath)]
+    project_directory: Vec<String>,
+    operands: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Service {
+    base: NewContainer,
+    arguments: ComposeArguments,
+}
+
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+    let given: Options = options::parse(TargetKind::Compose, words)?;
+    let Ok([file, service]) = <[String; 2]>::try_from(given.operands) else {
+        return Err(Error::Usage(
+            "`compose` needs a file and then a service; further files go after -f".into(),
+        ));
+    };
+    let options = [
+        ("--file", [vec![file], given.file].concat()),
+        ("--env-file", given.env_file),
+        ("--profile", given.profile),
+        ("--project-name", given.project_name),
+        ("--project-directory", given.project_directory),
+    ];
+    let options = options
+        .into_iter()
+        .flat_map(|(name, values)| values.into_iter().map(move |value| (name, value)));
+    let arguments = ComposeArguments { service, options: options.collect(), overrides: Vec::new() };
+    Ok(Arc::new(Service { base: NewContainer::new(Engine::Docker), arguments }))
+}
+
+impl Backend for Service {
+    fn topology(&self) -> Topology {
+        self.base.topology()
+    }
+
+    fn supports(&self, _: Feature) -> bool {
+        true
+    }
+
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+        if self.base.is_prepared() {
+            return Ok(None);
+        }
+        let (client, service) =
+            (Client::new(Engine::Docker, context.executor), &self.arguments.service);
+        let (project, definition) =
+            Compose::find(client, &self.arguments, context.stage)?.project()?;
+        let has_entrypoint =
+            || definition.has_entrypoint(client, &definition.image_name(&project, service));
+        let base = self.base.prepared(
+            context,
+            definition.service(service).binds().collect(),
+            has_entrypoint,
+        )?;
+        let lacks_variable =
+            project.has_blanks || definition.environment.values().any(Option::is_none);
+        let mut warnings = Vec::from_iter(lacks_variable.then(|| UNSET.into()));
+        warnings.extend(self.arguments.unread_files(client)?);
+        Ok(Some(Ready { warnings, ..Ready::new(Self { base, ..self.clone() }) }))
+    }
+
+    fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
+        let mut service = self.clone();
+        match change {
+            Change::Override(text) => service.arguments.overrides.push(text.to_owned()),
+            _ => service.base = self.base.changed(change)?,
+        }
+        Some(Arc::new(service))
+    }
+
+    fn start<'a>(
+        &'a self,
+        context: Context<'a>,
+        start: &Start,
+        state: &mut Launched,
+    ) -> Result<Started<'a>, Error> {
+        let payload = self.base.begin(context, start, state);
+        let one_off =
+            OneOff::prepare(context, &self.base, &self.arguments, start.name(), &payload)?;
+        one_off.describe(state);
+        Ok(Started::running(one_off.start(&payload)?, one_off))
+    }
+
+    fn run_command(
+        &self,
+        context: Context,
+        run: &Token,
+        words: &[String],
+    ) -> Result<Option<CommandOutcome>, Error> {
+        let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
+        let one_off = OneOff::prepare(context, &self.base, &self.arguments, name, &payload)?;
+        CommandOutcome::of(one_off.start(&payload)?, context.executor, |status, _| Ok(status))
+            .map(Some)
+    }
+
+    fn read_versions(
+        &self,
+        executor: Executor,
+        _: Option<Session>,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
+        versions::read(Client::new(Engine::Docker, executor), None, None, outside)
+    }
+
+    fn hint(&self, error: &Error) -> Option<String> {
+        let hint = match error {
+            Error::MissingImage { .. } => {
+                "run `docker compose pull` or `docker compose build` first: an audit does neither"
+            }
+            Error::Engine { engine: "Compose", .. } => {
+                "`docker compose config --quiet` gives its whole complaint, which may quote a secret"
+            }
+            Error::Engine { output, .. } if output.contains("already in use") => {
+                "the running service has that address: audit it with `container NAME`"
+            }
+            _ => return errors::hint_for_new_container(error),
+        };
+        Some(hint.into())
+    }
+}
+
+impl Launch<'_> {
+    /// The service of a `compose` target.
+    pub fn service(&self) -> Result<ServiceView, Error> {
+        let Service { arguments, .. } =
+            self.target.backend_as().ok_or_else(|| self.target.not_compose())?;
+        let client = Client::new(Engine::Docker, self.context().executor);
+        let (_, definition) = Compose::find(client, arguments, self.stage)?.project()?;
+        Ok(definition.service(&arguments.service))
+    }
+}

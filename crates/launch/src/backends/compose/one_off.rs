@@ -1,0 +1,212 @@
+//! One container of a service, from `compose run` to the removal of all that came with it.
+
+use std::{path::PathBuf, time::Duration};
+
+use sandaudit_model::{Token, secrets::Redactor};
+
+use super::{
+    adjustments::{Adjustments, Names},
+    client::{Compose, ComposeArguments},
+    project::{Definition, literal},
+};
+use crate::{
+    Engine, EngineView, Error, Launched,
+    backend::{Context, Instance, NoStart},
+    cleanup::journal::Object,
+    engine::{
+        client::Client,
+        new_container::{NewContainer, Payload},
+        probe_mount::ProbeMount,
+        sight,
+    },
+    process::session::Session,
+};
+
+/// About how long Compose takes to get to the container.
+const TO_CREATE: Duration = Duration::from_millis(150);
+/// How long a file system may take to remove the directories that the engine made.
+const TO_REMOVE: Duration = Duration::from_secs(5);
+
+/// Removed when dropped. Drop its session first.
+pub(super) struct OneOff<'a> {
+    compose: Compose<'a>,
+    context: Context<'a>,
+    base: &'a NewContainer,
+    name: String,
+    own: Names,
+    folders: Vec<PathBuf>,
+    secrets: Redactor,
+    publishes_ports: bool,
+    has_entrypoint: bool,
+    notes: Vec<String>,
+    probe: Option<ProbeMount<'a>>,
+}
+
+impl<'a> OneOff<'a> {
+    /// Creates nothing of the service's yet.
+    pub fn prepare(
+        context: Context<'a>,
+        base: &'a NewContainer,
+        arguments: &'a ComposeArguments,
+        name: String,
+        payload: &Payload,
+    ) -> Result<Self, Error> {
+        let client = Client::new(Engine::Docker, context.executor);
+        let mut compose = Compose::find(client, arguments, context.stage)?;
+        let (project, definition) = compose.project()?;
+        if !definition.models.is_empty() {
+            return Err(Error::Usage(
+                "Compose would pull this service's models: start it, and audit its `container`"
+                    .into(),
+            ));
+        }
+        let service = &arguments.service;
+        let image = &definition.image_name(&project, service);
+        let has_entrypoint = definition.has_entrypoint(client, image)?;
+        let folders = definition.service(service).missing_folders(client)?;
+        let existing = &Names {
+            networks: client.names(Object::Network)?,
+            volumes: client.names(Object::Volume)?,
+        };
+        let probe = payload.mount(context, Engine::Docker, &[literal(image)], &name)?;
+        let (project, definition, prefix) = (&project, &definition, &*name);
+        let adjustments = Adjustments {
+            project,
+            service,
+            definition,
+            image,
+            probe: probe.as_ref(),
+            existing,
+            prefix,
+        };
+        let (text, own) = adjustments.file();
+        compose.add_file(&text)?;
+        for (object, name) in objects(&name, &own) {
+            context.stage.journal.enter(object, Engine::Docker, name);
+        }
+        Ok(Self {
+            notes: notes(definition, &adjustments.joined()),
+            compose,
+            context,
+            base,
+            name,
+            own,
+            folders,
+            secrets: definition.redactor(),
+            publishes_ports: !definition.ports.is_empty(),
+            has_entrypoint,
+            probe,
+        })
+    }
+
+    /// Returns when the container exists, or Compose has given up. To stop Compose sooner could
+    /// leave a container that appears only after the clean-up.
+    pub fn start(&self, payload: &Payload) -> Result<Session, Error> {
+        let (mut command, service) =
+            (self.compose.command(), self.compose.arguments.service.as_str());
+        command.args([
+            "run",
+            "--rm",
+            "--no-deps",
+            "-T",
+            "--interactive=false",
+            "--label=sandaudit=",
+        ]);
+        command.arg(format!("--name={}", self.name));
+        command.args(payload.words(service, self.probe.as_ref()));
+        let mut session = Session::start(&mut command)?.hiding(self.secrets.clone());
+        let question = ["container", "inspect", "--format={{.Id}}", &self.name];
+        let find = |client: Client| client.ask("find the container", question);
+        self.compose.client.await_container(&mut session, TO_CREATE, find)?;
+        Ok(session)
+    }
+
+    /// Adds what is known before the container exists.
+    pub fn describe(&self, state: &mut Launched) {
+        self.notes.iter().for_each(|note| state.note(note));
+        let outside = &mut state.outside;
+        outside.engine =
+            Some(EngineView { has_entrypoint: self.has_entrypoint, ..EngineView::default() });
+        outside.has_throwaway_networks = !self.own.networks.is_empty();
+        outside.has_throwaway_volumes = !self.own.volumes.is_empty();
+    }
+}
+
+impl Instance for OneOff<'_> {
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+        let view = self.compose.client.describe(&self.name)?.view;
+        // The one-off container publishes no port, but the service would.
+        state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
+        state.outside.look_at_probe(run);
+        self.base.probe_has_started(self.context, state);
+        Ok(())
+    }
+
+    fn release(&self, _: &Session) -> Result<(), Error> {
+        self.probe.as_ref().map_or(Ok(()), ProbeMount::release)
+    }
+
+    fn diagnose(
+        &mut self,
+        failure: &NoStart,
+        session: &Session,
+        state: &mut Launched,
+    ) -> Result<bool, Error> {
+        // Compose complains so of a file in the stage if it has its own `/tmp`.
+        let mut paths = self.compose.overrides.iter().map(|file| file.path().to_string_lossy());
+        if paths.any(|path| session.has_said(&format!("{path}: no such file"))) {
+            return Err(sight::unseen(self.context.stage, "Compose"));
+        }
+        self.base.diagnose(self.context, &self.name, failure, session, state, |_| Ok(()))
+    }
+}
+
+impl Drop for OneOff<'_> {
+    fn drop(&mut self) {
+        let client = self.compose.client;
+        client.remove_all(
+            objects(&self.name, &self.own),
+            self.compose.stage,
+            self.context.on_leftover,
+        );
+        let client = client.deaf_for(TO_REMOVE);
+        // One that has been written to stays.
+        for folder in &self.folders {
+            let _ = client.on_path(folder, |folder| std::fs::remove_dir(folder));
+        }
+    }
+}
+
+fn objects<'a>(container: &'a str, own: &'a Names) -> impl Iterator<Item = (Object, &'a str)> {
+    let networks = own.networks.iter().map(|name| (Object::Network, name.as_str()));
+    let volumes = own.volumes.iter().map(|name| (Object::Volume, name.as_str()));
+    [(Object::Container, container)].into_iter().chain(networks).chain(volumes)
+}
+
+fn notes(definition: &Definition, joined: &[String]) -> Vec<String> {
+    let needed: Vec<&str> = definition.depends_on.keys().map(String::as_str).collect();
+    let mut notes = Vec::new();
+    if !joined.is_empty() {
+        notes.push(format!(
+            "Existing networks were joined as they are, even if the file has changed since: {}.",
+            joined.join(", ")
+        ));
+    }
+    if !needed.is_empty() {
+        notes.push(format!("The audit started none of the services that this one depends on: {}. What could be reached through one that is not running is not in these results.", needed.join(", ")));
+    }
+    if !definition.post_start.is_empty() {
+        notes.push("The probe did not wait for the service's `post_start` hooks.".into());
+    }
+    let restarts = definition.restart.as_ref().is_some_and(|policy| policy != "no");
+    let lost = [("restart", restarts), ("tty", definition.tty)];
+    let lost: Vec<&str> = lost.iter().filter(|it| it.1).map(|it| it.0).collect();
+    if !lost.is_empty() {
+        notes.push(format!(
+            "These settings were left out: {}. The audit's container runs once, without a \
+             terminal, and is then removed.",
+            lost.join(", ")
+        ));
+    }
+    notes
+}

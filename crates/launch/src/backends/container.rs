@@ -1,0 +1,192 @@
+//! The `docker`, `podman` and `gvisor` targets: a new container from the arguments of `run`.
+
+mod instance;
+mod run_line;
+
+use std::{os::unix::fs::FileTypeExt, sync::Arc};
+
+pub use run_line::{RunLine, RunOption};
+use sandaudit_model::{
+    Token,
+    secrets::{HIDDEN, Purpose, Redactor, Syntax},
+};
+
+use self::instance::Container;
+use crate::{
+    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Target,
+    backend::{Backend, Change, Context, Feature, Ready, Start, Started, Topology},
+    engine::{
+        arguments::RunArguments,
+        client::Client,
+        errors,
+        new_container::{NewContainer, Payload},
+        versions,
+    },
+    process::{executor::Executor, session::Session},
+};
+
+#[derive(Clone, Debug)]
+struct Run {
+    base: NewContainer,
+    arguments: RunArguments,
+    /// The runtime that the target's name stands for.
+    runtime: Option<&'static str>,
+    /// An option names a pipe, which only the first launch can read.
+    reads_pipe: bool,
+}
+
+pub(super) fn parse(
+    engine: Engine,
+    runtime: Option<&'static str>,
+    words: &[String],
+) -> Result<Arc<dyn Backend>, Error> {
+    let arguments = runtime.into_iter().fold(RunArguments::parse(words)?, RunArguments::or_runtime);
+    Ok(Arc::new(Run { base: NewContainer::new(engine), arguments, runtime, reads_pipe: false }))
+}
+
+impl Backend for Run {
+    fn topology(&self) -> Topology {
+        match self.base.topology() {
+            topology if self.base.is_prepared() => topology,
+            topology => Topology { mounts: self.arguments.binds(), ..topology },
+        }
+    }
+
+    fn supports(&self, _: Feature) -> bool {
+        true
+    }
+
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+        if self.base.is_prepared() {
+            return Ok(None);
+        }
+        let (client, arguments) =
+            (Client::new(self.base.engine, context.executor), &self.arguments);
+        let mut reads_pipe = false;
+        for file in arguments.files() {
+            reads_pipe |=
+                client.metadata(file.as_ref())?.is_some_and(|it| it.file_type().is_fifo());
+        }
+        let base = self
+            .base
+            .prepared(context, arguments.binds(), || client.may_have_entrypoint(arguments))?;
+        let warnings = Vec::from_iter(arguments.unset_variables());
+        Ok(Some(Ready { warnings, ..Ready::new(Self { base, reads_pipe, ..self.clone() }) }))
+    }
+
+    fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Self { base: self.base.changed(change)?, ..self.clone() }))
+    }
+
+    fn start<'a>(
+        &'a self,
+        context: Context<'a>,
+        start: &Start,
+        state: &mut Launched,
+    ) -> Result<Started<'a>, Error> {
+        // The pipe would seem empty now.
+        if self.reads_pipe
+            && context.history.with(|it| std::mem::replace(&mut it.has_drained_pipe, true))
+        {
+            return Err(Error::Usage(
+                "this audit takes several launches, and a pipe can be read only once: give --env-file or --label-file a regular file".into(),
+            ));
+        }
+        self.arguments.notes().into_iter().for_each(|note| state.note(note));
+        let payload = self.base.begin(context, start, state);
+        let (container, session, view) =
+            Container::start(context, &self.base, &self.arguments, start.name(), &payload)?;
+        state.outside.engine =
+            view.or(state.outside.engine.take().map(crate::EngineView::unstarted));
+        Ok(Started::running(session, container))
+    }
+
+    fn run_command(
+        &self,
+        context: Context,
+        run: &Token,
+        words: &[String],
+    ) -> Result<Option<CommandOutcome>, Error> {
+        let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
+        let (container, session, _) =
+            Container::start(context, &self.base, &self.arguments, name, &payload)?;
+        let outcome = CommandOutcome::of(session, context.executor, |status, _| Ok(status))?;
+        // `run` exits so if it could not make the container. Then this says why.
+        if outcome.status == 125 {
+            container.create_twin(&payload)?;
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Docker takes long to answer, and can do so while the container starts.
+    fn ask_versions(&self) -> Option<Session> {
+        (self.base.engine == Engine::Docker).then(|| versions::ask(Engine::Docker, None).ok())?
+    }
+
+    fn read_versions(
+        &self,
+        executor: Executor,
+        asked: Option<Session>,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
+        let runtime = self.arguments.value(&["--runtime"]);
+        versions::read(Client::new(self.base.engine, executor), runtime, asked, outside)
+    }
+
+    fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
+        let end = words.len() - self.arguments.command.len();
+        let mut shown = redactor.arguments(&words[..end], Syntax::Run, Purpose::Report);
+        shown.extend((end < words.len()).then(|| HIDDEN.to_owned()));
+        shown
+    }
+
+    fn hint(&self, error: &Error) -> Option<String> {
+        errors::hint_for_new_container(error).or_else(|| match error {
+            Error::Engine { output, .. }
+                if self.runtime.is_some() && output.contains("untime") && !output.contains("start failed") =>
+            {
+                Some("install gVisor and run `runsc install`, or name its runtime with `--runtime NAME`".into())
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Target {
+    /// `None` unless the target is a new container.
+    pub fn run_line(&self) -> Option<RunLine> {
+        self.backend_as::<Run>().map(|run| RunLine::new(run.base.engine, &run.arguments))
+    }
+
+    /// The words after the image of a new container, secrets included.
+    #[doc(hidden)]
+    pub fn command_after_image(&self) -> &[String] {
+        self.backend_as::<Run>().map_or(&[], |run| &run.arguments.command)
+    }
+
+    /// Whether Docker's or Podman's `run` has an option of this name.
+    #[doc(hidden)]
+    pub fn is_run_option(name: &str) -> bool {
+        crate::engine::arguments::is_known(name)
+    }
+}
+
+impl Launch<'_> {
+    /// The target's arguments, with the engine that really answers: `docker` may be Podman's shim,
+    /// or a client of its socket.
+    #[doc(hidden)]
+    pub fn run_line(&self) -> Result<Option<RunLine>, Error> {
+        let Some(mut line) = self.target.run_line() else { return Ok(None) };
+        if line.engine == Engine::Docker {
+            let client = Client::new(line.engine, self.context().executor);
+            if client
+                .lines("print its version", &["version"])?
+                .iter()
+                .any(|line| line.contains("Podman Engine"))
+            {
+                line.engine = Engine::Podman;
+            }
+        }
+        Ok(Some(line))
+    }
+}

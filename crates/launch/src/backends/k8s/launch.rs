@@ -1,0 +1,411 @@
+//! Starts the probe, or a command of the user's, in a pod.
+
+use std::{
+    os::unix::process::ExitStatusExt,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    sync::Arc,
+};
+
+use sandaudit_model::{Ceiling, Limits, Resource, Token};
+use serde_json::Value;
+
+use super::{
+    arguments::Arguments,
+    copy::{Particulars, Template},
+    kubectl::{Caller, refusal},
+    nodes::{Node, volume_folder},
+    parcel::{PROBE_VOLUME, Parcel},
+    pod::Pod,
+    site::{MARGIN, Site},
+    text,
+    view::{Container, components},
+};
+use crate::{
+    Cluster, CommandOutcome, Component, Error, Installed, Launched, MachineView, Outside, PodView,
+    ProcessView, Programs, Standing,
+    backend::{
+        Backend, Change, Context, Entry, Feature, Instance, Lifetime, Location, NoStart, Ready,
+        Start, Started, Topology,
+    },
+    cleanup::leftovers,
+    engine::{entrypoint, versions},
+    process::{
+        delivery::{self, Delivery},
+        executor::Executor,
+        session::Session,
+    },
+};
+
+/// The kernel's smallest default for the number of process ids.
+const FEWEST_PROCESSES: u64 = 32_768;
+const NO_ENTRYPOINT: &str = "The image's entrypoint, if it has one, was not run, since it may start \
+    the workload itself. What it would set up, drop or export is not in these results. \
+    --behind-entrypoint runs it.";
+const NO_JOB: &str = "The cluster refused the Job that clears up after a killed audit. Such an \
+    audit leaves ConfigMaps and a stopped pod, with the label sandaudit/run.";
+
+#[derive(Clone)]
+pub(crate) struct PodTarget {
+    pub(super) arguments: Arguments,
+    /// What the cluster has said, once it has been asked.
+    pub(super) site: Option<Arc<Site>>,
+    /// The node that the pod is on or will be on, if that is known.
+    node: Option<Node>,
+}
+
+/// A pod's specification may hold secrets.
+impl std::fmt::Debug for PodTarget {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("PodTarget").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+    Ok(Arc::new(PodTarget { arguments: Arguments::parse(words)?, site: None, node: None }))
+}
+
+/// One pod with the probe in it.
+struct PodRun<'a> {
+    context: Context<'a>,
+    /// `None` in a pod that was running already.
+    made: Option<Pod<'a>>,
+    uid: String,
+    is_here: bool,
+}
+
+impl Backend for PodTarget {
+    fn topology(&self) -> Topology {
+        let workload = self.site.as_ref().map(|site| &site.workload);
+        let container = workload.map(|it| Container { spec: &it.spec, name: &it.container });
+        Topology {
+            location: workload
+                .map_or(Location::Unknown, |_| MachineView::new(self.standing()).into()),
+            entry: Entry::Cluster,
+            lifetime: if self.arguments.is_running() {
+                Lifetime::InUse
+            } else {
+                Lifetime::Disposable
+            },
+            mounts: container.map(|container| container.binds()).unwrap_or_default(),
+            named_paths: Vec::new(),
+        }
+    }
+
+    /// A new pod cannot be held or cut short.
+    fn supports(&self, feature: Feature) -> bool {
+        self.arguments.is_running() == (feature == Feature::Lifecycle)
+    }
+
+    fn prepare(
+        &self,
+        context: Context,
+        programs: Programs,
+        run: &Token,
+    ) -> Result<Option<Ready>, Error> {
+        if self.site.is_some() {
+            return Ok(None);
+        }
+        let (site, node) = Site::survey(&self.arguments, programs, run.clone(), context.executor)?;
+        Ok(Some(Ready::new(self.at(site.into(), node))))
+    }
+
+    fn clean_up(&self, context: Context) {
+        self.site.iter().for_each(|site| site.clean_up(context.executor, context.on_leftover));
+    }
+
+    /// What the cluster has said was of the pod without the patch.
+    fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
+        let (Change::Override(patch), false) = (change, self.arguments.is_running()) else {
+            return None;
+        };
+        let mut arguments = self.arguments.clone();
+        arguments.patches.push(patch.to_owned());
+        Some(Arc::new(Self { arguments, site: None, node: None }))
+    }
+
+    fn start<'a>(
+        &'a self,
+        context: Context<'a>,
+        start: &Start,
+        state: &mut Launched,
+    ) -> Result<Started<'a>, Error> {
+        let (site, is_here) = (self.site()?, self.standing() == Standing::Here);
+        let (caller, run, plan) =
+            (site.caller(context.executor), &start.plan.run, start.argument(context.stage));
+        let Some(template) = &site.template else {
+            let workload = &site.workload;
+            self.describe(site, &workload.spec, &workload.status, caller, &mut state.outside)?;
+            state.outside.pod.iter_mut().for_each(|view| view.pod = Some(workload.name.clone()));
+            state.note(entrypoint::ENTERED_BY_EXEC);
+            let delivery =
+                Delivery::of_probe(run, &site.load(self.architecture(site)?)?.probe, &plan);
+            let session = exec(site, &delivery.command(), Stdio::piped())?;
+            delivery.send(&session);
+            let pod = PodRun { context, made: None, uid: workload.uid.clone(), is_here };
+            return Ok(Started::running(session.with_grace(delivery::GRACE), pod));
+        };
+        let folder = format!("/{}", run.folder_name());
+        let words = [format!("{folder}/probe"), plan];
+        let is_behind = self.arguments.is_behind_entrypoint && !state.bypass_entrypoint;
+        // A later start goes to the node that the first one measured.
+        let earlier = state.outside.pod.as_ref().and_then(|view| view.node.as_deref());
+        let (mut manifest, parcel) =
+            self.manifest(template, (run, start.number), &words, is_behind, earlier, caller)?;
+        parcel.deliver(&mut manifest, template, &folder, is_here);
+        let mut pod = self.create(manifest, caller, context)?;
+        // From afar there is nothing to look at while it runs, and a finished log is whole.
+        if is_here {
+            pod.await_start()?
+        } else {
+            pod.await_end().map(drop)?
+        }
+
+        self.describe(
+            site,
+            &pod.object["spec"],
+            &pod.object["status"],
+            caller,
+            &mut state.outside,
+        )?;
+        state.outside.pod.iter_mut().for_each(|view| view.pod = Some(pod.name.clone()));
+        if let Some(engine) = &mut state.outside.engine {
+            engine.publishes_ports |= template.publishes_ports;
+            engine.has_entrypoint = is_behind && !template.has_command();
+        }
+        if !self.arguments.is_behind_entrypoint && !template.has_command() {
+            state.bypass_entrypoint = true;
+            state.note(NO_ENTRYPOINT);
+        }
+        if parcel.expiry.is_none() {
+            state.note(NO_JOB);
+        }
+        let (session, uid) = (pod.log(is_here)?, pod.uid().to_owned());
+        Ok(Started::running(session, PodRun { context, made: Some(pod), uid, is_here }))
+    }
+
+    fn run_command(
+        &self,
+        context: Context,
+        run: &Token,
+        words: &[String],
+    ) -> Result<Option<CommandOutcome>, Error> {
+        let site = self.site()?;
+        let Some(template) = &site.template else {
+            return Err(Error::Usage("--verify needs a new pod: add --copy".into()));
+        };
+        let (caller, is_behind) =
+            (site.caller(context.executor), self.arguments.is_behind_entrypoint);
+        let (manifest, _) = self.manifest(template, (run, 0), words, is_behind, None, caller)?;
+        let mut pod = self.create(manifest, caller, context)?;
+        pod.await_end()?;
+        let (session, uid) = (pod.log(false)?, pod.uid().to_owned());
+        let mut pod = PodRun { context, made: Some(pod), uid, is_here: false };
+        CommandOutcome::of(session, context.executor, |status, log| pod.exit_status(status, log))
+            .map(Some)
+    }
+
+    fn remove_file(&self, context: Context, file: &Path, outside: &Outside) -> bool {
+        // A new pod's volumes are not this machine's to change.
+        if !self.arguments.is_running() {
+            return leftovers::on_host(file, outside).is_none();
+        }
+        let words = ["rm", "-f", "--", &file.to_string_lossy()].map(str::to_owned);
+        let session = self.site().and_then(|site| exec(site, &words, Stdio::null()));
+        session.is_ok_and(|session| session.succeeds(context.executor.for_clean_up().deadline))
+    }
+
+    fn read_versions(
+        &self,
+        executor: Executor,
+        _: Option<Session>,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
+        versions::read_programs(executor, outside)
+    }
+
+    fn hint(&self, error: &Error) -> Option<String> {
+        let hint = match error {
+            Error::Cluster { fault, .. } => fault.hint()?,
+            Error::NeverStarted { .. } => {
+                "a running pod needs `sh`, and a writable directory that allows programs to run. Do not loosen it: \
+                 --copy audits a new pod like it, which needs neither"
+            }
+            Error::NotRunning { .. } => "--copy audits a new pod like it",
+            Error::EngineTimeout { .. } => {
+                "see whether `kubectl version` answers; if the cluster is only slow, raise --timeout"
+            }
+            _ => return None,
+        };
+        Some(hint.into())
+    }
+}
+
+impl PodTarget {
+    pub(super) fn at(&self, site: Arc<Site>, node: Option<Node>) -> Self {
+        Self { arguments: self.arguments.clone(), site: Some(site), node }
+    }
+
+    /// How the pod's machine stands to this one. Unless it is known to be this one, it is not.
+    pub fn standing(&self) -> Standing {
+        match self.node.as_ref().is_some_and(|node| node.is_here) {
+            true => Standing::Here,
+            false => Standing::Undetermined,
+        }
+    }
+
+    fn site(&self) -> Result<&Site, Error> {
+        self.site.as_deref().ok_or_else(|| Error::Usage("`k8s` needs a `Stay`".into()))
+    }
+
+    fn architecture<'a>(&'a self, site: &'a Site) -> Result<&'a str, Error> {
+        let node = self.node.as_ref();
+        match node.and_then(|node| node.system.as_deref()) {
+            None | Some("linux") => {
+                Ok(node.and_then(|it| it.architecture.as_deref()).unwrap_or(&site.architecture))
+            }
+            Some(other) => Err(Error::NotLinux(other.to_owned())),
+        }
+    }
+
+    fn manifest(
+        &self,
+        template: &Template,
+        (run, start): (&Token, usize),
+        words: &[String],
+        is_behind_entrypoint: bool,
+        earlier_node: Option<&str>,
+        caller: Caller,
+    ) -> Result<(Value, Parcel), Error> {
+        let site = self.site()?;
+        let architecture = self.architecture(site)?;
+        let parcel = site.parcel(architecture, template, caller)?;
+        let mut manifest = template.pod(&Particulars {
+            name: &format!("{}-{start}", run.folder_name()),
+            run: run.as_str(),
+            node: self.node.as_ref().map(|node| node.name.as_str()).or(earlier_node),
+            architecture,
+            lifetime: caller.executor.timeout + MARGIN,
+            words,
+            is_behind_entrypoint,
+        });
+        parcel.claim(&mut manifest);
+        Ok((manifest, parcel))
+    }
+
+    fn create<'a>(
+        &'a self,
+        manifest: Value,
+        caller: Caller<'a>,
+        context: Context<'a>,
+    ) -> Result<Pod<'a>, Error> {
+        let container = &self.site()?.workload.container;
+        Pod::create(manifest, container, self.node.is_some(), caller, context.on_leftover)
+    }
+
+    fn describe(
+        &self,
+        site: &Site,
+        spec: &Value,
+        status: &Value,
+        caller: Caller,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
+        let node =
+            self.node.clone().map_or_else(|| Node::named(text(&spec["nodeName"]), caller), Ok)?;
+        let container = Container { spec, name: &site.workload.container };
+        let (mut engine, standing) = (container.engine_view(status), self.standing());
+        let rights = site.surroundings.rights.as_ref();
+        let may_start_pods = rights.map(|all| all.iter().any(|right| right.starts_pods));
+        let mut cluster = Cluster {
+            may_create_pods: match container.has_token() {
+                true => may_start_pods,
+                false if container.may_hold_a_token() => may_start_pods.filter(|may| !may),
+                false => Some(false),
+            },
+            limits_processes: None,
+        };
+        if standing != Standing::Here {
+            let limit =
+                node.process_limit(caller)?.map(|it| u64::try_from(it).ok().filter(|it| *it > 0));
+            cluster.limits_processes = limit.map(|limit| limit.is_some());
+            if let Some(limit) = limit.flatten() {
+                engine.declared.processes = Ceiling::at(limit, "the kubelet's podPidsLimit");
+            }
+            // What a limit test may take, and what a limit is held against, is the node's.
+            outside.host.capacity = node.capacity.clone();
+            outside.host.capacity.insert(Resource::Processes, FEWEST_PROCESSES);
+            outside.host.limits = Limits::default();
+        }
+        outside.components.extend(components(&node));
+        outside.components.extend(
+            site.client_version.clone().map(|it| (Component::Kubectl, Installed::Version(it))),
+        );
+        outside.pod = Some(PodView {
+            node: Some(node.name),
+            kubelet: node.kubelet,
+            container_runtime: node.runtime,
+            in_memory: container.in_memory(),
+            injected: site.template.iter().flat_map(|_| container.neighbours()).collect(),
+            token_mounted: container.has_token(),
+            ..site.view.clone()
+        });
+        outside.machine = Some(MachineView::new(standing));
+        (outside.engine, outside.cluster) = (Some(engine), Some(cluster));
+        Ok(())
+    }
+}
+
+impl Instance for PodRun<'_> {
+    /// Only its own node can.
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+        let outside = &mut state.outside;
+        if self.is_here {
+            outside.process = ProcessView::of_probe(run).or_else(|| ProcessView::of_pod(&self.uid));
+            outside.runtime_program =
+                outside.process.as_ref().and_then(ProcessView::runtime_program);
+            outside.host.refresh();
+        }
+        Ok(())
+    }
+
+    fn release(&self, session: &Session) -> Result<(), Error> {
+        match self.made {
+            None => delivery::release(session),
+            // If it cannot be removed, the probe stops waiting by itself.
+            Some(_) if self.is_here => {
+                drop(std::fs::remove_file(volume_folder(&self.uid, PROBE_VOLUME).join("hold")))
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    fn diagnose(
+        &mut self,
+        failure: &NoStart,
+        _: &Session,
+        state: &mut Launched,
+    ) -> Result<bool, Error> {
+        Ok(self.made.is_some() && entrypoint::bypass(self.context.history, failure, state))
+    }
+
+    fn exit_status(&mut self, status: ExitStatus, session: &Session) -> Result<ExitStatus, Error> {
+        let said = session.remarks(self.context.executor.redactor);
+        match &mut self.made {
+            Some(pod) if status.success() => {
+                Ok(ExitStatus::from_raw((pod.await_end()? & 0xff) << 8))
+            }
+            Some(pod) => Err(pod.anonymous(refusal("read the pod's log", &said))),
+            None if said.starts_with("Error from server") => Err(refusal("enter the pod", &said)),
+            None => Ok(status),
+        }
+    }
+}
+
+fn exec(site: &Site, command: &[String], input: Stdio) -> Result<Session, Error> {
+    let container = format!("--container={}", site.workload.container);
+    let words = ["exec", "--stdin", &site.workload.name, &container, "--"];
+    let words: Vec<&str> = words.into_iter().chain(command.iter().map(String::as_str)).collect();
+    site.kubectl.start(&words, input)
+}

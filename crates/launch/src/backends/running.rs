@@ -1,0 +1,195 @@
+//! The `container` target: one that is running already, and is entered by `exec`.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+};
+
+use sandaudit_model::Token;
+
+use super::options;
+use crate::{
+    Engine, Error, Launched, Outside, Programs, TargetKind,
+    backend::{
+        Backend, Context, Entry, Feature, Lifetime, Location, Piped, Ready, Start, Started,
+        Topology,
+    },
+    engine::{
+        client::{self, Client},
+        described::Described,
+        entrypoint::ENTERED_BY_EXEC,
+        errors, versions,
+    },
+    process::{
+        delivery::{self, Delivery},
+        executor::{self, Executor},
+        session::Session,
+    },
+};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// Which engine has the container, if both have one of that name
+    #[arg(long, value_parser = ["docker", "podman"])]
+    engine: Option<String>,
+    /// Enter as this user [default: the container's]
+    #[arg(long, short)]
+    user: Option<String>,
+    /// Enter in this working directory [default: the container's]
+    #[arg(long, short, value_name = "DIRECTORY")]
+    workdir: Option<String>,
+    /// Enter with this variable. May be repeated
+    #[arg(long, short, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    operands: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Running {
+    /// Known once the container has been found, if not before.
+    engine: Option<Engine>,
+    /// Its id once it has been found, so that no later namesake takes its place.
+    name: String,
+    /// Those of `exec`.
+    options: Vec<String>,
+    mounts: Option<Vec<(PathBuf, PathBuf)>>,
+}
+
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+    let Options { engine, user, workdir, env, operands } =
+        options::parse(TargetKind::Container, words)?;
+    let Ok([name]) = <[String; 1]>::try_from(operands) else {
+        return Err(Error::Usage("`container` needs the name of one running container".into()));
+    };
+    let engine = ENGINES.into_iter().find(|it| engine.as_deref() == Some(it.program()));
+    let given =
+        [("--user", Vec::from_iter(user)), ("--workdir", Vec::from_iter(workdir)), ("--env", env)];
+    let options = given
+        .iter()
+        .flat_map(|(name, values)| values.iter().map(move |value| format!("{name}={value}")));
+    Ok(Arc::new(Running { engine, name, options: options.collect(), mounts: None }))
+}
+
+const ENGINES: [Engine; 2] = [Engine::Docker, Engine::Podman];
+
+impl Backend for Running {
+    fn topology(&self) -> Topology {
+        Topology {
+            location: Location::Here,
+            entry: Entry::Engine,
+            lifetime: Lifetime::InUse,
+            mounts: self.mounts.clone().unwrap_or_default(),
+            named_paths: Vec::new(),
+        }
+    }
+
+    fn supports(&self, feature: Feature) -> bool {
+        feature == Feature::Lifecycle
+    }
+
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+        if self.mounts.is_some() {
+            return Ok(None);
+        }
+        let (engine, Described { view, binds, .. }) = self.find(context.executor)?;
+        let options = self.options.clone();
+        Ok(Some(Ready::new(Self {
+            engine: Some(engine),
+            name: view.id,
+            options,
+            mounts: Some(binds),
+        })))
+    }
+
+    fn start<'a>(
+        &'a self,
+        context: Context<'a>,
+        start: &Start,
+        state: &mut Launched,
+    ) -> Result<Started<'a>, Error> {
+        let (engine, Described { view, .. }) = self.find(context.executor)?;
+        let probe =
+            context.stage.probe_for(|| Client::new(engine, context.executor).architecture())?;
+        let plan = start.argument(context.stage);
+        let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
+        let mut command = executor::command(engine.program());
+        command.args(["exec", "--interactive"]).args(&self.options).arg(&view.id);
+        state.outside.engine = Some(view);
+        state.note(ENTERED_BY_EXEC);
+        // Ending the client would not end what it started. The end of its input does.
+        let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
+        delivery.send(&session);
+        Ok(Started::running(session.with_grace(delivery::GRACE), Piped))
+    }
+
+    fn remove_file(&self, context: Context, file: &Path, _: &Outside) -> bool {
+        let (file, options) = (file.to_string_lossy(), self.options.iter().map(String::as_str));
+        let words =
+            ["exec"].into_iter().chain(options).chain([&*self.name, "rm", "-f", "--", &file]);
+        let client = self.engine.map(|engine| Client::new(engine, context.executor.for_clean_up()));
+        client.is_some_and(|client| client.ask("remove a file", words).is_ok())
+    }
+
+    fn read_versions(
+        &self,
+        executor: Executor,
+        _: Option<Session>,
+        outside: &mut Outside,
+    ) -> Result<(), Error> {
+        let Some(engine) = self.engine else { return Ok(()) };
+        let runtime = outside.engine.as_ref().and_then(|view| view.runtime.clone());
+        versions::read(Client::new(engine, executor), runtime.as_deref(), None, outside)
+    }
+
+    fn hint(&self, error: &Error) -> Option<String> {
+        let hint = match error {
+            Error::TwoContainers(_) => "add `--engine docker` or `--engine podman`",
+            Error::NotRunning { .. } => {
+                "an audit never starts or unpauses it; `docker`, `podman` or `compose` audits a new one like it"
+            }
+            Error::NeverStarted { output, .. }
+                if ["unable to find", "chdir"].iter().any(|it| output.contains(it)) =>
+            {
+                "check --user and --workdir"
+            }
+            Error::NeverStarted { .. } => {
+                "a running container needs `sh`, and a writable directory that allows programs to run. Do not \
+                 loosen it: `docker`, `podman` or `compose` can audit the same configuration"
+            }
+            _ => return errors::hint(error),
+        };
+        Some(hint.into())
+    }
+}
+
+impl Running {
+    fn find(&self, executor: Executor) -> Result<(Engine, Described), Error> {
+        let (mut found, mut answers) = (Vec::new(), Vec::new());
+        for engine in ENGINES.into_iter().filter(|it| self.engine.is_none_or(|own| own == *it)) {
+            let program = engine.program();
+            match Client::new(engine, executor).describe(&self.name) {
+                Ok(described) => found.push((engine, described)),
+                Err(error) if client::is_absence(&error) => {
+                    answers.push(format!("{program} has none"))
+                }
+                Err(error @ (Error::MissingProgram(_) | Error::Engine { .. })) => {
+                    answers.push(error.to_string())
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        // Podman may be installed under Docker's name as well.
+        found.reverse();
+        found.dedup_by(|one, other| one.1.view.id == other.1.view.id);
+        let name = executor.redactor.name(&self.name);
+        match (found.pop(), found.is_empty()) {
+            (None, _) => Err(Error::NoContainer { name, answers: answers.join("\n") }),
+            (Some(_), false) => Err(Error::TwoContainers(name)),
+            (Some((_, Described { status, .. })), _) if status != "running" => {
+                Err(Error::NotRunning { name, status })
+            }
+            (Some(found), _) => Ok(found),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Removing what an audit has made, also after it was killed.
+
+pub(crate) mod journal;
+pub(crate) mod leftovers;
+pub(crate) mod markers;
+pub(crate) mod recovery;

@@ -1,0 +1,49 @@
+//! The names of targets and engines.
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum TargetKind {
+    /// This process's own surroundings.
+    Local,
+    Docker,
+    Podman,
+    /// Docker with the `runsc` runtime.
+    Gvisor,
+    /// Any wrapper that runs a program.
+    Exec,
+    /// Any command that runs the code on its standard input.
+    Runner,
+    /// A login on another machine, or a target that is audited from there.
+    Ssh,
+    /// A container that is running already, in Docker or Podman.
+    Container,
+    /// A service of a compose file.
+    Compose,
+    /// A Kubernetes pod that is running, or a copy of a workload's.
+    K8s,
+}
+
+impl TargetKind {
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
+        <Self as strum::VariantNames>::VARIANTS[self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Engine {
+    Docker,
+    Podman,
+}
+
+impl Engine {
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Docker => "docker",
+            Self::Podman => "podman",
+        }
+    }
+}
