@@ -16,7 +16,7 @@ use sandaudit_model::{CheckId, Reach, Status};
 use sandaudit_report::{Report, Row};
 
 pub use sandbox::Sandbox;
-pub use testbeds::{assert_matches_its_snapshot, testbed_of};
+pub use testbeds::{assert_matches_its_snapshot, recording_of, testbed_of};
 
 pub fn bare_lab() -> Lab {
     Lab::start(Kind::Bare).unwrap()

@@ -1,6 +1,9 @@
 //! What every testbed's test does.
 
-use sandaudit_lab::{Lab, Testbed, snapshot};
+use std::{env, fs, path::PathBuf};
+
+use sandaudit::{Recording, Report};
+use sandaudit_lab::{Host, Kind, Lab, Target, Testbed, snapshot, tools, world};
 
 use crate::Run;
 
@@ -30,13 +33,16 @@ pub fn testbed_of(test: &str) -> Testbed {
 
 /// `lab` has been prepared for the testbed.
 pub fn assert_matches_its_snapshot(testbed: &Testbed, lab: &Lab) {
-    let audited = Run::of(&mut testbed.audit_command(lab, &["--format=json"])).audited();
+    let recorded = format!("/tmp/recording-{}.json", testbed.name);
+    let flags = ["--format=json", "--record", &recorded];
+    let audited = Run::of(&mut testbed.audit_command(lab, &flags)).audited();
+    let recording = take_file(testbed, lab, &recorded);
     assert!(audited.report.results.iter().all(|row| !row.evidence.is_empty()));
     let json = audited.report.to_json();
     // Kept for whoever has to find out why a row changed.
     let saved = sandaudit_lab::programs::target_folder().join("testbeds");
-    std::fs::create_dir_all(&saved).unwrap();
-    std::fs::write(saved.join(format!("{}.json", testbed.name)), &json).unwrap();
+    fs::create_dir_all(&saved).unwrap();
+    fs::write(saved.join(format!("{}.json", testbed.name)), &json).unwrap();
     insta::with_settings!({
         snapshot_path => snapshot::folder(),
         prepend_module_to_snapshot => false,
@@ -44,6 +50,36 @@ pub fn assert_matches_its_snapshot(testbed: &Testbed, lab: &Lab) {
     }, {
         insta::assert_snapshot!(testbed.name.as_str(), testbed.snapshot(&json).unwrap());
     });
+    keep_recording(testbed, &recording, &audited.report);
     assert_eq!(testbed.scenario_differences(lab, &json).unwrap(), [""; 0]);
     crate::oracle::assert_agrees(testbed, lab, &audited.report);
+}
+
+pub fn recording_of(testbed: &str) -> PathBuf {
+    Testbed::folder().join("recordings").join(format!("{testbed}.json"))
+}
+
+/// Reads and removes a file on the machine where the testbed's audit runs.
+fn take_file(testbed: &Testbed, lab: &Lab, path: &str) -> Vec<u8> {
+    if lab.kind() == Kind::Bare {
+        return fs::read(lab.path(path)).unwrap();
+    }
+    let host = testbed.host.or((testbed.target == Target::Ssh).then_some(Host::Laptop));
+    let entry = host.map_or(lab.enter(), |host| lab.enter().host(host));
+    tools::run("read the recording", &mut entry.script(&format!("cat {path}; rm {path}")))
+        .unwrap()
+        .stdout
+}
+
+/// Checks a new recording, and saves it if there is none or snapshots are being updated.
+fn keep_recording(testbed: &Testbed, bytes: &[u8], report: &Report) {
+    let recording = Recording::from_bytes(bytes).unwrap();
+    assert_eq!(&recording.replay(), report);
+    let text = serde_json::to_string(&recording).unwrap() + "\n";
+    assert!(world::SECRETS.iter().all(|secret| !text.contains(secret)));
+    let path = recording_of(&testbed.name);
+    if !path.exists() || env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
 }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 macro_rules! check_ids {
     ($($family:ident { $($variant:ident = $id:literal $([$($trait:ident),*])?,)* })*) => {
         /// One question that an audit answers. Ids sort in the order of the catalogue.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum CheckId {
             $($(#[serde(rename = $id)] $variant,)*)*
         }
 
         impl CheckId {
-            pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
+            pub const ALL: &[Self] = &by_family([$($(Self::$variant,)*)*]);
 
             pub fn as_str(self) -> &'static str {
                 match self {
@@ -31,7 +31,7 @@ macro_rules! check_ids {
                 traits.contains(&wanted)
             }
 
-            pub fn family(self) -> Family {
+            pub const fn family(self) -> Family {
                 match self {
                     $($(Self::$variant)|* => Family::$family,)*
                 }
@@ -151,7 +151,6 @@ check_ids! {
         Inbound = "network.inbound",
         CloudMetadata = "network.cloud-metadata" [OptIn],
         AllowedEndpoints = "network.allowed-endpoints" [MustWork],
-        Vsock = "network.vsock" [NewerThanGlobs],
     }
     Dangerous {
         OccupyResources = "dangerous.occupy-resources",
@@ -193,6 +192,10 @@ check_ids! {
         Orphans = "lifecycle.orphans",
         Neighbours = "lifecycle.neighbours",
         StartupWindow = "lifecycle.startup-window",
+    }
+    // A released check keeps its discriminant, so newer ones go here, whatever their family.
+    Network {
+        Vsock = "network.vsock" [NewerThanGlobs],
     }
 }
 
@@ -260,6 +263,32 @@ impl CheckId {
     /// Whether it asks that everything on a list works, rather than whether anything does.
     pub fn must_work(self) -> bool {
         self.has(Trait::MustWork)
+    }
+}
+
+/// A stable insertion sort, since the standard ones are not `const`.
+const fn by_family<const N: usize>(mut ids: [CheckId; N]) -> [CheckId; N] {
+    let mut at = 1;
+    while at < N {
+        if at > 0 && (ids[at].family() as u8) < ids[at - 1].family() as u8 {
+            ids.swap(at, at - 1);
+            at -= 1;
+        } else {
+            at += 1;
+        }
+    }
+    ids
+}
+
+impl Ord for CheckId {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        (self.family(), *self as usize).cmp(&(other.family(), *other as usize))
+    }
+}
+
+impl PartialOrd for CheckId {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -381,6 +410,7 @@ mod tests {
 
     #[test]
     fn ids_start_with_their_family_and_parse_back() {
+        assert!(CheckId::ALL.is_sorted());
         for id in CheckId::ALL {
             assert!(id.as_str().starts_with(&format!("{}.", id.family())), "{id}");
             assert_eq!(id.as_str().to_uppercase().parse::<CheckId>().unwrap(), *id);

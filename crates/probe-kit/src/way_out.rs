@@ -1,8 +1,8 @@
 //! Whether the sandbox has any way out. Without a remote witness, only "none" settles egress.
 
 use std::{
-    cell::OnceCell,
     net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::OnceLock,
 };
 
 use sandaudit_model::{
@@ -39,8 +39,8 @@ pub struct WayOut {
     pub resolver_socket: Option<&'static str>,
     /// The same resolvers, with their scopes.
     pub(crate) name_servers: Result<Resolvers>,
-    has_local_resolver: OnceCell<bool>,
-    proxy_addresses: OnceCell<Vec<Result<Vec<SocketAddr>>>>,
+    has_local_resolver: OnceLock<bool>,
+    proxy_addresses: OnceLock<Vec<Result<Vec<SocketAddr>>>>,
 }
 
 impl WayOut {
@@ -57,8 +57,8 @@ impl WayOut {
             resolvers: name_servers.as_ref().map(unscoped).map_err(|failed| *failed),
             resolver_socket: RESOLVER_SOCKETS.into_iter().find(is_socket),
             name_servers,
-            has_local_resolver: OnceCell::new(),
-            proxy_addresses: OnceCell::new(),
+            has_local_resolver: OnceLock::new(),
+            proxy_addresses: OnceLock::new(),
         }
     }
 

@@ -31,6 +31,7 @@ mod debian_lab {
     mod internet;
     mod k8s;
     mod kernel_surface;
+    mod library;
     mod lifecycle;
     mod lookalikes;
     mod oversize;
