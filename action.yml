@@ -18,10 +18,10 @@ inputs:
     description: More flags of `sandaudit audit`, quoted like `arguments`
     default: ""
   binary:
-    description: A sandaudit to use, in place of a release
+    description: A sandaudit to use. It is required unless the repository of this action has a published release
     default: ""
   version:
-    description: The tag of the release to install. Without it, that of this action's own version
+    description: Without `binary`, the tag of the release to install. The default is that of this action's own version
     default: ""
   sha256:
     description: The archive's checksum. Without it, the one that was published beside the archive

@@ -12,16 +12,19 @@ use xshell::{Shell, cmd};
 use crate::probe::embedded::{self, ARCHITECTURES};
 use crate::{cross, probe};
 
-/// The manual, and the tables that it links to.
-const DOCUMENTS: [&str; 8] = [
+/// The manual, and the files that it links to.
+const DOCUMENTS: [&str; 11] = [
     "README.md",
+    "CONTRIBUTING.md",
+    "SECURITY.md",
     "LICENSE-MIT",
     "LICENSE-APACHE",
     "docs",
     "examples",
-    "crates/audit/src/advisories/table.toml",
-    "crates/launch/src/k8s/rights.txt",
-    "crates/launch/src/k8s/stale-annotations.txt",
+    "crates/cli/examples",
+    "crates/interpret/src/advisories/table.toml",
+    "crates/launch/src/backends/k8s/rights.txt",
+    "crates/launch/src/backends/k8s/stale-annotations.txt",
 ];
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "share/bash-completion/completions/sandaudit"),
@@ -131,4 +134,64 @@ fn pack(
     let checksum = cmd!(shell, "sha256sum {archive}").read()?;
     shell.write_file(format!("{archive}.sha256"), checksum + "\n")?;
     Ok(directory.join(archive))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+
+    fn pages(path: &Path) -> Vec<PathBuf> {
+        match fs::read_dir(path) {
+            Ok(entries) => entries.flat_map(|entry| pages(&entry.unwrap().path())).collect(),
+            Err(_) if path.extension().is_some_and(|it| it == "md") => vec![path.to_owned()],
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// A page's relative links, and the anchors that GitHub gives its headings.
+    fn links_and_anchors(page: &Path) -> (Vec<String>, Vec<String>) {
+        let markdown = fs::read_to_string(page).unwrap();
+        let (mut links, mut anchors, mut heading) = (Vec::new(), Vec::new(), String::new());
+        for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
+            match event {
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    links.extend((!dest_url.contains("://")).then(|| dest_url.to_string()));
+                }
+                Event::Start(Tag::Heading { .. }) => heading.clear(),
+                Event::Text(text) | Event::Code(text) => heading += &text,
+                Event::End(TagEnd::Heading(_)) => {
+                    heading.retain(|letter| letter.is_alphanumeric() || " -_".contains(letter));
+                    anchors.push(heading.to_lowercase().replace(' ', "-"));
+                }
+                _ => {}
+            }
+        }
+        (links, anchors)
+    }
+
+    #[test]
+    fn every_link_of_the_manual_leads_to_a_file_and_a_heading_in_the_archive() {
+        let packed =
+            DOCUMENTS.map(|path| programs::workspace().join(path).canonicalize().expect(path));
+        let (mut followed, mut broken) = (0, Vec::new());
+        for page in packed.iter().flat_map(|path| pages(path)) {
+            for link in links_and_anchors(&page).0 {
+                let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+                let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+                let is_found = target.canonicalize().is_ok_and(|target| {
+                    packed.iter().any(|path| target.starts_with(path))
+                        && (anchor.is_empty()
+                            || links_and_anchors(&target).1.contains(&anchor.into()))
+                });
+                broken.extend((!is_found).then(|| format!("{}: {link}", page.display())));
+                followed += 1;
+            }
+        }
+        assert_eq!(broken, [""; 0]);
+        assert!(followed > 100, "{followed}");
+    }
 }

@@ -1,4 +1,4 @@
-//! Holds the crates to the rules of `docs/architecture.md`.
+//! Holds the crates to the rules of `docs/contributing/architecture.md`.
 
 mod imports;
 
@@ -12,7 +12,7 @@ use sandaudit_lab::programs::workspace;
 
 /// From the page's table: each crate, and the project's crates that it may use.
 fn page() -> BTreeMap<String, BTreeSet<String>> {
-    let text = fs::read_to_string(workspace().join("docs/architecture.md")).unwrap();
+    let text = fs::read_to_string(workspace().join("docs/contributing/architecture.md")).unwrap();
     let names = |cell: &str| Vec::from_iter(cell.split('`').skip(1).step_by(2).map(String::from));
     let table = text.lines().skip_while(|line| !line.starts_with("| Crate |")).skip(2);
     let rows = table.take_while(|line| line.starts_with('|')).flat_map(|line| {

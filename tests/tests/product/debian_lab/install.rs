@@ -47,10 +47,11 @@ fn assert_installs_and_audits(lab: &Lab, archives: &Path) {
 }
 
 fn assert_links_lead_somewhere(manual: &Path) {
-    let pages = fs::read_dir(manual.join("docs")).unwrap().map(|it| it.unwrap().path());
+    let directories = ["", "docs", "docs/contributing"].map(|name| fs::read_dir(manual.join(name)));
+    let pages = directories.into_iter().flat_map(Result::unwrap).map(|it| it.unwrap().path());
     let pages = pages.filter(|it| it.extension().is_some_and(|it| it == "md"));
     let mut followed = 0;
-    for page in pages.chain([manual.join("README.md")]) {
+    for page in pages {
         let text = fs::read_to_string(&page).unwrap();
         let files = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
         for file in files.filter(|it| !it.is_empty() && !it.contains("://")) {

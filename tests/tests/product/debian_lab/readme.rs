@@ -75,6 +75,7 @@ fn each_command_does_what_it_says_with_compose() {
 /// It starts labs of its own.
 #[test]
 fn the_demonstration_shows_two_testbeds() {
+    assert_eq!(readme::commands()[0], readme::command("cargo xtask audit"), "it comes first");
     programs::build(&[programs::Program::Lab, programs::Program::Product]).unwrap();
     let mut command = building::script(readme::command("cargo xtask audit"));
     let run = Run::of(command.env(programs::PREBUILT_VARIABLE, "1"));
