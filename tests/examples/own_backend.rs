@@ -7,8 +7,8 @@ use std::{
 
 use sandaudit::{Audit, Target, TargetKind};
 use sandaudit_launch::{
-    Error, Launched,
-    backend::{Backend, Context, Entry, Feature, Lifetime, Location, Start, Started, Topology},
+    Launched, Result,
+    backend::{Backend, Entry, Feature, Lifetime, Location, Start, Started, Topology},
     process::session::Session,
 };
 
@@ -30,15 +30,10 @@ impl Backend for Unshare {
         feature == Feature::Lifecycle
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        _: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
+    fn start<'a>(&'a self, start: &Start<'a>, _: &mut Launched) -> Result<Started<'a>> {
         let mut command = Command::new("unshare");
-        command.arg("--net").arg(context.stage.probe()).arg(start.argument(context.stage));
-        Ok(Started::running(Session::start(command.stderr(Stdio::piped()))?, context.stage))
+        command.arg("--net").arg(start.context.stage.probe()).arg(start.argument());
+        Ok(Started::running(Session::start(command.stderr(Stdio::piped()))?, start.context.stage))
     }
 }
 

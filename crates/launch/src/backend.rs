@@ -17,7 +17,8 @@ use sandaudit_model::{
 
 pub use crate::error::Fault;
 use crate::{
-    CommandOutcome, Error, Launched, MachineView, Outside, Programs, Stage, Standing, Terms,
+    CommandOutcome, Error, Launched, MachineView, Outside, Programs, Result, Stage, Standing,
+    Terms,
     cleanup::leftovers,
     history::History,
     process::{delivery, executor::Executor, session::Session},
@@ -29,17 +30,12 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     fn supports(&self, feature: Feature) -> bool;
 
     /// Starts the probe once.
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error>;
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>>;
 
     /// Logs in, and asks whatever the plan depends on. `None` if it can be started as it is.
     ///
     /// A back end whose connection carries one launch at a time makes a new one at each call.
-    fn prepare(&self, _: Context, _: Programs, _run: &Token) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, _: Context, _: Programs, _run: &Token) -> Result<Option<Ready>> {
         Ok(None)
     }
 
@@ -52,12 +48,7 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     }
 
     /// Runs the user's own command in place of the probe. `None` if it makes no new sandbox.
-    fn run_command(
-        &self,
-        _: Context,
-        _run: &Token,
-        _words: &[String],
-    ) -> Result<Option<CommandOutcome>, Error> {
+    fn run_command(&self, _: UserCommand) -> Result<Option<CommandOutcome>> {
         Ok(None)
     }
 
@@ -72,12 +63,7 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     }
 
     /// Adds the software around the sandbox to the outside view.
-    fn read_versions(
-        &self,
-        _: Executor,
-        _asked: Option<Session>,
-        _: &mut Outside,
-    ) -> Result<(), Error> {
+    fn read_versions(&self, _: VersionQuery, _: &mut Outside) -> Result<()> {
         Ok(())
     }
 
@@ -173,6 +159,7 @@ pub struct Context<'a> {
 
 /// One start of the probe. A launch takes several if a seccomp filter kills the probe.
 pub struct Start<'a> {
+    pub context: Context<'a>,
     /// The steps that are left.
     pub plan: Plan,
     /// Counts from 0.
@@ -183,14 +170,27 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     /// The probe's one argument. The probe waits while the staged file's ctime is what it is now.
-    pub fn argument(&self, stage: &Stage) -> String {
-        Plan { hold: stage.stamp(), ..self.plan.clone() }.to_argument()
+    pub fn argument(&self) -> String {
+        Plan { hold: self.context.stage.stamp(), ..self.plan.clone() }.to_argument()
     }
 
     /// A name for what is made for this start.
     pub fn name(&self) -> String {
         format!("{}-{}", self.plan.run.folder_name(), self.number)
     }
+}
+
+/// A command of the user's, to be run in a new sandbox.
+pub struct UserCommand<'a> {
+    pub context: Context<'a>,
+    pub run: &'a Token,
+    pub words: &'a [String],
+}
+
+pub struct VersionQuery<'a> {
+    pub executor: Executor<'a>,
+    /// What [`Backend::ask_versions`] started.
+    pub asked: Option<Session>,
 }
 
 pub enum Started<'a> {
@@ -209,24 +209,24 @@ impl<'a> Started<'a> {
 /// A sandbox with the probe in it. Dropping it removes whatever was made for it.
 pub trait Instance {
     /// Takes the outside view, while the probe waits.
-    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         state.outside.look_at_probe(run);
         Ok(())
     }
 
     /// Lets the probe go on.
-    fn release(&self, session: &Session) -> Result<(), Error>;
+    fn release(&self, session: &Session) -> Result<()>;
 
     /// The command has exited with success, after the probe's last record.
     fn succeeded(&mut self) {}
 
     /// How the sandbox ended, given that the command exited before the probe's last record.
-    fn exit_status(&mut self, command: ExitStatus, _: &Session) -> Result<ExitStatus, Error> {
+    fn exit_status(&mut self, command: ExitStatus, _: &Session) -> Result<ExitStatus> {
         Ok(command)
     }
 
     /// Explains why the probe never started. `Ok(true)` if another start will get further.
-    fn diagnose(&mut self, _: &NoStart, _: &Session, _: &mut Launched) -> Result<bool, Error> {
+    fn diagnose(&mut self, _: &NoStart, _: &Session, _: &mut Launched) -> Result<bool> {
         Ok(false)
     }
 
@@ -243,7 +243,7 @@ pub enum NoStart {
 
 /// A sandbox that runs the staged file itself.
 impl Instance for &Stage {
-    fn release(&self, _: &Session) -> Result<(), Error> {
+    fn release(&self, _: &Session) -> Result<()> {
         Stage::release(self);
         Ok(())
     }
@@ -253,7 +253,7 @@ impl Instance for &Stage {
 pub struct Piped;
 
 impl Instance for Piped {
-    fn release(&self, session: &Session) -> Result<(), Error> {
+    fn release(&self, session: &Session) -> Result<()> {
         delivery::release(session);
         Ok(())
     }

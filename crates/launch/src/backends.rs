@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use clap::{Args, Command};
 
-use crate::{Engine, Error, Target, TargetKind, backend::Backend};
+use crate::{Engine, Result, Target, TargetKind, backend::Backend};
 
 struct Definition {
     about: &'static str,
@@ -21,7 +21,7 @@ struct Definition {
     usage: &'static str,
     /// Adds the options that sandaudit itself reads among those words.
     options: fn(Command) -> Command,
-    parse: fn(&[String]) -> Result<Arc<dyn Backend>, Error>,
+    parse: fn(&[String]) -> Result<Arc<dyn Backend>>,
 }
 
 impl TargetKind {
@@ -101,7 +101,7 @@ impl TargetKind {
 
 impl Target {
     /// `arguments` are the user's own: those of `docker run`, or the wrapper's command line.
-    pub fn new(kind: TargetKind, arguments: Vec<String>) -> Result<Self, Error> {
+    pub fn new(kind: TargetKind, arguments: Vec<String>) -> Result<Self> {
         let backend = (kind.definition().parse)(&arguments)?;
         Ok(Self::with_backend(kind, arguments, backend))
     }

@@ -10,7 +10,7 @@ use std::{
 use sandaudit_model::{Plan, Token, secrets::Redactor};
 
 use crate::{
-    Cue, Error, Launch, Launched, Machine, MachineView, Outside, Programs, RuntimeInquiry, Stage,
+    Cue, Launch, Launched, Machine, MachineView, Outside, Programs, Result, RuntimeInquiry, Stage,
     Standing, Target, Watcher,
     backend::{Context, Entry},
     backends::{
@@ -31,7 +31,7 @@ impl Target {
         redactor: &Redactor,
         timeout: Duration,
         cancel: &AtomicBool,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let mut target = self.with_history();
         let executor = Executor::new(redactor, timeout, cancel);
         let context = Context { executor, stage, on_leftover: &|_| (), history: &target.history };
@@ -78,7 +78,7 @@ impl Launch<'_> {
         machine: Option<&Machine>,
         plan: &Plan,
         outside: Outside,
-    ) -> Result<Launched, Error> {
+    ) -> Result<Launched> {
         self.run_watched(machine, plan, outside, &mut |_, _| Cue::GoOn)
     }
 
@@ -90,7 +90,7 @@ impl Launch<'_> {
         plan: &Plan,
         outside: Outside,
         watcher: Watcher,
-    ) -> Result<Launched, Error> {
+    ) -> Result<Launched> {
         let mut launched =
             Launch { target: &self.target.on(machine), ..*self }.watch(plan, outside, watcher)?;
         launched.outside.machine = machine.map(|it| it.view.clone()).or(launched.outside.machine);
@@ -98,7 +98,7 @@ impl Launch<'_> {
     }
 
     #[deprecated = "use `read_runtime_from`"]
-    pub fn read_runtime(&self, outside: &mut Outside) -> Result<(), Error> {
+    pub fn read_runtime(&self, outside: &mut Outside) -> Result<()> {
         self.read_runtime_from(RuntimeInquiry::default(), outside)
     }
 }
@@ -113,7 +113,7 @@ impl Machine {
         redactor: &Redactor,
         timeout: Duration,
         cancel: &AtomicBool,
-    ) -> Result<Option<Self>, Error> {
+    ) -> Result<Option<Self>> {
         let (probes, executor) = (Vec::from_iter(probes), Executor::new(redactor, timeout, cancel));
         target.backend_as::<Ssh>().map(|ssh| ssh.log_in(executor, &probes, run)).transpose()
     }
@@ -136,7 +136,7 @@ impl<'a> Runner<'a> {
         redactor: &'a Redactor,
         timeout: Duration,
         cancel: &'a AtomicBool,
-    ) -> Result<Option<Self>, Error> {
+    ) -> Result<Option<Self>> {
         let Some(hosted) = target.backend_as::<Hosted>() else { return Ok(None) };
         let executor = Executor::new(redactor, timeout, cancel);
         let interpreter = hosted.survey(executor, &Vec::from_iter(probes), run)?;
@@ -144,12 +144,7 @@ impl<'a> Runner<'a> {
     }
 
     /// `greeting` is what the host says to a probe that listens.
-    pub fn run(
-        &self,
-        plan: &Plan,
-        mut outside: Outside,
-        greeting: &Token,
-    ) -> Result<Launched, Error> {
+    pub fn run(&self, plan: &Plan, mut outside: Outside, greeting: &Token) -> Result<Launched> {
         outside.machine = Some(self.view.clone());
         let progress = self.interpreter.run(self.executor, plan, &mut outside, greeting)?;
         let notes = leftovers::notes(&plan.run, &progress, |_| false);

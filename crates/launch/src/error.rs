@@ -80,6 +80,9 @@ pub enum Error {
     Backend(Box<dyn Fault>),
 }
 
+#[doc(hidden)]
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// A back end's own error.
 pub trait Fault: std::error::Error + Send + Sync + 'static {
     /// What to try next.

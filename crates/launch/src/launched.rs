@@ -5,7 +5,7 @@ use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 use sandaudit_model::Progress;
 
 use crate::{
-    Error, Offspring, Outside,
+    Offspring, Outside, Result,
     process::{
         executor::Executor,
         session::{Event, Session},
@@ -57,8 +57,8 @@ impl CommandOutcome {
     pub fn of(
         mut session: Session,
         executor: Executor,
-        of_command: impl FnOnce(ExitStatus, &Session) -> Result<ExitStatus, Error>,
-    ) -> Result<Self, Error> {
+        of_command: impl FnOnce(ExitStatus, &Session) -> Result<ExitStatus>,
+    ) -> Result<Self> {
         let status = loop {
             match session.next(executor.deadline, executor.cancel)? {
                 Event::Line(line) => session.remark(&line),

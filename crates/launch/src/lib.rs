@@ -39,7 +39,7 @@ pub use cleanup::{
 };
 #[allow(deprecated)]
 pub use compat::{Runner, clear_up_after_killed_audits, remove_own_file};
-pub use error::{Error, SshFault};
+pub use error::{Error, Result, SshFault};
 pub use kind::{Engine, TargetKind};
 pub use launched::{CommandOutcome, Launched};
 pub use process::source::Offspring;

@@ -13,8 +13,8 @@ use sandaudit_model::{Plan, Progress, Step, Token, secrets::Redactor};
 
 use self::follow::Follower;
 use crate::{
-    CommandOutcome, Cue, Error, Launched, Outside, Programs, Stage, Target, Watcher,
-    backend::{Context, Location, Start, Started},
+    CommandOutcome, Cue, Error, Launched, Outside, Programs, Result, Stage, Target, Watcher,
+    backend::{Context, Location, Start, Started, UserCommand, VersionQuery},
     cleanup::leftovers,
     process::{executor::Executor, session::Session},
 };
@@ -61,7 +61,7 @@ impl<'a> Launch<'a> {
 
     /// Logs in to the target, and asks whatever the plan depends on. `run` is a fresh token.
     #[doc(hidden)]
-    pub fn prepare(&self, programs: Programs, run: &Token) -> Result<Prepared<'a>, Error> {
+    pub fn prepare(&self, programs: Programs, run: &Token) -> Result<Prepared<'a>> {
         let (mut target, context) = (self.target.clone(), self.context());
         let Some(ready) = target.backend.prepare(context, programs, run)? else {
             return Ok(Prepared { target, context: None });
@@ -70,19 +70,14 @@ impl<'a> Launch<'a> {
         Ok(Prepared { target, context: Some(context) })
     }
 
-    pub fn run(&self, plan: &Plan, outside: Outside) -> Result<Launched, Error> {
+    pub fn run(&self, plan: &Plan, outside: Outside) -> Result<Launched> {
         self.watch(plan, outside, &mut |_, _| Cue::GoOn)
     }
 
     /// Starts the probe as often as it takes. A launch that the watcher cuts short is no error, and
     /// its steps are unfinished.
     #[doc(hidden)]
-    pub fn watch(
-        &self,
-        plan: &Plan,
-        mut outside: Outside,
-        watcher: Watcher,
-    ) -> Result<Launched, Error> {
+    pub fn watch(&self, plan: &Plan, mut outside: Outside, watcher: Watcher) -> Result<Launched> {
         outside.machine = match self.target.topology().location {
             Location::Elsewhere(machine) => Some(machine),
             Location::Here | Location::Unknown => None,
@@ -104,19 +99,19 @@ impl<'a> Launch<'a> {
         number: usize,
         state: &mut Launched,
         watcher: Watcher,
-    ) -> Result<bool, Error> {
-        let start = Start { plan: state.progress.rest_of(plan), number, token: self.greeting };
-        let (session, mut instance) =
-            match self.target.backend.start(self.context(), &start, state)? {
-                Started::Running(session, instance) => (session, instance),
-                Started::Finished(progress) => {
-                    state.progress = *progress;
-                    return Ok(true);
-                }
-            };
-        let (context, on_step) = (self.context(), self.on_step);
+    ) -> Result<bool> {
+        let plan = state.progress.rest_of(plan);
+        let start = Start { context: self.context(), plan, number, token: self.greeting };
+        let (session, mut instance) = match self.target.backend.start(&start, state)? {
+            Started::Running(session, instance) => (session, instance),
+            Started::Finished(progress) => {
+                state.progress = *progress;
+                return Ok(true);
+            }
+        };
+        let on_step = self.on_step;
         let follower =
-            Follower { context, start: &start, on_step, session, instance: &mut *instance, state };
+            Follower { start: &start, on_step, session, instance: &mut *instance, state };
         follower.follow(watcher).inspect_err(|_| instance.failed())
     }
 
@@ -127,16 +122,14 @@ impl<'a> Launch<'a> {
     }
 
     /// The command runs behind the entrypoint. One that outlasts the deadline is [`Error::Hung`].
-    pub fn try_command(&self, run: &Token, words: &[String]) -> Result<CommandOutcome, Error> {
+    pub fn try_command(&self, run: &Token, words: &[String]) -> Result<CommandOutcome> {
         if words.is_empty() {
             return Err(Error::Usage("the command to try is empty".into()));
         }
         let refusal =
             || format!("`{}` makes no new container to try a command in", self.target.kind());
-        self.target
-            .backend
-            .run_command(self.context(), run, words)?
-            .ok_or_else(|| Error::Usage(refusal()))
+        let command = UserCommand { context: self.context(), run, words };
+        self.target.backend.run_command(command)?.ok_or_else(|| Error::Usage(refusal()))
     }
 
     /// Asks for the runtime's version, where that can go on while the sandbox starts.
@@ -145,11 +138,8 @@ impl<'a> Launch<'a> {
     }
 
     /// Adds the runtime to the outside view's components. An engine that does not say is no error.
-    pub fn read_runtime_from(
-        &self,
-        inquiry: RuntimeInquiry,
-        outside: &mut Outside,
-    ) -> Result<(), Error> {
-        self.target.backend.read_versions(self.context().executor, inquiry.0, outside)
+    pub fn read_runtime_from(&self, inquiry: RuntimeInquiry, outside: &mut Outside) -> Result<()> {
+        let query = VersionQuery { executor: self.context().executor, asked: inquiry.0 };
+        self.target.backend.read_versions(query, outside)
     }
 }

@@ -12,7 +12,7 @@ use std::{
 use sandaudit_model::Stamp;
 use tempfile::TempDir;
 
-use crate::{Architecture, Error, cleanup::journal::Journal};
+use crate::{Architecture, Error, Result, cleanup::journal::Journal};
 
 const PREFIX: &str = "sandaudit-";
 const RANDOM: usize = 12;
@@ -26,7 +26,7 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(probe: &[u8]) -> Result<Self, Error> {
+    pub fn new(probe: &[u8]) -> Result<Self> {
         let first = Self::within(&std::env::temp_dir(), probe);
         let staged = spare_bases().fold(first, |so_far, base| {
             so_far.or_else(|first| Self::within(&base, probe).map_err(|_| first))
@@ -49,7 +49,7 @@ impl Stage {
     pub(crate) fn probe_for(
         &self,
         architecture: impl FnOnce() -> Option<Architecture>,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<Vec<u8>> {
         let architecture = (!self.other_probes.is_empty()).then(architecture).flatten();
         let suits = |probe: &&Vec<u8>| {
             architecture.is_some() && Architecture::of_program(probe) == architecture

@@ -9,7 +9,7 @@ use std::{
 use sandaudit_model::secrets::Redactor;
 
 use crate::{
-    Error, MachineView, Standing, TargetKind, Terms,
+    Error, MachineView, Result, Standing, TargetKind, Terms,
     backend::{Backend, Change, Feature, Lifetime, Location, Topology},
     hints,
     history::{Entrypoint, History},
@@ -33,7 +33,7 @@ impl Target {
 
     /// Starts the probe without the entrypoint of a `docker`, `podman`, `gvisor` or `compose`
     /// target. Any other target is an error.
-    pub fn skipping_entrypoint(self) -> Result<Self, Error> {
+    pub fn skipping_entrypoint(self) -> Result<Self> {
         let kinds = "`docker`, `podman`, `gvisor` and `compose`";
         let refusal = || format!("--skip-entrypoint is for {kinds}, not `{}`", self.kind);
         self.changed(Change::SkipEntrypoint).ok_or_else(|| Error::Usage(refusal()))
@@ -41,7 +41,7 @@ impl Target {
 
     /// This target with one more override file for `compose`, or one more strategic merge patch
     /// for the workload of `k8s`.
-    pub fn with_override(&self, text: &str) -> Result<Self, Error> {
+    pub fn with_override(&self, text: &str) -> Result<Self> {
         self.changed(Change::Override(text)).ok_or_else(|| self.not_compose())
     }
 

@@ -18,15 +18,17 @@ use self::{
 };
 use super::options;
 use crate::{
-    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, TargetKind,
-    backend::{Backend, Change, Context, Feature, Ready, Start, Started, Topology},
+    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, TargetKind,
+    backend::{
+        Backend, Change, Context, Feature, Ready, Start, Started, Topology, UserCommand,
+        VersionQuery,
+    },
     engine::{
         client::Client,
         errors,
         new_container::{NewContainer, Payload},
         versions,
     },
-    process::{executor::Executor, session::Session},
 };
 
 #[derive(clap::Args)]
@@ -55,7 +57,7 @@ struct Service {
     arguments: ComposeArguments,
 }
 
-pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     let given: Options = options::parse(TargetKind::Compose, words)?;
     let Ok([file, service]) = <[String; 2]>::try_from(given.operands) else {
         return Err(Error::Usage(
@@ -85,7 +87,7 @@ impl Backend for Service {
         true
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
         if self.base.is_prepared() {
             return Ok(None);
         }
@@ -116,38 +118,24 @@ impl Backend for Service {
         Some(Arc::new(service))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
-        let payload = self.base.begin(context, start, state);
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
+        let payload = self.base.begin(start, state);
         let one_off =
-            OneOff::prepare(context, &self.base, &self.arguments, start.name(), &payload)?;
+            OneOff::prepare(start.context, &self.base, &self.arguments, start.name(), &payload)?;
         one_off.describe(state);
         Ok(Started::running(one_off.start(&payload)?, one_off))
     }
 
-    fn run_command(
-        &self,
-        context: Context,
-        run: &Token,
-        words: &[String],
-    ) -> Result<Option<CommandOutcome>, Error> {
+    fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
+        let UserCommand { context, run, words } = command;
         let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
         let one_off = OneOff::prepare(context, &self.base, &self.arguments, name, &payload)?;
         CommandOutcome::of(one_off.start(&payload)?, context.executor, |status, _| Ok(status))
             .map(Some)
     }
 
-    fn read_versions(
-        &self,
-        executor: Executor,
-        _: Option<Session>,
-        outside: &mut Outside,
-    ) -> Result<(), Error> {
-        versions::read(Client::new(Engine::Docker, executor), None, None, outside)
+    fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
+        versions::read(Client::new(Engine::Docker, query.executor), None, None, outside)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {
@@ -169,7 +157,7 @@ impl Backend for Service {
 
 impl Launch<'_> {
     /// The service of a `compose` target.
-    pub fn service(&self) -> Result<ServiceView, Error> {
+    pub fn service(&self) -> Result<ServiceView> {
         let Service { arguments, .. } =
             self.target.backend_as().ok_or_else(|| self.target.not_compose())?;
         let client = Client::new(Engine::Docker, self.context().executor);

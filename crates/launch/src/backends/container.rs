@@ -13,8 +13,11 @@ use sandaudit_model::{
 
 use self::instance::Container;
 use crate::{
-    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Target,
-    backend::{Backend, Change, Context, Feature, Ready, Start, Started, Topology},
+    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, Target,
+    backend::{
+        Backend, Change, Context, Feature, Ready, Start, Started, Topology, UserCommand,
+        VersionQuery,
+    },
     engine::{
         arguments::RunArguments,
         client::Client,
@@ -22,7 +25,7 @@ use crate::{
         new_container::{NewContainer, Payload},
         versions,
     },
-    process::{executor::Executor, session::Session},
+    process::session::Session,
 };
 
 #[derive(Clone, Debug)]
@@ -39,7 +42,7 @@ pub(super) fn parse(
     engine: Engine,
     runtime: Option<&'static str>,
     words: &[String],
-) -> Result<Arc<dyn Backend>, Error> {
+) -> Result<Arc<dyn Backend>> {
     let arguments = runtime.into_iter().fold(RunArguments::parse(words)?, RunArguments::or_runtime);
     Ok(Arc::new(Run { base: NewContainer::new(engine), arguments, runtime, reads_pipe: false }))
 }
@@ -56,7 +59,7 @@ impl Backend for Run {
         true
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
         if self.base.is_prepared() {
             return Ok(None);
         }
@@ -78,35 +81,26 @@ impl Backend for Run {
         Some(Arc::new(Self { base: self.base.changed(change)?, ..self.clone() }))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         // The pipe would seem empty now.
         if self.reads_pipe
-            && context.history.with(|it| std::mem::replace(&mut it.has_drained_pipe, true))
+            && start.context.history.with(|it| std::mem::replace(&mut it.has_drained_pipe, true))
         {
             return Err(Error::Usage(
                 "this audit takes several launches, and a pipe can be read only once: give --env-file or --label-file a regular file".into(),
             ));
         }
         self.arguments.notes().into_iter().for_each(|note| state.note(note));
-        let payload = self.base.begin(context, start, state);
+        let payload = self.base.begin(start, state);
         let (container, session, view) =
-            Container::start(context, &self.base, &self.arguments, start.name(), &payload)?;
+            Container::start(start.context, &self.base, &self.arguments, start.name(), &payload)?;
         state.outside.engine =
             view.or(state.outside.engine.take().map(crate::EngineView::unstarted));
         Ok(Started::running(session, container))
     }
 
-    fn run_command(
-        &self,
-        context: Context,
-        run: &Token,
-        words: &[String],
-    ) -> Result<Option<CommandOutcome>, Error> {
+    fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
+        let UserCommand { context, run, words } = command;
         let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
         let (container, session, _) =
             Container::start(context, &self.base, &self.arguments, name, &payload)?;
@@ -123,14 +117,9 @@ impl Backend for Run {
         (self.base.engine == Engine::Docker).then(|| versions::ask(Engine::Docker, None).ok())?
     }
 
-    fn read_versions(
-        &self,
-        executor: Executor,
-        asked: Option<Session>,
-        outside: &mut Outside,
-    ) -> Result<(), Error> {
+    fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
         let runtime = self.arguments.value(&["--runtime"]);
-        versions::read(Client::new(self.base.engine, executor), runtime, asked, outside)
+        versions::read(Client::new(self.base.engine, query.executor), runtime, query.asked, outside)
     }
 
     fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
@@ -175,7 +164,7 @@ impl Launch<'_> {
     /// The target's arguments, with the engine that really answers: `docker` may be Podman's shim,
     /// or a client of its socket.
     #[doc(hidden)]
-    pub fn run_line(&self) -> Result<Option<RunLine>, Error> {
+    pub fn run_line(&self) -> Result<Option<RunLine>> {
         let Some(mut line) = self.target.run_line() else { return Ok(None) };
         if line.engine == Engine::Docker {
             let client = Client::new(line.engine, self.context().executor);

@@ -20,7 +20,7 @@ pub use snippet::Snippet;
 pub use terms::{Language, Terms};
 
 use crate::{
-    Error, Launched, MachineView, Outside, Programs,
+    Error, Launched, MachineView, Outside, Programs, Result,
     backend::{
         Backend, Change, Context, Entry, Feature, Lifetime, Location, Ready, Start, Started,
         Topology,
@@ -37,18 +37,13 @@ pub(crate) struct Hosted {
     named_paths: Vec<PathBuf>,
 }
 
-pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     Ok(Arc::new(Hosted { words: words.to_vec(), ..Hosted::default() }))
 }
 
 impl Hosted {
     /// Asks where the command's code runs, and picks the one of `probes` for that.
-    pub fn survey(
-        &self,
-        executor: Executor,
-        probes: &[&[u8]],
-        run: &Token,
-    ) -> Result<Interpreter, Error> {
+    pub fn survey(&self, executor: Executor, probes: &[&[u8]], run: &Token) -> Result<Interpreter> {
         let usage = "`runner` needs --lang, and after `--` a command that runs the code on its standard input";
         let terms = self
             .terms
@@ -74,12 +69,7 @@ impl Backend for Hosted {
         false
     }
 
-    fn prepare(
-        &self,
-        context: Context,
-        programs: Programs,
-        run: &Token,
-    ) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
         let interpreter = Some(self.survey(context.executor, programs.probes, run)?);
         let named_paths = context.executor.paths_among(&self.words)?;
         Ok(Some(Ready::new(Self { interpreter, named_paths, ..self.clone() })))
@@ -90,16 +80,15 @@ impl Backend for Hosted {
         Some(Arc::new(Self { terms, ..self.clone() }))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let unprepared = || Error::Usage("`runner` needs a `Runner`".into());
         let interpreter = self.interpreter.as_ref().ok_or_else(unprepared)?;
-        let progress =
-            interpreter.run(context.executor, &start.plan, &mut state.outside, start.token)?;
+        let progress = interpreter.run(
+            start.context.executor,
+            &start.plan,
+            &mut state.outside,
+            start.token,
+        )?;
         Ok(Started::Finished(progress.into()))
     }
 

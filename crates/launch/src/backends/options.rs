@@ -6,10 +6,10 @@ use clap::{
     error::{ContextKind, ErrorKind},
 };
 
-use crate::{Error, TargetKind};
+use crate::{Error, Result, TargetKind};
 
 /// Options may stand anywhere among the words, a `--` means nothing, and the last of a repeat wins.
-pub(crate) fn parse<T: Args>(kind: TargetKind, words: &[String]) -> Result<T, Error> {
+pub(crate) fn parse<T: Args>(kind: TargetKind, words: &[String]) -> Result<T> {
     parse_with(kind, words.iter().filter(|word| *word != "--"), |it| it.args_override_self(true))
 }
 
@@ -17,7 +17,7 @@ pub(crate) fn parse_with<'a, T: Args>(
     kind: TargetKind,
     words: impl IntoIterator<Item = &'a String>,
     adjust: fn(Command) -> Command,
-) -> Result<T, Error> {
+) -> Result<T> {
     // As in getopt, the word after an option is its value, whatever it starts with.
     let takes_any_word = |option: Arg| match option.get_action().takes_values() {
         true if option.is_positional() => option,
@@ -67,7 +67,7 @@ mod tests {
         operands: Vec<String>,
     }
 
-    fn options(line: &str) -> Result<Options, Error> {
+    fn options(line: &str) -> Result<Options> {
         parse(TargetKind::Container, &shell_words::split(line).unwrap())
     }
 

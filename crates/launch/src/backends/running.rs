@@ -10,10 +10,10 @@ use sandaudit_model::Token;
 
 use super::options;
 use crate::{
-    Engine, Error, Launched, Outside, Programs, TargetKind,
+    Engine, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
         Backend, Context, Entry, Feature, Lifetime, Location, Piped, Ready, Start, Started,
-        Topology,
+        Topology, VersionQuery,
     },
     engine::{
         client::{self, Client},
@@ -56,7 +56,7 @@ struct Running {
     mounts: Option<Vec<(PathBuf, PathBuf)>>,
 }
 
-pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     let Options { engine, user, workdir, env, operands } =
         options::parse(TargetKind::Container, words)?;
     let Ok([name]) = <[String; 1]>::try_from(operands) else {
@@ -88,7 +88,7 @@ impl Backend for Running {
         feature == Feature::Lifecycle
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
         if self.mounts.is_some() {
             return Ok(None);
         }
@@ -102,16 +102,11 @@ impl Backend for Running {
         })))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
-        let (engine, Described { view, .. }) = self.find(context.executor)?;
-        let probe =
-            context.stage.probe_for(|| Client::new(engine, context.executor).architecture())?;
-        let plan = start.argument(context.stage);
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
+        let Context { executor, stage, .. } = start.context;
+        let (engine, Described { view, .. }) = self.find(executor)?;
+        let probe = stage.probe_for(|| Client::new(engine, executor).architecture())?;
+        let plan = start.argument();
         let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
         let mut command = executor::command(engine.program());
         command.args(["exec", "--interactive"]).args(&self.options).arg(&view.id);
@@ -131,15 +126,10 @@ impl Backend for Running {
         client.is_some_and(|client| client.ask("remove a file", words).is_ok())
     }
 
-    fn read_versions(
-        &self,
-        executor: Executor,
-        _: Option<Session>,
-        outside: &mut Outside,
-    ) -> Result<(), Error> {
+    fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
         let Some(engine) = self.engine else { return Ok(()) };
         let runtime = outside.engine.as_ref().and_then(|view| view.runtime.clone());
-        versions::read(Client::new(engine, executor), runtime.as_deref(), None, outside)
+        versions::read(Client::new(engine, query.executor), runtime.as_deref(), None, outside)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {
@@ -164,7 +154,7 @@ impl Backend for Running {
 }
 
 impl Running {
-    fn find(&self, executor: Executor) -> Result<(Engine, Described), Error> {
+    fn find(&self, executor: Executor) -> Result<(Engine, Described)> {
         let (mut found, mut answers) = (Vec::new(), Vec::new());
         for engine in ENGINES.into_iter().filter(|it| self.engine.is_none_or(|own| own == *it)) {
             let program = engine.program();

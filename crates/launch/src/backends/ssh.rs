@@ -18,7 +18,7 @@ use sandaudit_model::Token;
 
 use self::arguments::SshArguments;
 use crate::{
-    Error, Launched, Outside, Programs, SshFault, Target,
+    Error, Launched, Outside, Programs, Result, SshFault, Target,
     backend::{
         Backend, Context, Entry, Feature, Lifetime, Location, Piped, Ready, Start, Started,
         Topology,
@@ -34,17 +34,12 @@ pub(crate) struct Ssh {
     machine: Option<Machine>,
 }
 
-pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     Ok(Arc::new(Ssh { arguments: SshArguments::parse(words)?, machine: None }))
 }
 
 impl Ssh {
-    pub fn log_in(
-        &self,
-        executor: Executor,
-        probes: &[&[u8]],
-        run: &Token,
-    ) -> Result<Machine, Error> {
+    pub fn log_in(&self, executor: Executor, probes: &[&[u8]], run: &Token) -> Result<Machine> {
         if self.arguments.far.is_some() {
             return Err(Error::Usage(
                 "a target after the host is audited through a `Relay`".into(),
@@ -73,27 +68,14 @@ impl Backend for Ssh {
         feature == Feature::Lifecycle
     }
 
-    fn prepare(
-        &self,
-        context: Context,
-        programs: Programs,
-        run: &Token,
-    ) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
         Ok(Some(Ready::new(self.on(self.log_in(context.executor, programs.probes, run)?))))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        _: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
+    fn start<'a>(&'a self, start: &Start<'a>, _: &mut Launched) -> Result<Started<'a>> {
         let machine =
             self.machine.as_ref().ok_or_else(|| Error::Usage("`ssh` needs a `Machine`".into()))?;
-        Ok(Started::running(
-            machine.start_probe(&start.plan.run, &start.argument(context.stage))?,
-            Piped,
-        ))
+        Ok(Started::running(machine.start_probe(&start.plan.run, &start.argument())?, Piped))
     }
 
     fn remove_file(&self, _: Context, inside: &Path, _: &Outside) -> bool {

@@ -9,7 +9,7 @@ use std::{
 use sandaudit_model::Token;
 
 use crate::{
-    Error, Launched, Offspring, Programs, Stage,
+    Error, Launched, Offspring, Programs, Result, Stage,
     backend::{
         Backend, Context, Entry, Feature, Instance, Lifetime, Location, Ready, Start, Started,
         Topology,
@@ -24,14 +24,14 @@ struct Wrapper {
     named_paths: Vec<PathBuf>,
 }
 
-pub(super) fn parse_local(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse_local(words: &[String]) -> Result<Arc<dyn Backend>> {
     match words {
         [] => Ok(Arc::new(Wrapper { words: Vec::new(), named_paths: Vec::new() })),
         _ => Err(Error::Usage("`local` takes no arguments; for a wrapper, use `exec`".into())),
     }
 }
 
-pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     match words {
         [] => Err(Error::Usage("`exec` needs a wrapper's command line after `--`".into())),
         _ => Ok(Arc::new(Wrapper { words: words.to_vec(), named_paths: Vec::new() })),
@@ -52,18 +52,13 @@ impl Backend for Wrapper {
         feature == Feature::Lifecycle || !self.words.is_empty()
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
         let named_paths = context.executor.paths_among(&self.words)?;
         Ok(Some(Ready::new(Self { words: self.words.clone(), named_paths })))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        _: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
-        let (stage, plan) = (context.stage, start.argument(context.stage));
+    fn start<'a>(&'a self, start: &Start<'a>, _: &mut Launched) -> Result<Started<'a>> {
+        let (stage, plan) = (start.context.stage, start.argument());
         let session = Session::start(&mut self.command(&stage.probe(), &plan))?;
         Ok(match self.words.is_empty() {
             true => Started::running(session, stage),
@@ -104,7 +99,7 @@ struct Wrapped<'a> {
 }
 
 impl Instance for Wrapped<'_> {
-    fn release(&self, session: &Session) -> Result<(), Error> {
+    fn release(&self, session: &Session) -> Result<()> {
         Instance::release(&self.stage, session)
     }
 

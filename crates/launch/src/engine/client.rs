@@ -10,7 +10,7 @@ use std::{
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Architecture, Engine, Error, Stage,
+    Architecture, Engine, Error, Result, Stage,
     cleanup::journal::Object,
     process::{
         executor::{CLEAN_UP, Executor, LINGER, command},
@@ -53,21 +53,21 @@ impl<'a> Client<'a> {
         &self,
         step: &'static str,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<Vec<u8>> {
         self.output(step, command(self.engine.program()).args(arguments))
     }
 
-    pub fn lines(&self, step: &'static str, arguments: &[&str]) -> Result<Vec<String>, Error> {
+    pub fn lines(&self, step: &'static str, arguments: &[&str]) -> Result<Vec<String>> {
         let printed = self.ask(step, arguments)?;
         Ok(String::from_utf8_lossy(&printed).trim_end().lines().map(str::to_owned).collect())
     }
 
-    pub fn output(&self, step: &'static str, command: &mut Command) -> Result<Vec<u8>, Error> {
+    pub fn output(&self, step: &'static str, command: &mut Command) -> Result<Vec<u8>> {
         self.finish(step, &mut Session::start(command)?)
     }
 
     /// All that a command of the engine's prints, if it succeeds.
-    pub fn finish(&self, step: &'static str, session: &mut Session) -> Result<Vec<u8>, Error> {
+    pub fn finish(&self, step: &'static str, session: &mut Session) -> Result<Vec<u8>> {
         self.collect(self.engine.program(), step, session)
     }
 
@@ -76,8 +76,8 @@ impl<'a> Client<'a> {
         self,
         session: &mut Session,
         interval: Duration,
-        describe: impl Fn(Client) -> Result<T, Error>,
-    ) -> Result<Option<T>, Error> {
+        describe: impl Fn(Client) -> Result<T>,
+    ) -> Result<Option<T>> {
         let mut client = self.lingering();
         loop {
             std::thread::sleep(interval);
@@ -154,7 +154,7 @@ impl<'a> Client<'a> {
     }
 
     /// Those of all networks, or of all volumes.
-    pub fn names(&self, object: Object) -> Result<Vec<String>, Error> {
+    pub fn names(&self, object: Object) -> Result<Vec<String>> {
         let arguments = [&object.to_string(), "ls", "--format={{.Name}}"];
         self.lines("list its networks and volumes", &arguments)
     }
@@ -169,7 +169,7 @@ impl<'a> Client<'a> {
         Architecture::labelled(self.lines("name its architecture", &question).ok()?.first()?)
     }
 
-    pub fn read<T: DeserializeOwned>(&self, step: &'static str, json: &[u8]) -> Result<T, Error> {
+    pub fn read<T: DeserializeOwned>(&self, step: &'static str, json: &[u8]) -> Result<T> {
         serde_json::from_slice(json).map_err(|error| self.unexpected(step, &error))
     }
 

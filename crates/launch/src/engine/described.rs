@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{arguments::RunArguments, client::Client, inspect::Mount};
-use crate::{Engine, EngineView, Error, MountKind};
+use crate::{Engine, EngineView, MountKind, Result};
 
 const STEP: &str = "describe the container";
 
@@ -50,7 +50,7 @@ struct Volume {
 }
 
 impl Client<'_> {
-    pub fn describe(&self, name: &str) -> Result<Described, Error> {
+    pub fn describe(&self, name: &str) -> Result<Described> {
         let json = self.ask(STEP, ["container", "inspect", name])?;
         let view = EngineView::parse(&json, &RunArguments::default());
         let mut view = view.map_err(|error| self.unexpected(STEP, &error))?;
@@ -72,7 +72,7 @@ impl Client<'_> {
     }
 
     /// Whether a volume was made for this container, on plain storage, and no other has it.
-    fn is_private(&self, name: &str, asked: &Asked) -> Result<bool, Error> {
+    fn is_private(&self, name: &str, asked: &Asked) -> Result<bool> {
         let step = "describe a volume";
         let [volume]: [Volume; 1] =
             self.read(step, &self.ask(step, ["volume", "inspect", name])?)?;

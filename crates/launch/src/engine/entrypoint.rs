@@ -7,7 +7,7 @@ use super::{
     client::{self, Client},
 };
 use crate::{
-    Error, Launched,
+    Error, Launched, Result,
     backend::NoStart,
     history::{Entrypoint, History},
 };
@@ -21,8 +21,8 @@ pub(crate) const ENTERED_BY_EXEC: &str = "The probe entered by `exec`. What the 
 pub(super) fn survey(
     history: &History,
     is_skipped: bool,
-    has_one: impl FnOnce() -> Result<bool, Error>,
-) -> Result<(), Error> {
+    has_one: impl FnOnce() -> Result<bool>,
+) -> Result<()> {
     if history.with(|learnt| learnt.entrypoint == Entrypoint::Unknown) {
         let entrypoint = match (has_one()?, is_skipped) {
             (false, _) => Entrypoint::Absent,
@@ -80,7 +80,7 @@ pub(crate) fn bypass(history: &History, failure: &NoStart, state: &mut Launched)
 
 impl Client<'_> {
     /// Whether the image has an entrypoint.
-    pub fn image_has_entrypoint(&self, image: &str) -> Result<bool, Error> {
+    pub fn image_has_entrypoint(&self, image: &str) -> Result<bool> {
         #[derive(Deserialize)]
         struct Config {
             #[serde(rename = "Entrypoint")]
@@ -101,7 +101,7 @@ impl Client<'_> {
     }
 
     /// Whether a container made by these arguments may have an entrypoint.
-    pub fn may_have_entrypoint(&self, arguments: &RunArguments) -> Result<bool, Error> {
+    pub fn may_have_entrypoint(&self, arguments: &RunArguments) -> Result<bool> {
         let pull = arguments.value(&["--pull"]).unwrap_or("never");
         let of_image = match self.image_has_entrypoint(&arguments.image) {
             _ if arguments.has("--rootfs") => false,

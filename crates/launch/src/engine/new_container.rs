@@ -6,7 +6,7 @@ use super::{
     client::Client, entrypoint, errors::EngineFault, probe_mount::ProbeMount, selinux, sight,
 };
 use crate::{
-    Engine, Error, Launched, Outside,
+    Engine, Error, Launched, Outside, Result,
     backend::{Change, Context, Entry, Lifetime, Location, NoStart, Start, Topology},
     history::Entrypoint,
     process::session::Session,
@@ -47,8 +47,8 @@ impl NewContainer {
         &self,
         context: Context,
         binds: Vec<(PathBuf, PathBuf)>,
-        has_entrypoint: impl FnOnce() -> Result<bool, Error>,
-    ) -> Result<Self, Error> {
+        has_entrypoint: impl FnOnce() -> Result<bool>,
+    ) -> Result<Self> {
         // This machine's symbolic links say nothing of another's.
         let as_written =
             if context.history.has_remote_engine() { binds.clone() } else { Vec::new() };
@@ -63,7 +63,8 @@ impl NewContainer {
     }
 
     /// What the container of this start is to run.
-    pub fn begin(&self, context: Context, start: &Start, state: &mut Launched) -> Payload<'static> {
+    pub fn begin(&self, start: &Start, state: &mut Launched) -> Payload<'static> {
+        let context = start.context;
         if let Some(note) = entrypoint::standing_bypass(context.history, self.skips_entrypoint) {
             state.note(note);
             state.bypass_entrypoint = true;
@@ -73,10 +74,7 @@ impl NewContainer {
         if !selinux::share_with_containers(&context.stage.probe()) {
             context.history.with(|learnt| learnt.needs_volume = true);
         }
-        Payload::Probe {
-            plan: start.argument(context.stage),
-            bypass_entrypoint: state.bypass_entrypoint,
-        }
+        Payload::Probe { plan: start.argument(), bypass_entrypoint: state.bypass_entrypoint }
     }
 
     /// Call it once the outside view has been taken.
@@ -94,8 +92,8 @@ impl NewContainer {
         failure: &NoStart,
         session: &Session,
         state: &mut Launched,
-        describe: impl FnOnce(&mut Outside) -> Result<(), Error>,
-    ) -> Result<bool, Error> {
+        describe: impl FnOnce(&mut Outside) -> Result<()>,
+    ) -> Result<bool> {
         let client = Client::new(self.engine, context.executor);
         let output = session.remarks(client.redactor);
         match failure {
@@ -144,7 +142,7 @@ impl Payload<'_> {
         engine: Engine,
         image: &[String],
         container: &str,
-    ) -> Result<Option<ProbeMount<'a>>, Error> {
+    ) -> Result<Option<ProbeMount<'a>>> {
         matches!(self, Self::Probe { .. })
             .then(|| ProbeMount::new(context, engine, image, container))
             .transpose()

@@ -7,7 +7,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::client::Client;
 use crate::{
-    Engine, Error, Stage,
+    Engine, Error, Result, Stage,
     backend::Context,
     cleanup::journal::Object,
     process::{executor, session::Session},
@@ -33,7 +33,7 @@ impl<'a> ProbeMount<'a> {
         engine: Engine,
         image: &[String],
         container: &str,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         if !context.history.with(|learnt| learnt.needs_volume) {
             return Ok(Self::Bind(context.stage));
         }
@@ -81,7 +81,7 @@ impl<'a> ProbeMount<'a> {
     }
 
     /// Lets a held probe go on.
-    pub fn release(&self) -> Result<(), Error> {
+    pub fn release(&self) -> Result<()> {
         match self {
             Self::Bind(stage) => stage.release(),
             Self::Volume(volume) => volume.release()?,
@@ -106,7 +106,7 @@ impl<'a> ProbeVolume<'a> {
         engine: Engine,
         image: &[String],
         container: &str,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let (client, stage) = (Client::new(engine, context.executor), context.stage);
         let probe = stage.probe_for(|| client.architecture())?;
         let (name, loader) = (format!("{container}-probe"), format!("{container}-loader"));
@@ -134,7 +134,7 @@ impl<'a> ProbeVolume<'a> {
     }
 
     /// `cp` cannot remove a file, but it can put a dangling symbolic link in its place.
-    fn release(&self) -> Result<(), Error> {
+    fn release(&self) -> Result<()> {
         self.copy("release the probe", |archive| {
             archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), HOLD, "released")
         })
@@ -145,7 +145,7 @@ impl<'a> ProbeVolume<'a> {
         &self,
         step: &'static str,
         fill: impl FnOnce(&mut Builder<Vec<u8>>) -> std::io::Result<()>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let mut archive = Builder::new(Vec::new());
         let bytes = fill(&mut archive).and_then(|()| archive.into_inner()).map_err(Error::Stage)?;
         let mut command = executor::command(self.client.engine.program());

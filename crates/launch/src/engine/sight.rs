@@ -8,13 +8,13 @@ use sandaudit_sys::fs;
 
 use super::{client::Client, errors::EngineFault, probe_mount::PROBE_INSIDE};
 use crate::{
-    Engine, Error, Launched, MountKind, Outside, Stage, backend::Context, history::EngineSight,
-    process::session::Session,
+    Engine, Error, Launched, MountKind, Outside, Result, Stage, backend::Context,
+    history::EngineSight, process::session::Session,
 };
 
 /// Fails if an engine that refused to make or start a container complained of the stage. The
 /// target's later launches then use a volume.
-pub(crate) fn check(context: Context, client: Client, refusal: &Session) -> Result<(), Error> {
+pub(crate) fn check(context: Context, client: Client, refusal: &Session) -> Result<()> {
     let name = context.stage.folder().file_name();
     if !name.is_some_and(|name| refusal.has_said(&name.to_string_lossy())) {
         return Ok(());
@@ -32,7 +32,7 @@ pub(crate) fn unseen(stage: &Stage, program: &'static str) -> Error {
     EngineFault::UnseenStage { program, directory }.into()
 }
 
-fn is_on_this_machine(client: Client) -> Result<bool, Error> {
+fn is_on_this_machine(client: Client) -> Result<bool> {
     let format = match client.engine {
         Engine::Docker => "--format={{.Name}} {{.KernelVersion}}",
         Engine::Podman => "--format={{.Host.Hostname}} {{.Host.Kernel}}",

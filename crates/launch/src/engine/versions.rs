@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::client::Client;
 use crate::{
-    Component, Engine, Error, Installed, Outside,
+    Component, Engine, Installed, Outside, Result,
     process::{
         executor::Executor,
         session::{Event, Session},
@@ -33,7 +33,7 @@ struct Program {
 }
 
 /// Starts the question to the engine. `runtime` is the one that the container was given.
-pub(crate) fn ask(engine: Engine, runtime: Option<&str>) -> Result<Session, Error> {
+pub(crate) fn ask(engine: Engine, runtime: Option<&str>) -> Result<Session> {
     let mut command = Command::new(engine.program());
     start(match engine {
         Engine::Docker => command.args(["version", "--format={{json .Server.Components}}"]),
@@ -49,7 +49,7 @@ pub(crate) fn read(
     runtime: Option<&str>,
     asked: Option<Session>,
     outside: &mut Outside,
-) -> Result<(), Error> {
+) -> Result<()> {
     read_programs(*client, outside)?;
     let Some(name) = outside.engine.as_ref().and_then(|view| view.runtime.as_deref()) else {
         return Ok(());
@@ -63,7 +63,7 @@ pub(crate) fn read(
 }
 
 /// Adds the versions of this machine's programs that are known to have set the sandbox up.
-pub(crate) fn read_programs(executor: Executor, outside: &mut Outside) -> Result<(), Error> {
+pub(crate) fn read_programs(executor: Executor, outside: &mut Outside) -> Result<()> {
     // A program that cannot be started prints nothing.
     let version_of = |program: &Path| match start(Command::new(program).arg("--version")) {
         Ok(session) => {
@@ -84,7 +84,7 @@ pub(crate) fn read_programs(executor: Executor, outside: &mut Outside) -> Result
     Ok(())
 }
 
-fn printed_by(mut session: Session, executor: Executor) -> Result<Vec<u8>, Error> {
+fn printed_by(mut session: Session, executor: Executor) -> Result<Vec<u8>> {
     let (mut printed, deadline) = (Vec::new(), Instant::now() + PATIENCE.min(executor.timeout));
     while let Event::Line(line) = session.next(deadline, executor.cancel)? {
         printed.extend(line);
@@ -92,7 +92,7 @@ fn printed_by(mut session: Session, executor: Executor) -> Result<Vec<u8>, Error
     Ok(printed)
 }
 
-fn start(command: &mut Command) -> Result<Session, Error> {
+fn start(command: &mut Command) -> Result<Session> {
     Session::start(command.stdin(Stdio::null()).stderr(Stdio::null()).process_group(0))
 }
 

@@ -10,7 +10,7 @@ use std::{
 use sandaudit_model::secrets::Redactor;
 
 use super::session::{Event, Session};
-use crate::Error;
+use crate::{Error, Result};
 
 pub(crate) const CLEAN_UP: Duration = Duration::from_secs(20);
 /// How long a command that makes something may go on after a signal.
@@ -71,7 +71,7 @@ impl<'a> Executor<'a> {
         engine: &'static str,
         step: &'static str,
         session: &mut Session,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<Vec<u8>> {
         let (mut printed, mut deadline, mut cancel) = (Vec::new(), self.deadline, self.cancel);
         loop {
             match session.next(deadline, cancel) {
@@ -94,7 +94,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    pub fn pause(&self, time: Duration) -> Result<(), Error> {
+    pub fn pause(&self, time: Duration) -> Result<()> {
         std::thread::sleep(time);
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }

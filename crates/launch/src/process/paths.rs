@@ -9,13 +9,13 @@ use super::{
     executor::Executor,
     wait::{Abandoned, Wait},
 };
-use crate::Error;
+use crate::{Error, Result};
 
 const MAX_NAMED_PATHS: usize = 100;
 
 impl Executor<'_> {
     /// See [`Wait::canonicalize`].
-    pub fn canonicalize(&self, path: &Path) -> Result<Option<PathBuf>, Error> {
+    pub fn canonicalize(&self, path: &Path) -> Result<Option<PathBuf>> {
         self.wait().canonicalize(path).map_err(|why| self.gave_up(path, why))
     }
 
@@ -24,12 +24,12 @@ impl Executor<'_> {
         &self,
         path: &Path,
         call: impl FnOnce(&Path) -> T + Send + 'static,
-    ) -> Result<T, Error> {
+    ) -> Result<T> {
         self.wait().on_path(path, call).map_err(|why| self.gave_up(path, why))
     }
 
     /// `None` if there is no such file that this user can look at.
-    pub fn metadata(&self, path: &Path) -> Result<Option<Metadata>, Error> {
+    pub fn metadata(&self, path: &Path) -> Result<Option<Metadata>> {
         self.on_path(path, |path| path.metadata().ok())
     }
 
@@ -37,7 +37,7 @@ impl Executor<'_> {
     pub fn resolve_binds(
         &self,
         binds: impl IntoIterator<Item = (PathBuf, PathBuf)>,
-    ) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    ) -> Result<Vec<(PathBuf, PathBuf)>> {
         let resolve = |(source, inside): (PathBuf, PathBuf)| {
             Ok((self.canonicalize(&source)?.unwrap_or(source), inside))
         };
@@ -45,7 +45,7 @@ impl Executor<'_> {
     }
 
     /// The absolute paths in a command's arguments that exist.
-    pub fn paths_among(&self, command: &[String]) -> Result<Vec<PathBuf>, Error> {
+    pub fn paths_among(&self, command: &[String]) -> Result<Vec<PathBuf>> {
         let parts = command.iter().skip(1).flat_map(|word| word.split([' ', '=', ':', ',']));
         let mut found = Vec::new();
         for path in parts.map(PathBuf::from).filter(|path| path.is_absolute()) {

@@ -17,7 +17,7 @@ use sandaudit_model::{command_log, secrets::Redactor};
 use sandaudit_sys::net::{self, PollFd, PollFlags};
 
 use super::source::{Local, Source};
-use crate::Error;
+use crate::{Error, Result};
 
 const MAX_BYTES: usize = 64 << 20;
 const MAX_LINES: usize = 500_000;
@@ -63,7 +63,7 @@ struct Pipe {
 
 impl Session {
     /// Standard input and error are used only if the command asks for pipes.
-    pub fn start(command: &mut Command) -> Result<Self, Error> {
+    pub fn start(command: &mut Command) -> Result<Self> {
         let program = command.get_program().to_string_lossy().into_owned();
         let mut log = command_log::Entry::of(command);
         let spawned = command.stdout(Stdio::piped()).spawn().inspect_err(|error| log.end(error));
@@ -128,7 +128,7 @@ impl Session {
         self.input = None;
     }
 
-    pub fn next(&mut self, deadline: Instant, cancel: &AtomicBool) -> Result<Event, Error> {
+    pub fn next(&mut self, deadline: Instant, cancel: &AtomicBool) -> Result<Event> {
         loop {
             if cancel.load(Ordering::Relaxed) {
                 return Err(Error::Cancelled);
@@ -152,7 +152,7 @@ impl Session {
     }
 
     /// Whether any pipe had something to say.
-    fn receive(&mut self, patience: Duration) -> Result<bool, Error> {
+    fn receive(&mut self, patience: Duration) -> Result<bool> {
         let watch = self.pipes.iter().map(|pipe| PollFd::new(pipe.file.as_fd(), PollFlags::POLLIN));
         let mut watched: Vec<PollFd> = watch.collect();
         let _ = net::poll(&mut watched, patience);

@@ -8,14 +8,14 @@ use std::{
 use nix::{sys::signal::Signal, unistd::Pid};
 use sandaudit_sys::procfs::{self, Process};
 
-use crate::Error;
+use crate::Result;
 
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A running command. Dropping it ends the command.
 pub(crate) trait Source {
     /// How it ended, if it has. An error means that this will never be known.
-    fn status(&mut self) -> Result<Option<ExitStatus>, Error>;
+    fn status(&mut self) -> Result<Option<ExitStatus>>;
 
     /// Ends this side of it, and nothing that it has started. That is returned, to be ended later.
     fn cut(&mut self) -> Offspring {
@@ -27,7 +27,7 @@ pub(crate) trait Source {
 pub(crate) struct Local(pub Child);
 
 impl Source for Local {
-    fn status(&mut self) -> Result<Option<ExitStatus>, Error> {
+    fn status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.0.try_wait().ok().flatten())
     }
 

@@ -15,8 +15,8 @@ use sandaudit_model::{
 
 use super::printed::ProbeBytes;
 use crate::{
-    Cue, Error, Launched, Watcher,
-    backend::{Context, Instance, NoStart, Start},
+    Cue, Error, Launched, Result, Watcher,
+    backend::{Instance, NoStart, Start},
     process::session::{Event, Session},
     view::inbound,
 };
@@ -25,7 +25,6 @@ use crate::{
 const AFTERWARDS: Duration = Duration::from_secs(10);
 
 pub(super) struct Follower<'a> {
-    pub context: Context<'a>,
     pub start: &'a Start<'a>,
     pub on_step: &'a dyn Fn(Step),
     pub session: Session,
@@ -35,12 +34,12 @@ pub(super) struct Follower<'a> {
 
 impl Follower<'_> {
     /// Ends the session. `false` means that another start would get further.
-    pub fn follow(mut self, watcher: Watcher) -> Result<bool, Error> {
-        let (executor, run) = (self.context.executor, &self.start.plan.run);
+    pub fn follow(mut self, watcher: Watcher) -> Result<bool> {
+        let (executor, run) = (self.start.context.executor, &self.start.plan.run);
         let (mut decoder, mut deadline) = (Decoder::new(run), executor.deadline);
         let (mut has_started, mut is_held, mut has_connected) = (false, true, false);
         let (inbound, probe_bytes) =
-            (Step::Check(CheckId::Inbound), ProbeBytes::of(self.context.stage));
+            (Step::Check(CheckId::Inbound), ProbeBytes::of(self.start.context.stage));
         loop {
             let line = match self.session.next(deadline, executor.cancel)? {
                 Event::Line(line) => line,
@@ -112,7 +111,7 @@ impl Follower<'_> {
     }
 
     /// `Ok` if the launcher ended in a way that another start can get past.
-    fn after_exit(&mut self, status: ExitStatus, has_started: bool) -> Result<(), Error> {
+    fn after_exit(&mut self, status: ExitStatus, has_started: bool) -> Result<()> {
         let status = self.instance.exit_status(status, &self.session)?;
         // Shells and engines report a signal as 128 plus its number.
         let (code, number) =
@@ -132,15 +131,15 @@ impl Follower<'_> {
             was_killed: signal == Some(Signal::SIGKILL),
             step: self.state.progress.current_step(),
             during: self.during(),
-            output: self.session.remarks(self.context.executor.redactor),
+            output: self.session.remarks(self.start.context.executor.redactor),
         })
     }
 
-    fn never_started(&mut self, failure: NoStart) -> Result<(), Error> {
+    fn never_started(&mut self, failure: NoStart) -> Result<()> {
         if self.instance.diagnose(&failure, &self.session, self.state)? {
             return Ok(());
         }
-        let executor = self.context.executor;
+        let executor = self.start.context.executor;
         Err(match failure {
             NoStart::Exited { status, .. } => {
                 Error::NeverStarted { status, output: self.session.remarks(executor.redactor) }

@@ -4,7 +4,7 @@ use std::{io::Write, process::Command};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Stage, engine::client::Client, process::executor};
+use crate::{Error, Result, Stage, engine::client::Client, process::executor};
 
 /// The first that knows `!override`.
 const OLDEST: [u32; 3] = [2, 24, 4];
@@ -33,7 +33,7 @@ impl<'a> Compose<'a> {
         client: Client<'a>,
         arguments: &'a ComposeArguments,
         stage: &'a Stage,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         for (_, file) in
             arguments.options.iter().filter(|it| matches!(it.0, "--file" | "--env-file"))
         {
@@ -60,7 +60,7 @@ impl<'a> Compose<'a> {
     }
 
     /// Only its owner can read the file.
-    pub fn add_file(&mut self, text: &str) -> Result<(), Error> {
+    pub fn add_file(&mut self, text: &str) -> Result<()> {
         let file = tempfile::Builder::new().suffix(".yaml").tempfile_in(self.stage.folder());
         let mut file = file.map_err(Error::Stage)?;
         file.write_all(text.as_bytes()).map_err(Error::Stage)?;

@@ -10,7 +10,7 @@ use super::{
     project::{Definition, literal},
 };
 use crate::{
-    Engine, EngineView, Error, Launched,
+    Engine, EngineView, Error, Launched, Result,
     backend::{Context, Instance, NoStart},
     cleanup::journal::Object,
     engine::{
@@ -50,7 +50,7 @@ impl<'a> OneOff<'a> {
         arguments: &'a ComposeArguments,
         name: String,
         payload: &Payload,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let client = Client::new(Engine::Docker, context.executor);
         let mut compose = Compose::find(client, arguments, context.stage)?;
         let (project, definition) = compose.project()?;
@@ -101,7 +101,7 @@ impl<'a> OneOff<'a> {
 
     /// Returns when the container exists, or Compose has given up. To stop Compose sooner could
     /// leave a container that appears only after the clean-up.
-    pub fn start(&self, payload: &Payload) -> Result<Session, Error> {
+    pub fn start(&self, payload: &Payload) -> Result<Session> {
         let (mut command, service) =
             (self.compose.command(), self.compose.arguments.service.as_str());
         command.args([
@@ -133,7 +133,7 @@ impl<'a> OneOff<'a> {
 }
 
 impl Instance for OneOff<'_> {
-    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         let view = self.compose.client.describe(&self.name)?.view;
         // The one-off container publishes no port, but the service would.
         state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
@@ -142,22 +142,17 @@ impl Instance for OneOff<'_> {
         Ok(())
     }
 
-    fn release(&self, _: &Session) -> Result<(), Error> {
+    fn release(&self, _: &Session) -> Result<()> {
         self.probe.as_ref().map_or(Ok(()), ProbeMount::release)
     }
 
-    fn diagnose(
-        &mut self,
-        failure: &NoStart,
-        session: &Session,
-        state: &mut Launched,
-    ) -> Result<bool, Error> {
+    fn diagnose(&mut self, why: &NoStart, session: &Session, state: &mut Launched) -> Result<bool> {
         // Compose complains so of a file in the stage if it has its own `/tmp`.
         let mut paths = self.compose.overrides.iter().map(|file| file.path().to_string_lossy());
         if paths.any(|path| session.has_said(&format!("{path}: no such file"))) {
             return Err(sight::unseen(self.context.stage, "Compose"));
         }
-        self.base.diagnose(self.context, &self.name, failure, session, state, |_| Ok(()))
+        self.base.diagnose(self.context, &self.name, why, session, state, |_| Ok(()))
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::client::Compose;
-use crate::{Error, engine::client::Client, process::session::Session};
+use crate::{Error, Result, engine::client::Client, process::session::Session};
 
 const STEP: &str = "read the compose file";
 pub(super) const UNSET: &str = "The Compose files use variables that are not set here, so what they would hold \
@@ -112,7 +112,7 @@ struct Keys {
 }
 
 impl Compose<'_> {
-    pub(super) fn project(&self) -> Result<(Project, Definition), Error> {
+    pub(super) fn project(&self) -> Result<(Project, Definition)> {
         let name = &self.arguments.service;
         let mut project = self.configuration(None)?;
         if !project.services.contains_key(name) {
@@ -137,7 +137,7 @@ impl Compose<'_> {
         Ok((project, definition))
     }
 
-    fn configuration(&self, service: Option<&str>) -> Result<Project, Error> {
+    fn configuration(&self, service: Option<&str>) -> Result<Project> {
         let mut command = self.command();
         command.args(["config", "--format=json"]).args(service);
         let mut session = Session::start(&mut command)?;
@@ -166,7 +166,7 @@ impl Definition {
     }
 
     /// An image that is missing is an error either way.
-    pub fn has_entrypoint(&self, client: Client, image: &str) -> Result<bool, Error> {
+    pub fn has_entrypoint(&self, client: Client, image: &str) -> Result<bool> {
         let of_image = client.image_has_entrypoint(&literal(image))?;
         Ok(self.entrypoint.as_ref().map_or(of_image, |words| !words.is_empty()))
     }
@@ -222,7 +222,7 @@ impl ServiceView {
 
     /// The folders that the engine will make on the host: sources that are missing, and mount
     /// points inside other mounts. The deepest come first.
-    pub(super) fn missing_folders(&self, client: Client) -> Result<Vec<PathBuf>, Error> {
+    pub(super) fn missing_folders(&self, client: Client) -> Result<Vec<PathBuf>> {
         let tmpfs = self.tmpfs.iter().filter_map(|it| it.split(':').next());
         let points = self
             .volumes

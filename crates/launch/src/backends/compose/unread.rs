@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::client::ComposeArguments;
-use crate::{Error, engine::client::Client};
+use crate::{Result, engine::client::Client};
 
 const DEFAULT_FILES: [&str; 4] =
     ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
@@ -20,7 +20,7 @@ const MAX_ENV_FILE: u64 = 1 << 20;
 
 impl ComposeArguments {
     /// A warning for each such file that the arguments do not name.
-    pub fn unread_files(&self, client: Client) -> Result<Vec<String>, Error> {
+    pub fn unread_files(&self, client: Client) -> Result<Vec<String>> {
         let mut named = Vec::new();
         for file in self.values("--file") {
             named.extend(client.canonicalize(file)?);
@@ -65,7 +65,7 @@ impl ComposeArguments {
         name: &'static str,
         directory: &Path,
         client: Client,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<String>> {
         let from_environment = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         if let Some(value) = from_environment(name) {
             return Ok(Some(value));

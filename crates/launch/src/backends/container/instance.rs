@@ -5,7 +5,7 @@ use std::{process::Command, time::Duration};
 use sandaudit_model::Token;
 
 use crate::{
-    Engine, EngineView, Error, Launched, Outside, ProcessView,
+    Engine, EngineView, Error, Launched, Outside, ProcessView, Result,
     backend::{Context, Instance, NoStart},
     cleanup::journal::Object,
     engine::{
@@ -43,7 +43,7 @@ impl<'a> Container<'a> {
         arguments: &'a RunArguments,
         name: String,
         payload: &Payload,
-    ) -> Result<(Self, Session, Option<EngineView>), Error> {
+    ) -> Result<(Self, Session, Option<EngineView>)> {
         let probe = payload.mount(context, base.engine, &arguments.image_words(), &name)?;
         let mut container = Self { context, base, arguments, name, probe, is_gone: false };
         // `run` saves the start of one client.
@@ -63,14 +63,14 @@ impl<'a> Container<'a> {
     }
 
     /// Makes another like it, which is never started.
-    pub fn create_twin(&self, payload: &Payload) -> Result<Self, Error> {
+    pub fn create_twin(&self, payload: &Payload) -> Result<Self> {
         let name = format!("{}-unstarted", self.name);
         let mut twin = Self { name, probe: None, is_gone: false, ..*self };
         twin.create(payload)?;
         Ok(twin)
     }
 
-    fn create(&mut self, payload: &Payload) -> Result<(), Error> {
+    fn create(&mut self, payload: &Payload) -> Result<()> {
         let (client, mut session) = (self.client(), self.make(Verb::Create, payload)?);
         match client.lingering().finish("create the container", &mut session) {
             Err(refusal @ Error::Engine { .. }) => {
@@ -86,7 +86,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    fn make(&mut self, verb: Verb, payload: &Payload) -> Result<Session, Error> {
+    fn make(&mut self, verb: Verb, payload: &Payload) -> Result<Session> {
         self.context.stage.journal.enter(Object::Container, self.base.engine, &self.name);
         let mut command =
             self.command([&verb.to_string(), "--rm", "--pull=never", "--label=sandaudit"]);
@@ -97,14 +97,14 @@ impl<'a> Container<'a> {
         Session::start(&mut command).inspect_err(|_| self.is_gone = true)
     }
 
-    fn inspect(&self, client: Client) -> Result<EngineView, Error> {
+    fn inspect(&self, client: Client) -> Result<EngineView> {
         let step = "describe the container";
         let json = client.ask(step, ["container", "inspect", &self.name])?;
         EngineView::parse(&json, self.arguments).map_err(|error| client.unexpected(step, &error))
     }
 
     /// If it ended before it could be described, a twin stands in.
-    fn describe_if_missed(&self, outside: &mut Outside) -> Result<(), Error> {
+    fn describe_if_missed(&self, outside: &mut Outside) -> Result<()> {
         if outside.engine.is_none() {
             let twin = self.create_twin(&Payload::Command(&[PROBE_INSIDE.into()]))?;
             outside.engine = Some(twin.inspect(self.client())?);
@@ -124,7 +124,7 @@ impl<'a> Container<'a> {
 }
 
 impl Instance for Container<'_> {
-    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         let (outside, probe) = (&mut state.outside, ProcessView::of_probe(run));
         // Starting gives a container its process, addresses and ports, and under Podman its overlays.
         let is_described = |view: &EngineView| {
@@ -139,7 +139,7 @@ impl Instance for Container<'_> {
         Ok(())
     }
 
-    fn release(&self, _: &Session) -> Result<(), Error> {
+    fn release(&self, _: &Session) -> Result<()> {
         self.probe.as_ref().map_or(Ok(()), ProbeMount::release)
     }
 
@@ -148,14 +148,9 @@ impl Instance for Container<'_> {
         self.is_gone = self.base.engine == Engine::Docker;
     }
 
-    fn diagnose(
-        &mut self,
-        failure: &NoStart,
-        session: &Session,
-        state: &mut Launched,
-    ) -> Result<bool, Error> {
+    fn diagnose(&mut self, why: &NoStart, session: &Session, state: &mut Launched) -> Result<bool> {
         let describe = |outside: &mut Outside| self.describe_if_missed(outside);
-        self.base.diagnose(self.context, &self.name, failure, session, state, describe)
+        self.base.diagnose(self.context, &self.name, why, session, state, describe)
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
     snippet::{Action, request},
 };
 use crate::{
-    Architecture, Error, Outside, Standing,
+    Architecture, Error, Outside, Result, Standing,
     process::{
         executor::Executor,
         session::{Event, Session},
@@ -66,7 +66,7 @@ impl Interpreter {
         terms: Terms,
         probes: &[&[u8]],
         run: &Token,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let (caller, mut said) = (Caller { words, executor }, Capture::new(run));
         let ending = caller.call(&request(terms, run, Action::Survey), &mut said, |_, _| ())?;
         let Some(architecture) = said.value(Sign::Architecture) else {
@@ -92,7 +92,7 @@ impl Interpreter {
         plan: &Plan,
         outside: &mut Outside,
         token: &Token,
-    ) -> Result<Progress, Error> {
+    ) -> Result<Progress> {
         let (snippet, words) = (Snippet::new(self.terms, plan, &self.probe)?, &self.words);
         self.converse(Caller { words, executor }, &snippet, plan, outside, token).map_err(|cause| {
             let mut said = Capture::new(&plan.run);
@@ -112,7 +112,7 @@ impl Interpreter {
         plan: &Plan,
         outside: &mut Outside,
         token: &Token,
-    ) -> Result<Progress, Error> {
+    ) -> Result<Progress> {
         let (last, others) = snippet.parts.split_last().expect("a snippet has a part");
         for (part, next) in others.iter().zip(2..) {
             let mut said = Capture::new(&plan.run);
@@ -158,7 +158,7 @@ impl Caller<'_> {
         code: &str,
         said: &mut Capture,
         mut on_sign: impl FnMut(Sign, &str),
-    ) -> Result<Ending, Error> {
+    ) -> Result<Ending> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).stdin(Stdio::piped()).stderr(Stdio::piped());
         let mut session = Session::start(&mut command)?;

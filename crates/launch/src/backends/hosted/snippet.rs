@@ -10,7 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 use sandaudit_model::{Plan, Token};
 
 use super::{HostedFault, Language, Terms};
-use crate::{Architecture, Error};
+use crate::{Architecture, Error, Result};
 
 /// Bytes, which make a line of 76 characters.
 const LINE: usize = 57;
@@ -38,7 +38,7 @@ pub(super) enum Action {
 }
 
 impl Snippet {
-    pub fn new(terms: Terms, plan: &Plan, probe: &[u8]) -> Result<Self, Error> {
+    pub fn new(terms: Terms, plan: &Plan, probe: &[u8]) -> Result<Self> {
         let architecture = Architecture::of_program(probe)
             .ok_or_else(|| Error::Usage("the probe is no Linux program".into()))?;
         let part = |number: usize, count: usize, load: &[u8]| {

@@ -23,16 +23,15 @@ use super::{
 };
 use crate::{
     Cluster, CommandOutcome, Component, Error, Installed, Launched, MachineView, Outside, PodView,
-    ProcessView, Programs, Standing,
+    ProcessView, Programs, Result, Standing,
     backend::{
         Backend, Change, Context, Entry, Feature, Instance, Lifetime, Location, NoStart, Ready,
-        Start, Started, Topology,
+        Start, Started, Topology, UserCommand, VersionQuery,
     },
     cleanup::leftovers,
     engine::{entrypoint, versions},
     process::{
         delivery::{self, Delivery},
-        executor::Executor,
         session::Session,
     },
 };
@@ -61,7 +60,7 @@ impl std::fmt::Debug for PodTarget {
     }
 }
 
-pub(crate) fn parse(words: &[String]) -> Result<Arc<dyn Backend>, Error> {
+pub(crate) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     Ok(Arc::new(PodTarget { arguments: Arguments::parse(words)?, site: None, node: None }))
 }
 
@@ -97,12 +96,7 @@ impl Backend for PodTarget {
         self.arguments.is_running() == (feature == Feature::Lifecycle)
     }
 
-    fn prepare(
-        &self,
-        context: Context,
-        programs: Programs,
-        run: &Token,
-    ) -> Result<Option<Ready>, Error> {
+    fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
         if self.site.is_some() {
             return Ok(None);
         }
@@ -124,15 +118,11 @@ impl Backend for PodTarget {
         Some(Arc::new(Self { arguments, site: None, node: None }))
     }
 
-    fn start<'a>(
-        &'a self,
-        context: Context<'a>,
-        start: &Start,
-        state: &mut Launched,
-    ) -> Result<Started<'a>, Error> {
+    fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
+        let context = start.context;
         let (site, is_here) = (self.site()?, self.standing() == Standing::Here);
         let (caller, run, plan) =
-            (site.caller(context.executor), &start.plan.run, start.argument(context.stage));
+            (site.caller(context.executor), &start.plan.run, start.argument());
         let Some(template) = &site.template else {
             let workload = &site.workload;
             self.describe(site, &workload.spec, &workload.status, caller, &mut state.outside)?;
@@ -184,12 +174,8 @@ impl Backend for PodTarget {
         Ok(Started::running(session, PodRun { context, made: Some(pod), uid, is_here }))
     }
 
-    fn run_command(
-        &self,
-        context: Context,
-        run: &Token,
-        words: &[String],
-    ) -> Result<Option<CommandOutcome>, Error> {
+    fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
+        let UserCommand { context, run, words } = command;
         let site = self.site()?;
         let Some(template) = &site.template else {
             return Err(Error::Usage("--verify needs a new pod: add --copy".into()));
@@ -215,13 +201,8 @@ impl Backend for PodTarget {
         session.is_ok_and(|session| session.succeeds(context.executor.for_clean_up().deadline))
     }
 
-    fn read_versions(
-        &self,
-        executor: Executor,
-        _: Option<Session>,
-        outside: &mut Outside,
-    ) -> Result<(), Error> {
-        versions::read_programs(executor, outside)
+    fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
+        versions::read_programs(query.executor, outside)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {
@@ -254,11 +235,11 @@ impl PodTarget {
         }
     }
 
-    fn site(&self) -> Result<&Site, Error> {
+    fn site(&self) -> Result<&Site> {
         self.site.as_deref().ok_or_else(|| Error::Usage("`k8s` needs a `Stay`".into()))
     }
 
-    fn architecture<'a>(&'a self, site: &'a Site) -> Result<&'a str, Error> {
+    fn architecture<'a>(&'a self, site: &'a Site) -> Result<&'a str> {
         let node = self.node.as_ref();
         match node.and_then(|node| node.system.as_deref()) {
             None | Some("linux") => {
@@ -276,7 +257,7 @@ impl PodTarget {
         is_behind_entrypoint: bool,
         earlier_node: Option<&str>,
         caller: Caller,
-    ) -> Result<(Value, Parcel), Error> {
+    ) -> Result<(Value, Parcel)> {
         let site = self.site()?;
         let architecture = self.architecture(site)?;
         let parcel = site.parcel(architecture, template, caller)?;
@@ -298,7 +279,7 @@ impl PodTarget {
         manifest: Value,
         caller: Caller<'a>,
         context: Context<'a>,
-    ) -> Result<Pod<'a>, Error> {
+    ) -> Result<Pod<'a>> {
         let container = &self.site()?.workload.container;
         Pod::create(manifest, container, self.node.is_some(), caller, context.on_leftover)
     }
@@ -310,7 +291,7 @@ impl PodTarget {
         status: &Value,
         caller: Caller,
         outside: &mut Outside,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let node =
             self.node.clone().map_or_else(|| Node::named(text(&spec["nodeName"]), caller), Ok)?;
         let container = Container { spec, name: &site.workload.container };
@@ -358,7 +339,7 @@ impl PodTarget {
 
 impl Instance for PodRun<'_> {
     /// Only its own node can.
-    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<(), Error> {
+    fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         let outside = &mut state.outside;
         if self.is_here {
             outside.process = ProcessView::of_probe(run).or_else(|| ProcessView::of_pod(&self.uid));
@@ -369,7 +350,7 @@ impl Instance for PodRun<'_> {
         Ok(())
     }
 
-    fn release(&self, session: &Session) -> Result<(), Error> {
+    fn release(&self, session: &Session) -> Result<()> {
         match self.made {
             None => delivery::release(session),
             // If it cannot be removed, the probe stops waiting by itself.
@@ -381,16 +362,11 @@ impl Instance for PodRun<'_> {
         Ok(())
     }
 
-    fn diagnose(
-        &mut self,
-        failure: &NoStart,
-        _: &Session,
-        state: &mut Launched,
-    ) -> Result<bool, Error> {
-        Ok(self.made.is_some() && entrypoint::bypass(self.context.history, failure, state))
+    fn diagnose(&mut self, why: &NoStart, _: &Session, state: &mut Launched) -> Result<bool> {
+        Ok(self.made.is_some() && entrypoint::bypass(self.context.history, why, state))
     }
 
-    fn exit_status(&mut self, status: ExitStatus, session: &Session) -> Result<ExitStatus, Error> {
+    fn exit_status(&mut self, status: ExitStatus, session: &Session) -> Result<ExitStatus> {
         let said = session.remarks(self.context.executor.redactor);
         match &mut self.made {
             Some(pod) if status.success() => {
@@ -403,7 +379,7 @@ impl Instance for PodRun<'_> {
     }
 }
 
-fn exec(site: &Site, command: &[String], input: Stdio) -> Result<Session, Error> {
+fn exec(site: &Site, command: &[String], input: Stdio) -> Result<Session> {
     let container = format!("--container={}", site.workload.container);
     let words = ["exec", "--stdin", &site.workload.name, &container, "--"];
     let words: Vec<&str> = words.into_iter().chain(command.iter().map(String::as_str)).collect();

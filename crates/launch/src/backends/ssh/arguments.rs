@@ -8,7 +8,7 @@ use super::{
     link::Login,
     options::{Options, usage},
 };
-use crate::{Error, Target, TargetKind};
+use crate::{Result, Target, TargetKind};
 
 #[derive(Clone, Debug)]
 pub(super) struct SshArguments {
@@ -44,7 +44,7 @@ pub(super) enum Program {
 }
 
 impl SshArguments {
-    pub fn parse(arguments: &[String]) -> Result<Self, Error> {
+    pub fn parse(arguments: &[String]) -> Result<Self> {
         let options = Options::parse(arguments)?;
         let mut rest = options.target.as_slice();
         let destination =
@@ -75,7 +75,7 @@ impl SshArguments {
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<SshArguments, Error> {
+    fn parse(line: &str) -> Result<SshArguments> {
         SshArguments::parse(&shell_words::split(line).unwrap())
     }
 

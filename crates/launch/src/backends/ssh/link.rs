@@ -22,7 +22,7 @@ use sandaudit_ssh::{Connection, Destination, Exit};
 
 use super::options::{Options, usage};
 use crate::{
-    Error, SshFault,
+    Error, Result, SshFault,
     process::{
         session::{Session, Streams},
         source::Source,
@@ -38,7 +38,7 @@ pub(crate) struct Login {
 }
 
 impl Login {
-    pub(super) fn new(destination: &str, options: &Options) -> Result<Self, Error> {
+    pub(super) fn new(destination: &str, options: &Options) -> Result<Self> {
         let Destination { user, host, port } =
             destination.parse().map_err(|error| Error::Usage(format!("{error}")))?;
         let given = options.port.as_deref().map(str::parse::<NonZeroU16>).transpose();
@@ -60,7 +60,7 @@ impl Login {
     }
 }
 
-fn agreed<T: PartialEq>(one: Option<T>, other: Option<T>, what: &str) -> Result<Option<T>, Error> {
+fn agreed<T: PartialEq>(one: Option<T>, other: Option<T>, what: &str) -> Result<Option<T>> {
     match (one, other) {
         (Some(one), Some(other)) if one != other => {
             Err(usage(&format!("was given two different {what}")))
@@ -82,7 +82,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn open(given: &Login, timeout: Duration, cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn open(given: &Login, timeout: Duration, cancel: &AtomicBool) -> Result<Self> {
         let login = &given.login;
         let login = sandaudit_ssh::Login { timeout: timeout.min(login.timeout), ..login.clone() };
         // The thread that logs in can be abandoned, but not while it waits for a FUSE server.
@@ -120,7 +120,7 @@ impl Link {
     }
 
     /// When the session is dropped, the command's input ends, and it has `grace` to clean up.
-    pub fn start(&self, words: &[String], grace: Duration) -> Result<Session, Error> {
+    pub fn start(&self, words: &[String], grace: Duration) -> Result<Session> {
         let pipe = || io::pipe().map_err(|error| failure(sandaudit_ssh::Error::Stream(error)));
         let ((stdin, input), (output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
         let (connection, command) = (self.connection.clone(), shell_words::join(words));
@@ -149,7 +149,7 @@ struct Running {
 }
 
 impl Source for Running {
-    fn status(&mut self) -> Result<Option<ExitStatus>, Error> {
+    fn status(&mut self) -> Result<Option<ExitStatus>> {
         if let Ok(outcome) = self.outcome.try_recv() {
             self.status = Some(ExitStatus::from_raw(match outcome.map_err(failure)? {
                 Exit::Code(code) => i32::from(u8::try_from(code).unwrap_or(u8::MAX)) << 8,

@@ -15,7 +15,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    Architecture, Error, MachineView,
+    Architecture, Error, MachineView, Result,
     process::{
         delivery::Delivery,
         executor::Executor,
@@ -44,14 +44,14 @@ impl std::fmt::Debug for Machine {
 
 impl Machine {
     /// Picks the one of `probes` that runs there.
-    pub(super) fn with_probe(self, probes: &[&[u8]]) -> Result<Self, Error> {
+    pub(super) fn with_probe(self, probes: &[&[u8]]) -> Result<Self> {
         match probes.iter().copied().find(|probe| self.runs(probe)) {
             Some(probe) => Ok(Self { probe: probe.into(), ..self }),
             None => Err(Error::NoProbe(self.architecture)),
         }
     }
 
-    pub(super) fn log_in(login: &Login, executor: Executor, run: &Token) -> Result<Self, Error> {
+    pub(super) fn log_in(login: &Login, executor: Executor, run: &Token) -> Result<Self> {
         let link = Link::open(login, executor.timeout, executor.cancel)?;
         let (survey, status, output) = survey(&link, executor, run)?;
         let (Some(system), Some(architecture)) = (survey.get("system"), survey.get("architecture"))
@@ -78,18 +78,14 @@ impl Machine {
             .is_ok_and(|session| session.succeeds(Instant::now() + GRACE))
     }
 
-    pub(crate) fn start_probe(&self, run: &Token, plan: &str) -> Result<Session, Error> {
+    pub(crate) fn start_probe(&self, run: &Token, plan: &str) -> Result<Session> {
         let delivery = Delivery::of_probe(run, &self.probe, plan);
         self.link.start(&delivery.command(), GRACE).inspect(|session| delivery.send(session))
     }
 }
 
 /// Also returns how the login ended, and what else it said.
-fn survey(
-    link: &Link,
-    executor: Executor,
-    run: &Token,
-) -> Result<(Survey, ExitStatus, String), Error> {
+fn survey(link: &Link, executor: Executor, run: &Token) -> Result<(Survey, ExitStatus, String)> {
     let command = script::command(include_str!("survey.sh"), [run.to_string()]);
     let (mut session, mut lines) = (link.start(&command, Duration::ZERO)?, Vec::new());
     let deadline = Instant::now() + executor.timeout;

@@ -3,13 +3,13 @@
 use std::{convert::Infallible, fmt, net::IpAddr, sync::atomic::AtomicBool, time::Duration};
 
 use super::options::{Options, usage};
-use crate::{Error, process::session::Session};
+use crate::{Result, process::session::Session};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Login(Infallible);
 
 impl Login {
-    pub(super) fn new(_: &str, _: &Options) -> Result<Self, Error> {
+    pub(super) fn new(_: &str, _: &Options) -> Result<Self> {
         Err(usage("was left out of this build of sandaudit; build it with `--features ssh`"))
     }
 }
@@ -24,7 +24,7 @@ impl fmt::Display for Login {
 pub(super) struct Link(Infallible);
 
 impl Link {
-    pub fn open(login: &Login, _: Duration, _: &AtomicBool) -> Result<Self, Error> {
+    pub fn open(login: &Login, _: Duration, _: &AtomicBool) -> Result<Self> {
         match login.0 {}
     }
 
@@ -32,7 +32,7 @@ impl Link {
         match self.0 {}
     }
 
-    pub fn start(&self, _: &[String], _: Duration) -> Result<Session, Error> {
+    pub fn start(&self, _: &[String], _: Duration) -> Result<Session> {
         match self.0 {}
     }
 }

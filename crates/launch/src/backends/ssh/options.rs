@@ -2,7 +2,7 @@
 
 use clap::ValueHint::FilePath;
 
-use crate::{Error, TargetKind, backends::options};
+use crate::{Error, Result, TargetKind, backends::options};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -33,7 +33,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(super) fn parse(words: &[String]) -> Result<Self, Error> {
+    pub(super) fn parse(words: &[String]) -> Result<Self> {
         // Up to the target's name, a `--` means nothing.
         let target = words.iter().skip(1).position(|word| word.parse::<TargetKind>().is_ok());
         let (own, rest) = words.split_at(target.map_or(words.len(), |index| index + 1));

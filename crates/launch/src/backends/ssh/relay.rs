@@ -17,7 +17,7 @@ use super::{
     machine::{describe, shown, unframed},
 };
 use crate::{
-    Error,
+    Error, Result,
     process::{
         delivery::{Delivery, Input},
         executor::Executor,
@@ -43,7 +43,7 @@ pub struct Relay<'a> {
 
 impl Relay<'_> {
     /// `request` is one line. The answers are not to be trusted.
-    pub fn run(&self, request: &str, on_answer: &mut dyn FnMut(&str)) -> Result<(), Error> {
+    pub fn run(&self, request: &str, on_answer: &mut dyn FnMut(&str)) -> Result<()> {
         let Self { run, redactor, timeout, cancel, .. } = *self;
         let mut executor = Executor::new(redactor, timeout, cancel);
         let machine = Machine::log_in(&self.far.login, executor, run)?;
@@ -82,7 +82,7 @@ impl Relay<'_> {
         }
     }
 
-    fn start(&self, machine: &Machine) -> Result<Session, Error> {
+    fn start(&self, machine: &Machine) -> Result<Session> {
         let (run, arguments, last_argument) = (self.run, self.arguments, self.run.as_str());
         let (path, name) = match &self.far.program {
             Program::Running => (Path::new("/proc/self/exe"), "this sandaudit".to_owned()),

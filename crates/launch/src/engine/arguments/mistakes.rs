@@ -1,7 +1,7 @@
 //! Arguments of `run` that cannot be launched as they are written.
 
 use super::{RunArguments, is_known};
-use crate::Error;
+use crate::{Error, Result};
 
 /// What comes before `run` in a line that was pasted from a shell.
 const BEFORE_RUN: [&str; 12] = [
@@ -25,7 +25,7 @@ const OF_THE_CONNECTION: [&str; 6] =
 const STANDARD_INPUT: [&str; 3] = ["/dev/fd/0", "/dev/stdin", "/proc/self/fd/0"];
 
 /// Refuses words that begin with the command itself, such as `sudo docker run`.
-pub(super) fn check_start(words: &[String]) -> Result<(), Error> {
+pub(super) fn check_start(words: &[String]) -> Result<()> {
     let [first, rest @ ..] = words else { return Ok(()) };
     if first.split_whitespace().skip(1).any(|word| word == "run") && !first.starts_with('-') {
         return Err(Error::Usage("give only what follows `run`, with no quotes around it".into()));
@@ -73,7 +73,7 @@ pub(super) fn no_image(options: &[(String, Option<String>)]) -> Error {
     })
 }
 
-pub(super) fn check_options(arguments: &RunArguments) -> Result<(), Error> {
+pub(super) fn check_options(arguments: &RunArguments) -> Result<()> {
     let message = if arguments.has("--rootfs") && !arguments.image.ends_with(":O") {
         "the engine would leave mount points in a `--rootfs` folder: add `:O` to it".into()
     } else if arguments.value(&["--pod"]).is_some_and(|pod| pod.starts_with("new:")) {

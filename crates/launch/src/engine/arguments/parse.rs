@@ -1,10 +1,10 @@
 //! Splits the arguments of `run` into options, image and command.
 
 use super::{RunArguments, SHORT_SWITCHES, SWITCHES, is_known, is_off, mistakes};
-use crate::Error;
+use crate::{Error, Result};
 
 impl RunArguments {
-    pub fn parse(arguments: &[String]) -> Result<Self, Error> {
+    pub fn parse(arguments: &[String]) -> Result<Self> {
         mistakes::check_start(arguments)?;
         let mut rest = arguments.iter().map(String::as_str);
         let mut options = Vec::new();
@@ -60,7 +60,7 @@ impl RunArguments {
 mod tests {
     use super::{super::Verb, *};
 
-    fn parse(line: &str) -> Result<RunArguments, Error> {
+    fn parse(line: &str) -> Result<RunArguments> {
         RunArguments::parse(&line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
     }
 
