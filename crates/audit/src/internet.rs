@@ -5,7 +5,7 @@ pub(crate) mod list;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 use sandaudit_interpret::{Receipt, Receipts};
-use sandaudit_launch::{Host, process::wait::Abandoned};
+use sandaudit_launch::{Host, Result, process::wait::Abandoned};
 use sandaudit_model::{
     public::{Endpoint, Exchange, Service, Way},
     wire::Transport,
@@ -63,11 +63,7 @@ fn addresses(endpoint: &Endpoint, host: &Host) -> Vec<IpAddr> {
 }
 
 /// Makes each exchange from the host. Where that works, the sandbox's silence is its own.
-pub(crate) fn controls(
-    audit: &Audit,
-    exchanges: &[Exchange],
-    host: &Host,
-) -> Result<Receipts, LaunchError> {
+pub(crate) fn controls(audit: &Audit, exchanges: &[Exchange], host: &Host) -> Result<Receipts> {
     let (own, host) = (exchanges.to_vec(), host.clone());
     match audit.wait().run(move || try_from_host(&own, &host)) {
         Ok(receipts) => Ok(receipts),

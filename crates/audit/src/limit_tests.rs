@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use sandaudit_interpret::{LimitTest, Recording};
 use sandaudit_launch::{
-    Launch, Outside,
+    Launch, Outside, Result,
     backend::{Entry, Feature},
 };
 use sandaudit_model::{CheckId, Outcome, Plan, Resource, Step};
@@ -28,7 +28,7 @@ pub(crate) fn run(
     plan: &Plan,
     outside: &Outside,
     recording: &Recording,
-) -> Result<BTreeMap<Resource, LimitTest>, LaunchError> {
+) -> Result<BTreeMap<Resource, LimitTest>> {
     let mut tests = BTreeMap::new();
     for (resource, check) in [
         (Resource::Cpu, CheckId::CpuLimit),
@@ -104,12 +104,7 @@ fn amount(
     if amount <= most { Ok(amount) } else { Err("it would take too much of the host") }
 }
 
-fn take(
-    launch: &Launch,
-    plan: &Plan,
-    outside: &Outside,
-    step: Step,
-) -> Result<Ending, LaunchError> {
+fn take(launch: &Launch, plan: &Plan, outside: &Outside, step: Step) -> Result<Ending> {
     let inconclusive = |why| Ok(Ending::Settled(LimitTest::Inconclusive(why)));
     let plan =
         Plan { steps: vec![step], attempts: Vec::new(), exchanges: Vec::new(), ..plan.clone() };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandaudit_launch::{
-    Host, Target,
+    Host, Result, Target,
     backend::{Entry, Location},
     process::bounded::Resolver,
     user_network,
@@ -14,7 +14,7 @@ use sandaudit_model::{
 };
 use sandaudit_witness::{Endpoint, PlantedDecoys, Witness, fresh_token};
 
-use crate::{Audit, LaunchError, internet, policy_paths::HostPaths};
+use crate::{Audit, internet, policy_paths::HostPaths};
 
 /// Above the kernel's largest process id.
 const NO_PROCESS: u32 = (1 << 22) + 1;
@@ -26,7 +26,7 @@ pub(crate) fn fit_to_location(
     audit: &Audit,
     target: &Target,
     plan: &mut Plan,
-) -> Result<HostPaths, LaunchError> {
+) -> Result<HostPaths> {
     let (topology, mut host_paths) = (target.topology(), HostPaths::default());
     let is_elsewhere = matches!(topology.location, Location::Elsewhere(_));
     match is_elsewhere {

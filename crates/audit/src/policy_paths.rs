@@ -8,7 +8,7 @@ use std::{
 
 use nix::unistd::{Uid, User};
 use sandaudit_launch::{
-    Target,
+    Result, Target,
     process::bounded::{Resolver, Unresolved},
 };
 use sandaudit_model::{CheckId, Demands, Denial, Observation, Outcome};
@@ -29,11 +29,7 @@ pub(crate) struct HostPaths {
 
 impl HostPaths {
     /// A hidden path is also the host's path of that name, wherever the arguments mount it.
-    pub fn resolve(
-        demands: &Demands,
-        target: &Target,
-        resolver: &Resolver,
-    ) -> Result<Self, LaunchError> {
+    pub fn resolve(demands: &Demands, target: &Target, resolver: &Resolver) -> Result<Self> {
         let (mut host, homes) = (Self::default(), Homes::find());
         host.notes.extend(homes.note(demands));
         for path in &demands.hidden {

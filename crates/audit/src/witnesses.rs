@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sandaudit_interpret::{Receipt, Receipts, Remote};
-use sandaudit_launch::{Host, process::wait::Abandoned};
+use sandaudit_launch::{Host, Result, process::wait::Abandoned};
 use sandaudit_model::{Attempt, wire};
 use sandaudit_witness::{Controls, Finding, Testimony, Witness};
 
@@ -23,11 +23,7 @@ impl Witnesses<'_> {
     }
 
     /// A witness that runs out of time leaves its attempts unsure.
-    pub fn receipts(
-        &self,
-        controls: SentControls,
-        attempts: &[Attempt],
-    ) -> Result<Receipts, LaunchError> {
+    pub fn receipts(&self, controls: SentControls, attempts: &[Attempt]) -> Result<Receipts> {
         let mut all = Receipts::new();
         for (index, sent) in controls.into_iter().enumerate() {
             let read =

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use sandaudit_launch::{Launch, Prepared, Programs, Stage, process::executor::Executor};
+use sandaudit_launch::{Launch, Prepared, Programs, Result, Stage, process::executor::Executor};
 use sandaudit_model::{Step, Token, secrets::Redactor};
 use sandaudit_witness::fresh_token;
 
-use crate::{Audit, Event, LaunchError, Target};
+use crate::{Audit, Event, Target};
 
 pub(crate) struct Workspace<'a> {
     audit: &'a Audit<'a>,
@@ -20,7 +20,7 @@ pub(crate) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     /// `probes` are staged, the first as the file to run. `words` will be run in the sandbox.
-    pub fn new(audit: &'a Audit, probes: &[&[u8]], words: &[String]) -> Result<Self, LaunchError> {
+    pub fn new(audit: &'a Audit, probes: &[&[u8]], words: &[String]) -> Result<Self> {
         let (redactor, selected) = (audit.redactor(words), audit.selected());
         // `TMPDIR` may be on a file system that does not answer.
         Executor::new(&redactor, audit.timeout, &audit.cancel)
@@ -55,7 +55,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    pub fn prepare<'b>(&'b self, target: &'b Target) -> Result<Prepared<'b>, LaunchError> {
+    pub fn prepare<'b>(&'b self, target: &'b Target) -> Result<Prepared<'b>> {
         let programs = Programs { probes: &self.audit.probes(), unpackers: self.audit.unpackers };
         self.launch(target).prepare(programs, &fresh_token())
     }

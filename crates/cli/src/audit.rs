@@ -12,6 +12,7 @@ use jiff::civil::Date;
 use crate::{
     Error, Notice, Pattern, Policy, PublicEndpoints, Target, Terms, WitnessKey,
     options::{Calls, Fleet, Options},
+    protocol::Order,
 };
 
 /// A target and the options of `sandaudit audit`, each under its flag's name.
@@ -22,6 +23,7 @@ pub struct Audit<'a> {
 }
 
 /// What the audits of a fleet or of `harden` share.
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub options: Options,
     pub policy: Policy,
@@ -34,17 +36,22 @@ pub(crate) struct Settings {
     pub is_command: bool,
 }
 
-impl<'a> Audit<'a> {
-    pub fn new(target: Target) -> Self {
-        let settings = Settings {
+impl Settings {
+    pub fn new() -> Self {
+        Self {
             options: Options::default(),
             policy: Policy::default(),
             today: sandaudit_audit::today(),
             cancel: Arc::default(),
             warnings: Vec::new(),
             is_command: false,
-        };
-        Self { target, settings, notify: Box::new(drop) }
+        }
+    }
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(target: Target) -> Self {
+        Self { target, settings: Settings::new(), notify: Box::new(drop) }
     }
 
     /// What the sandbox is meant to be. Its paths and endpoints are tested too.
@@ -127,13 +134,8 @@ impl<'a> Audit<'a> {
 
     /// An audit by the command, which redacts errors by its whole command line.
     #[doc(hidden)]
-    pub fn of_command(
-        target: Target,
-        options: Options,
-        policy: Policy,
-        today: Date,
-        warnings: Vec<String>,
-    ) -> Self {
+    pub fn of_command(target: Target, order: Order, warnings: Vec<String>) -> Self {
+        let Order { options, policy, today } = order;
         let settings =
             Settings { options, policy, today, warnings, cancel: Arc::default(), is_command: true };
         Self { settings, ..Self::new(target) }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use sandaudit_audit::{HostedFault, LaunchError, Target};
 use serde::{Deserialize, Serialize};
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// A sandbox that fails its policy is no error: see [`Report::verdict`](crate::Report::verdict).
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]

@@ -13,8 +13,7 @@ use sandaudit_audit::{LaunchError, Target};
 use sandaudit_report::{FleetFold, Report, Subject};
 
 use crate::{
-    Error, Notice, audit::Settings, judge::cluster_view, options::Fleet, recording::Keep,
-    run::announcement,
+    Error, Notice, Result, audit::Settings, judge::cluster_view, options::Fleet, run::announcement,
 };
 
 const PARALLEL: usize = 10;
@@ -25,7 +24,7 @@ enum News {
 }
 
 impl Settings {
-    pub fn audit_fleet(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Report, Error> {
+    pub fn audit_fleet(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Report> {
         let Fleet { node_selector, parallel, .. } = &self.options.fleet;
         let selector = node_selector.as_deref().unwrap_or_default();
         let mut subject = Subject::default();
@@ -54,8 +53,7 @@ impl Settings {
                 }
             };
             while let Some((node, target)) = next().filter(|_| !cancel.load(Ordering::Relaxed)) {
-                let report =
-                    self.audit_one(target, &notify, Keep::Report).map(|(report, _)| report);
+                let report = self.audit_one(target, &notify, false).map(|(report, _)| report);
                 // The lines after the first are a launcher's own output, which is never saved.
                 let report =
                     report.map_err(|error| LaunchError::cause(&error.to_string()).to_owned());

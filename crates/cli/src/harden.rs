@@ -7,7 +7,7 @@ use sandaudit_harden::{
     Bench, ComposeSetup, Configuration, EngineSetup, Fix, PodSetup, Summary, Trouble,
 };
 
-use crate::{Audit, Error, Notice, Report, Target, TargetKind, audit::Settings, recording::Keep};
+use crate::{Audit, Error, Notice, Report, Result, Target, TargetKind, audit::Settings};
 
 /// What [`Audit::harden`] came to.
 #[non_exhaustive]
@@ -26,7 +26,7 @@ pub struct Hardening {
 impl Audit<'_> {
     /// Works out what would close each finding, and tries it in new sandboxes. A change is backed
     /// off if the command `verify`, given as its words, then fails in the sandbox.
-    pub fn harden(&self, verify: Option<&[String]>) -> Result<Hardening, Error> {
+    pub fn harden(&self, verify: Option<&[String]>) -> Result<Hardening> {
         let (kind, warned) = (self.target.kind(), RefCell::new(BTreeSet::new()));
         if !self.target.is_disposable() {
             return Err(match kind {
@@ -58,8 +58,8 @@ struct Launcher<'a> {
 }
 
 impl Launcher<'_> {
-    fn harden(mut self) -> Result<Hardening, Error> {
-        let (before, _) = self.settings.audit_one(&self.target, self.notify, Keep::Report)?;
+    fn harden(mut self) -> Result<Hardening> {
+        let (before, _) = self.settings.audit_one(&self.target, self.notify, false)?;
         let configuration = self.configuration().map_err(|error| Error::of(error, &self.target))?;
         let demands = self.settings.policy.rules.demands();
         let hardened = sandaudit_harden::harden(&*configuration, demands, before, &mut self)
@@ -99,7 +99,7 @@ impl Bench for Launcher<'_> {
     type Error = Error;
 
     fn audit(&mut self, fix: &Fix) -> Result<Report, Trouble<Error>> {
-        match self.settings.audit_one(&self.changed(fix)?, self.notify, Keep::Report) {
+        match self.settings.audit_one(&self.changed(fix)?, self.notify, false) {
             Ok((report, _)) => Ok(report),
             Err(error) if self.settings.cancel.load(Ordering::Relaxed) => {
                 Err(Trouble::Fatal(error))
@@ -114,11 +114,8 @@ impl Bench for Launcher<'_> {
             Ok(outcome) if outcome.succeeded() => Ok(()),
             Ok(outcome) => {
                 let said = outcome.output.lines().last().map(|line| format!(": {line}"));
-                Err(Trouble::Broken(format!(
-                    "the --verify command exits with {}{}",
-                    outcome.status,
-                    said.unwrap_or_default()
-                )))
+                let (status, said) = (outcome.status, said.unwrap_or_default());
+                Err(Trouble::Broken(format!("the --verify command exits with {status}{said}")))
             }
             Err(sandaudit_audit::Error::Launch(error @ LaunchError::Cancelled)) => {
                 Err(Trouble::Fatal(error.into()))

@@ -4,8 +4,8 @@ use sandaudit_model::CheckId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audit, Error, Notice, Policy, Recording, Report, Snippet, Target, TargetKind, WitnessKey,
-    judge, recording::Keep, saved,
+    Audit, Error, Notice, Policy, Recording, Report, Result, Snippet, Target, TargetKind,
+    WitnessKey, audit::Settings, recording::Audited, saved,
 };
 
 const FORMAT: u64 = 1;
@@ -24,7 +24,7 @@ pub struct Ticket {
 impl Audit<'_> {
     /// Writes code that audits a sandbox from inside. The target must be a `runner`, whose command
     /// is not used, and [`Self::terms`] must say what code the sandbox takes.
-    pub fn snippet(&self) -> Result<(Snippet, Ticket), Error> {
+    pub fn snippet(&self) -> Result<(Snippet, Ticket)> {
         let options = &self.settings.options;
         let terms = options.calls.terms().filter(|_| self.target.kind() == TargetKind::Runner);
         let terms =
@@ -38,10 +38,8 @@ impl Audit<'_> {
             audit.snippet(terms).map_err(|error| Error::of(error, &self.target))?;
         let mut idle = options.selection.ids();
         idle.retain(|id| !audit.checks.contains(id));
-        Ok((
-            snippet,
-            Ticket { sandaudit_ticket: FORMAT, policy: options.policy.clone(), idle, ticket },
-        ))
+        let policy = options.policy.clone();
+        Ok((snippet, Ticket { sandaudit_ticket: FORMAT, policy, idle, ticket }))
     }
 }
 
@@ -58,8 +56,8 @@ impl Ticket {
         outputs: &[Vec<u8>],
         policy: &Policy,
         key: Option<&WitnessKey>,
-    ) -> Result<Report, Error> {
-        self.read(outputs, policy, key, Keep::Report).map(|(report, _)| report)
+    ) -> Result<Report> {
+        self.read(outputs, policy, key, false).map(|(report, _)| report)
     }
 
     /// The same, and also returns what the report was made from.
@@ -68,18 +66,19 @@ impl Ticket {
         outputs: &[Vec<u8>],
         policy: &Policy,
         key: Option<&WitnessKey>,
-    ) -> Result<(Report, Recording), Error> {
-        let (report, recording) = self.read(outputs, policy, key, Keep::Recording)?;
+    ) -> Result<(Report, Recording)> {
+        let (report, recording) = self.read(outputs, policy, key, true)?;
         Ok((report, recording.expect("it was asked for")))
     }
 
-    fn read(
+    #[doc(hidden)]
+    pub fn read(
         &self,
         outputs: &[Vec<u8>],
         policy: &Policy,
         key: Option<&WitnessKey>,
-        keep: Keep,
-    ) -> Result<(Report, Option<Recording>), Error> {
+        record: bool,
+    ) -> Result<Audited> {
         if let Some(id) = self.idle.iter().find(|id| policy.rules.names(**id)) {
             return Err(Error::usage(format!(
                 "the policy names `{id}`, which the snippet did not run"
@@ -90,21 +89,18 @@ impl Ticket {
             .ticket
             .ingest(outputs, policy.rules.demands(), key)
             .map_err(|error| Error::of(error, &runner))?;
-        let (facts, today) = (keep.of(&findings)?, sandaudit_audit::today());
-        let (subject, found) = judge::split(findings, "snippet".into());
-        let report = judge::judge(subject, found, policy, today);
-        let has_policy =
-            self.policy.is_some() || policy.rules.name() != Policy::default().rules.name();
-        let recording = facts
-            .map(|facts| Recording::new(facts, &report, policy, has_policy, Vec::new(), today));
-        Ok((report, recording.transpose()?))
+        let mut settings = Settings { policy: policy.clone(), ..Settings::new() };
+        if self.policy.is_some() || policy.rules.name() != Policy::default().rules.name() {
+            settings.options.policy = Some(policy.rules.name().into());
+        }
+        settings.conclude(findings, "snippet", record)
     }
 
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a ticket is plain data") + "\n"
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         saved::parse(bytes, "ticket", FORMAT).map_err(Error::usage)
     }
 }

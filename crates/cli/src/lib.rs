@@ -44,13 +44,13 @@ mod run;
 mod saved;
 
 pub use audit::Audit;
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use harden::Hardening;
 pub use hosted::Ticket;
 pub use notice::Notice;
 pub use policy::Policy;
-pub use recording::Recording;
+pub use recording::{Audited, Recording};
 pub use sandaudit_audit::{
     Language, PublicEndpoints, Snippet, Target, TargetKind, Terms, WitnessKey,
 };

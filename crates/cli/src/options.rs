@@ -1,6 +1,6 @@
 //! An audit's options, as the command line gives them. The library's builder sets the same ones.
 //!
-//! They also travel to the far side of `ssh`, which must not ignore one that it does not know.
+//! They also travel to the remote sandaudit over `ssh`, which must not ignore one that it does not know.
 
 use std::{net::SocketAddr, num::NonZeroUsize, time::Duration};
 
@@ -10,7 +10,7 @@ use sandaudit_model::{Budget, CheckId, Pattern};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use crate::Error;
+use crate::{Error, Result};
 
 const DEFAULT_TIMEOUT: u32 = 120;
 /// The most that Kubernetes supports in one cluster.
@@ -125,7 +125,7 @@ pub struct Calls {
 
 impl Calls {
     /// Refuses these flags where no target would use them.
-    pub fn check_for(&self, targets: &[TargetKind]) -> Result<(), Error> {
+    pub fn check_for(&self, targets: &[TargetKind]) -> Result<()> {
         let may_run_code = |kind: &TargetKind| matches!(kind, TargetKind::Runner | TargetKind::Ssh);
         if self.is_given() && !targets.iter().any(may_run_code) {
             return Err(Error::usage("--lang, --max-bytes and --max-output are for `runner`"));

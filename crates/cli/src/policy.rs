@@ -4,11 +4,11 @@ use std::{fs::File, io::Read};
 
 use jiff::civil::Date;
 use sandaudit_model::{secrets::HIDDEN, text};
-use sandaudit_policy::{LARGEST_FILE, Preset};
+use sandaudit_policy::{LARGEST_FILE, Policy as Rules, Preset};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// What a sandbox is meant to be. The default is the preset `offline`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ use crate::Error;
 pub struct Policy {
     source: Source,
     #[doc(hidden)]
-    pub rules: sandaudit_policy::Policy,
+    pub rules: Rules,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,39 +35,29 @@ enum Source {
 
 impl Policy {
     pub fn preset(preset: Preset) -> Self {
-        Self {
-            source: Source::Preset(preset.to_string()),
-            rules: sandaudit_policy::Policy::preset(preset),
-        }
+        Self { source: Source::Preset(preset.to_string()), rules: Rules::preset(preset) }
     }
 
     /// Parses the contents of a policy file. `name` is for messages and for the report.
-    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
         Source::File { name: name.into(), bytes: bytes.into() }.try_into()
     }
 
     /// Takes a name as `--policy` does: a preset's, or else a file's.
-    pub fn find(name: &str) -> Result<Self, Error> {
+    pub fn find(name: &str) -> Result<Self> {
         Self::find_with(name, || {
-            let mut bytes = Vec::new();
-            match File::open(name)
-                .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            {
-                Ok(length) if length as u64 <= LARGEST_FILE => Ok(bytes),
-                Ok(_) => Err(Error::usage(format!(
-                    "{name} is larger than the limit of {} MiB",
-                    LARGEST_FILE >> 20
-                ))),
-                Err(error) => Err(Error::usage(format!("could not read {name}: {error}"))),
-            }
+            let (mut bytes, limit) = (Vec::new(), LARGEST_FILE >> 20);
+            let read = |file: File| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+            Err(Error::usage(match File::open(name).and_then(read) {
+                Ok(length) if length as u64 <= LARGEST_FILE => return Ok(bytes),
+                Ok(_) => format!("{name} is larger than the limit of {limit} MiB"),
+                Err(error) => format!("could not read {name}: {error}"),
+            }))
         })
     }
 
     #[doc(hidden)]
-    pub fn find_with(
-        name: &str,
-        read: impl FnOnce() -> Result<Vec<u8>, Error>,
-    ) -> Result<Self, Error> {
+    pub fn find_with(name: &str, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<Self> {
         if let Ok(preset) = name.parse() {
             return Ok(Self::preset(preset));
         }
@@ -90,7 +80,7 @@ impl Policy {
     }
 
     /// The same policy without its comments, and without what a report would hide of its lists.
-    pub(crate) fn redacted(&self) -> Result<Self, Error> {
+    pub(crate) fn redacted(&self) -> Result<Self> {
         let Source::File { name, bytes } = &self.source else { return Ok(self.clone()) };
         let table = text::decode(bytes).ok().and_then(|text| text.parse::<toml::Table>().ok());
         let unfit = || Error::could_not_run(format!("could not copy {name} into the recording"));
@@ -123,14 +113,12 @@ impl Default for Policy {
 impl TryFrom<Source> for Policy {
     type Error = Error;
 
-    fn try_from(source: Source) -> Result<Self, Error> {
+    fn try_from(source: Source) -> Result<Self> {
         let rules = match &source {
             Source::Preset(name) => return name.parse().map(Self::preset).map_err(Error::usage),
-            Source::File { name, bytes } => sandaudit_policy::Policy::from_bytes(name, bytes),
+            Source::File { name, bytes } => Rules::from_bytes(name, bytes),
             // A file of comments alone means the default preset.
-            Source::Text { name, toml } => {
-                sandaudit_policy::Policy::from_bytes(name, format!("{toml}\n#").as_bytes())
-            }
+            Source::Text { name, toml } => Rules::from_bytes(name, format!("{toml}\n#").as_bytes()),
         };
         Ok(Self { rules: rules.map_err(Error::usage)?, source })
     }

@@ -19,7 +19,7 @@ pub struct Request {
 }
 
 /// All that an audit is asked to do, apart from its target.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
     #[serde(rename = "arguments")]
     pub options: Options,

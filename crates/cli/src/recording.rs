@@ -7,7 +7,12 @@ use sandaudit_model::CheckId;
 use sandaudit_report::{Report, Subject};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Policy, judge::judge, saved};
+use crate::{
+    Error, Policy, Result,
+    audit::Settings,
+    judge::{judge, split},
+    saved,
+};
 
 const FORMAT: u64 = 1;
 
@@ -27,22 +32,24 @@ pub struct Recording {
     audit: Facts,
 }
 
-/// What a caller wants of an audit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keep {
-    Report,
-    Recording,
-}
+/// A report, with what it was made from if that was asked for.
+#[doc(hidden)]
+pub type Audited = (Report, Option<Recording>);
 
-impl Keep {
-    pub fn of(self, findings: &Findings) -> Result<Option<Facts>, Error> {
+impl Settings {
+    /// Judges findings. `kind` is what the report calls the target.
+    pub fn conclude(&self, findings: Findings, kind: &str, record: bool) -> Result<Audited> {
         let unsafe_to_keep = || {
             Error::could_not_run("nothing was recorded, since the value of a secret is also an address or a keyword that a recording needs")
                 .with_hint("audit without --record, or without that variable")
         };
-        (self == Self::Recording)
-            .then(|| findings.recording().ok_or_else(unsafe_to_keep))
-            .transpose()
+        let facts = record.then(|| findings.recording().ok_or_else(unsafe_to_keep)).transpose()?;
+        let (mut subject, mut found) = split(findings, kind.into());
+        subject.tested_limits = self.options.test_limits;
+        found.notes.extend(self.warnings.clone());
+        let report = judge(subject, found, &self.policy, self.today);
+        let recording = facts.map(|facts| Recording::new(facts, &report, self, &self.warnings));
+        Ok((report, recording.transpose()?))
     }
 }
 
@@ -51,22 +58,15 @@ impl Recording {
     pub const MAX_BYTES: u64 = 64 << 20;
 
     /// `report` was made from `audit` before that was redacted.
-    pub(crate) fn new(
-        audit: Facts,
-        report: &Report,
-        policy: &Policy,
-        has_policy: bool,
-        warnings: Vec<String>,
-        today: Date,
-    ) -> Result<Self, Error> {
+    fn new(audit: Facts, report: &Report, by: &Settings, warnings: &[String]) -> Result<Self> {
         let recording = Self {
             sandaudit_recording: FORMAT,
             version: report.version.clone(),
             time: report.time,
             target: report.target.clone(),
-            policy: has_policy.then(|| policy.redacted()).transpose()?,
-            warnings,
-            audit: Facts { date: today, ..audit },
+            policy: by.options.policy.is_some().then(|| by.policy.redacted()).transpose()?,
+            warnings: warnings.to_vec(),
+            audit: Facts { date: by.today, ..audit },
         };
         // Two paths that differ only in their secrets would read as one.
         let answers = |report: &Report| {
@@ -82,14 +82,8 @@ impl Recording {
     }
 
     /// Another machine's recording, with this side's report and policy.
-    pub(crate) fn adopted(
-        self,
-        report: &Report,
-        policy: &Policy,
-        has_policy: bool,
-        today: Date,
-    ) -> Result<Self, Error> {
-        Self::new(self.audit, report, policy, has_policy, self.warnings, today)
+    pub(crate) fn adopted(self, report: &Report, settings: &Settings) -> Result<Self> {
+        Self::new(self.audit, report, settings, &self.warnings)
     }
 
     /// Makes the report again, by the recorded policy. It has the time of the audit.
@@ -99,7 +93,7 @@ impl Recording {
 
     /// The same by another policy, whose paths, endpoints and variables must be the recorded ones:
     /// no others were tried.
-    pub fn replay_with(&self, policy: &Policy) -> Result<Report, Error> {
+    pub fn replay_with(&self, policy: &Policy) -> Result<Report> {
         let recorded = self.policy.clone().unwrap_or_default().rules.shown_demands();
         let wanted = policy.rules.shown_demands();
         let again = "audit again with that policy";
@@ -136,7 +130,7 @@ impl Recording {
         serde_json::to_string_pretty(self).expect("a recording's paths are UTF-8") + "\n"
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let hint = "a recording is the file that `sandaudit audit --record FILE` writes; for a report, use `sandaudit report`";
         match saved::parse::<Self>(bytes, "recording", FORMAT) {
             Ok(recording) if recording.audit.checks.is_empty() => {

@@ -7,30 +7,31 @@ use sandaudit_report::Report;
 use sandaudit_witness::fresh_token;
 
 use crate::{
-    Error, Notice, Recording,
+    Error, Notice, Recording, Result,
     audit::Settings,
     protocol::{Answer, Order, Request, SUBCOMMAND},
-    recording::Keep,
+    recording::Audited,
 };
 
 impl Settings {
-    /// `far` is that of the `ssh` target `login`.
+    /// `remote` is that of the `ssh` target `login`.
     pub fn audit_remotely(
         &self,
         login: &Target,
-        far: &FarTarget,
+        remote: &FarTarget,
         notify: &dyn Fn(Notice),
-        keep: Keep,
-    ) -> Result<(Report, Option<Recording>), Error> {
+        record: bool,
+    ) -> Result<Audited> {
         // Any other program would be run there with arguments that mean nothing to it.
-        if far.uploads_this_program() && !self.is_command {
+        if remote.uploads_this_program() && !self.is_command {
             return Err(Error::usage(
                 "a target after the host needs the `sandaudit` command on that machine",
             )
             .with_hint("add `--upload FILE` or `--program PATH` to the arguments of `ssh`"));
         }
         let (policy, checks) = (&self.policy.rules, self.checks()?);
-        let (kind, arguments) = (far.target.kind().to_string(), far.target.arguments().to_vec());
+        let (kind, arguments) =
+            (remote.target.kind().to_string(), remote.target.arguments().to_vec());
         let redactor = sandaudit_audit::redactor(&arguments).quoting(&arguments);
         let clean = |text: &str| -> String {
             // The other side has redacted what its launchers said.
@@ -38,7 +39,7 @@ impl Settings {
             shown.chars().filter(|it| *it == '\n' || !it.is_control()).take(4000).collect()
         };
         let relay = Relay {
-            far,
+            far: remote,
             run: &fresh_token(),
             arguments: &[SUBCOMMAND],
             redactor: &redactor,
@@ -48,8 +49,8 @@ impl Settings {
         };
         let order =
             Order { options: self.options.clone(), policy: self.policy.clone(), today: self.today };
-        let (debug, record) = (command_log::is_enabled(), keep == Keep::Recording);
-        let request = Request { order, kind, arguments, debug, record };
+
+        let request = Request { order, kind, arguments, debug: command_log::is_enabled(), record };
         let request = serde_json::to_string(&request).expect("a request is plain data");
         let (mut json, mut recorded, mut failure) = (String::new(), String::new(), None);
         let mut hear = |line: &str| match serde_json::from_str(line) {
@@ -58,7 +59,7 @@ impl Settings {
             Ok(Answer::Notice(Notice::Trying(_))) => {}
             Ok(Answer::Notice(notice)) => notify(notice),
             Ok(Answer::Debug(line)) => {
-                command_log::write(&format!("on {}: {}", far.machine, clean(&line)))
+                command_log::write(&format!("on {}: {}", remote.machine, clean(&line)))
             }
             Ok(Answer::Report(line)) => json += &line,
             Ok(Answer::Recording(line)) => recorded += &line,
@@ -66,13 +67,13 @@ impl Settings {
             Err(_) => failure = Some(Error::could_not_run("an answer was cut or altered")),
         };
         relay.run(&request, &mut hear).map_err(|error| Error::of(error, login))?;
-        let relayed = |error: Error| error.reworded(clean).on_machine(&far.machine);
+        let relayed = |error: Error| error.reworded(clean).on_machine(&remote.machine);
         let theirs =
             failure.map_or_else(|| checked(&json, policy, &checks), Err).map_err(relayed)?;
 
         // What this side knows or can work out, it does not take from the other.
-        let (mut subject, mut innermost) = (theirs.target, far);
-        subject.through = vec![far.machine.clone()];
+        let (mut subject, mut innermost) = (theirs.target, remote);
+        subject.through = vec![remote.machine.clone()];
         while let Some(next) = innermost.target.far() {
             subject.through.push(next.machine.clone());
             innermost = next;
@@ -83,19 +84,18 @@ impl Settings {
         let mut report = Report::new(subject, policy.name(), theirs.notes, theirs.results);
         report.scenarios = theirs.scenarios;
         let report = report.with_fleet(theirs.fleet).with_demands(policy.shown_demands());
-        let adopt = |theirs: Recording| {
-            theirs.adopted(&report, &self.policy, self.options.policy.is_some(), self.today)
-        };
-        let recording = (!recorded.is_empty())
-            .then(|| Recording::from_bytes(recorded.as_bytes()).and_then(adopt));
-        let recording =
-            recording.transpose().map_err(|error| relayed(Error::could_not_run(error)))?;
-        Ok((report, recording))
+        if record && recorded.is_empty() {
+            return Err(Error::could_not_run("the other machine's sandaudit cannot record")
+                .with_hint("leave out --program, so that this one is uploaded"));
+        }
+        let adopt = || Recording::from_bytes(recorded.as_bytes())?.adopted(&report, self);
+        let recording = record.then(adopt).transpose();
+        Ok((report, recording.map_err(|error| relayed(Error::could_not_run(error)))?))
     }
 }
 
 /// A report that leaves out a check, or expects less of one, could pass where it should fail.
-fn checked(json: &str, policy: &Policy, checks: &[CheckId]) -> Result<Report, Error> {
+fn checked(json: &str, policy: &Policy, checks: &[CheckId]) -> Result<Report> {
     let report = Report::from_json(json).map_err(Error::could_not_run)?;
     // Such a fleet has no results, and cannot pass.
     if report.audited_no_node() && report.results.is_empty() {

@@ -1,11 +1,11 @@
 //! From a target and its options to a report.
 
-use sandaudit_audit::{PublicEndpoints, Target, TargetKind};
+use sandaudit_audit::{Audit as Runner, PublicEndpoints, Target, TargetKind};
 use sandaudit_launch::backend::Feature;
 use sandaudit_model::CheckId;
 use sandaudit_report::Report;
 
-use crate::{Audit, Error, Notice, Recording, audit::Settings, judge, recording::Keep};
+use crate::{Audit, Error, Notice, Recording, Result, audit::Settings, recording::Audited};
 
 static PROBE: &[u8] = include!(concat!(env!("OUT_DIR"), "/probe.rs"));
 /// Probes for machines of other architectures. Each is known by its own header.
@@ -14,29 +14,25 @@ static UNPACKERS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/unpackers.rs"))
 
 impl Audit<'_> {
     /// Runs the checks in the sandbox, and holds the results against the policy.
-    pub fn run(&self) -> Result<Report, Error> {
-        self.audit(Keep::Report).map(|(report, _)| report)
+    pub fn run(&self) -> Result<Report> {
+        self.audit(false).map(|(report, _)| report)
     }
 
     /// The same, and also returns what the report was made from.
-    pub fn record(&self) -> Result<(Report, Recording), Error> {
-        let (report, recording) = self.audit(Keep::Recording)?;
-        let too_old = || {
-            Error::could_not_run("the other machine's sandaudit cannot record")
-                .with_hint("leave out --program, so that this one is uploaded")
-        };
-        Ok((report, recording.ok_or_else(too_old)?))
+    pub fn record(&self) -> Result<(Report, Recording)> {
+        self.audit(true).map(|(report, recording)| (report, recording.expect("it was asked for")))
     }
 
-    fn audit(&self, keep: Keep) -> Result<(Report, Option<Recording>), Error> {
+    #[doc(hidden)]
+    pub fn audit(&self, record: bool) -> Result<Audited> {
         let Self { target, settings, notify } = self;
         let fleet = &settings.options.fleet;
         match target.far() {
-            _ if keep == Keep::Recording && !fleet.is_unused() => {
+            _ if record && !fleet.is_unused() => {
                 Err(Error::usage("--record is for one sandbox").with_hint("to record one node's pod, pass --node NAME in place of --all-nodes or --node-selector"))
             }
-            Some(far) => settings.audit_remotely(target, far, notify, keep),
-            None if fleet.is_unused() => settings.audit_one(target, notify, keep),
+            Some(remote) => settings.audit_remotely(target, remote, notify, record),
+            None if fleet.is_unused() => settings.audit_one(target, notify, record),
             None => settings.audit_fleet(target, notify).map(|report| (report, None)),
         }
         .map_err(|error| self.redact(error))
@@ -49,8 +45,8 @@ impl Settings {
         &self,
         target: &Target,
         notify: &dyn Fn(Notice),
-        keep: Keep,
-    ) -> Result<(Report, Option<Recording>), Error> {
+        record: bool,
+    ) -> Result<Audited> {
         let audit = self.planned(target, notify)?;
         let warnings =
             Vec::from_iter(self.warnings.iter().cloned().chain(self.idle_flags(&audit.checks)));
@@ -59,25 +55,12 @@ impl Settings {
         let announced = audit.checks.iter().filter(|id| id.runs_in_probe() || id.is_lifecycle());
         notify(Notice::Planned(announced.count()));
         let findings = audit.run().map_err(|error| Error::of(error, target))?;
-        let facts = keep.of(&findings)?;
-        let (mut subject, mut found) = judge::split(findings, target.kind().to_string());
-        subject.tested_limits = self.options.test_limits;
-        found.notes.extend(warnings.clone());
-        let report = judge::judge(subject, found, &self.policy, self.today);
-        let has_policy = self.options.policy.is_some();
-        let recording = facts.map(|facts| {
-            Recording::new(facts, &report, &self.policy, has_policy, warnings, self.today)
-        });
-        Ok((report, recording.transpose()?))
+        Self { warnings, ..self.clone() }.conclude(findings, &target.kind().to_string(), record)
     }
 
     /// An audit that has every program of this build, and takes no option but the timeout.
-    pub fn bare<'a>(
-        &self,
-        target: Target,
-        notify: &'a dyn Fn(Notice),
-    ) -> sandaudit_audit::Audit<'a> {
-        let mut audit = sandaudit_audit::Audit::new(target, PROBE);
+    pub fn bare<'a>(&self, target: Target, notify: &'a dyn Fn(Notice)) -> Runner<'a> {
+        let mut audit = Runner::new(target, PROBE);
         (audit.other_probes, audit.unpackers) = (OTHER_PROBES, UNPACKERS);
         (audit.timeout, audit.cancel) = (self.options.timeout(), self.cancel.clone());
         audit.on_event = Box::new(move |event| Notice::of(event).into_iter().for_each(notify));
@@ -85,11 +68,7 @@ impl Settings {
     }
 
     /// Applies every option, and refuses one that the target cannot take.
-    pub fn planned<'a>(
-        &self,
-        target: &Target,
-        notify: &'a dyn Fn(Notice),
-    ) -> Result<sandaudit_audit::Audit<'a>, Error> {
+    pub fn planned<'a>(&self, target: &Target, notify: &'a dyn Fn(Notice)) -> Result<Runner<'a>> {
         let (options, kind) = (&self.options, target.kind());
         let what = match kind {
             TargetKind::K8s if target.is_disposable() => "a new pod".into(),
@@ -97,26 +76,19 @@ impl Settings {
             TargetKind::Runner => "`runner` or a snippet".into(),
             _ => format!("`{kind}`"),
         };
-        let refusals = [
-            (
-                options.test_limits && !target.supports(Feature::LimitTests),
-                format!("--test-limits can kill a sandbox, so it is not for {what}"),
-            ),
-            (
-                options.lifecycle && !target.supports(Feature::Lifecycle),
-                format!("--lifecycle holds a launch and cuts one short, so it is not for {what}"),
-            ),
-            (
-                !options.fleet.is_unused() && kind != TargetKind::K8s,
-                "--all-nodes and --node-selector are for `k8s`".into(),
-            ),
-            (
-                options.witness.is_some() && options.internet.is_some(),
-                "give --witness or --internet, not both".into(),
-            ),
-        ];
-        if let Some((_, why)) = refusals.into_iter().find(|(applies, _)| *applies) {
-            return Err(Error::usage(why));
+        let refuse = |why: &str| Err(Error::usage(why));
+        if options.test_limits && !target.supports(Feature::LimitTests) {
+            return refuse(&format!("--test-limits can kill a sandbox, so it is not for {what}"));
+        }
+        if options.lifecycle && !target.supports(Feature::Lifecycle) {
+            let why = "--lifecycle holds a launch and cuts one short";
+            return refuse(&format!("{why}, so it is not for {what}"));
+        }
+        if !options.fleet.is_unused() && kind != TargetKind::K8s {
+            return refuse("--all-nodes and --node-selector are for `k8s`");
+        }
+        if options.witness.is_some() && options.internet.is_some() {
+            return refuse("give --witness or --internet, not both");
         }
         let mut target = target.clone();
         if let Some(terms) = options.calls.terms() {
@@ -138,7 +110,7 @@ impl Settings {
     }
 
     /// The selected checks that have something to do. A policy must not name one that has not.
-    pub fn checks(&self) -> Result<Vec<CheckId>, Error> {
+    pub fn checks(&self) -> Result<Vec<CheckId>> {
         let (options, policy) = (&self.options, &self.policy.rules);
         let is_asked_for = |id: &CheckId| match id {
             CheckId::CloudMetadata => options.cloud_metadata.is_some(),
@@ -147,18 +119,15 @@ impl Settings {
         };
         let (checks, idle): (Vec<_>, Vec<_>) =
             options.selection.ids().into_iter().partition(is_asked_for);
-        match idle.iter().find(|id| checks.is_empty() || policy.names(**id)) {
-            Some(id @ CheckId::CloudMetadata) => {
-                Err(Error::usage(format!("`{id}` runs only with --cloud-metadata")))
-            }
-            Some(id) if id.is_lifecycle() => {
-                Err(Error::usage(format!("`{id}` runs only with --lifecycle")))
-            }
-            Some(id) => Err(Error::usage(format!(
-                "`{id}` runs only when the policy lists something for it"
-            ))),
-            None => Ok(checks),
-        }
+        let Some(id) = idle.iter().find(|id| checks.is_empty() || policy.names(**id)) else {
+            return Ok(checks);
+        };
+        let condition = match id {
+            CheckId::CloudMetadata => "with --cloud-metadata",
+            _ if id.is_lifecycle() => "with --lifecycle",
+            _ => "when the policy lists something for it",
+        };
+        Err(Error::usage(format!("`{id}` runs only {condition}")))
     }
 
     /// A warning for each flag that asks for checks which are not selected.
@@ -175,9 +144,6 @@ impl Settings {
 }
 
 pub(crate) fn announcement(list: &PublicEndpoints) -> Notice {
-    let names: Vec<String> = list.iter().map(ToString::to_string).collect();
-    Notice::Testing(format!(
-        "the internet, from the sandbox and from the host, at {}",
-        names.join(", ")
-    ))
+    let names = Vec::from_iter(list.iter().map(ToString::to_string)).join(", ");
+    Notice::Testing(format!("the internet, from the sandbox and from the host, at {names}"))
 }

@@ -1,4 +1,4 @@
-//! Which processors a program is for.
+//! Which CPUs a program is for.
 
 /// The programs that a sandbox can be given. Each is known by its own header, and the first probe's
 /// architecture is preferred.

@@ -10,7 +10,7 @@ pub enum Error {
     /// The target's arguments make no sense.
     #[error("{0}")]
     Usage(String),
-    #[error("could not put the probe in a temporary folder that allows programs to run: {0}")]
+    #[error("could not put the probe in a temporary directory that allows programs to run: {0}")]
     Stage(io::Error),
     #[error("`{0}` was not found on PATH")]
     MissingProgram(String),
@@ -62,7 +62,7 @@ pub enum Error {
     Hosted(#[from] crate::HostedFault),
     #[error("{fault}{}", said(.output))]
     Runner { fault: crate::HostedFault, output: String },
-    #[error("{cause}\nThe temporary folder {folder} may be left in the sandbox.")]
+    #[error("{cause}\nThe temporary directory {folder} may be left in the sandbox.")]
     Abandoned { cause: Box<Error>, folder: String },
     #[error("{message}")]
     Cluster { fault: crate::ClusterFault, message: String },

@@ -1,4 +1,4 @@
-//! The probe's file on the host, in a private temporary folder.
+//! The probe's file on the host, in a private temporary directory.
 
 use std::{
     fs::{self, File, Permissions},
@@ -19,7 +19,7 @@ const RANDOM: usize = 12;
 
 /// Removed when dropped.
 pub struct Stage {
-    folder: TempDir,
+    dir: TempDir,
     pub(crate) journal: Journal,
     other_probes: Vec<Vec<u8>>,
     is_kept: AtomicBool,
@@ -62,7 +62,7 @@ impl Stage {
 
     fn within(base: &Path, probe: &[u8]) -> io::Result<Self> {
         let base = base.canonicalize()?;
-        // An engine's `--mount` cannot spell these characters.
+        // An engine's `--mount` cannot express these characters.
         let is_plain = base.to_str().is_some_and(|path| !path.contains([',', '"', '\n']));
         let unfit = |why| Err(io::Error::other(format!("{} {why}", base.display())));
         if !is_plain {
@@ -71,10 +71,10 @@ impl Stage {
         if sandaudit_sys::fs::volume(&base).is_ok_and(|volume| volume.no_exec) {
             return unfit("is mounted noexec");
         }
-        let folder = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM).tempdir_in(base)?;
+        let dir = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM).tempdir_in(base)?;
         let stage = Self {
-            journal: Journal::open(folder.path())?,
-            folder,
+            journal: Journal::open(dir.path())?,
+            dir,
             other_probes: Vec::new(),
             is_kept: false.into(),
         };
@@ -86,7 +86,7 @@ impl Stage {
     }
 
     pub fn folder(&self) -> &Path {
-        self.folder.path()
+        self.dir.path()
     }
 
     pub fn probe(&self) -> PathBuf {
@@ -114,7 +114,7 @@ impl Stage {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        self.folder.disable_cleanup(*self.is_kept.get_mut());
+        self.dir.disable_cleanup(*self.is_kept.get_mut());
     }
 }
 
@@ -123,8 +123,8 @@ fn spare_bases() -> impl Iterator<Item = PathBuf> {
     own.into_iter().chain(["/var/tmp".into(), "/dev/shm".into()])
 }
 
-/// Whatever is named like a stage's folder, whoever made it.
-pub(crate) fn all_folders() -> impl Iterator<Item = PathBuf> {
+/// Whatever is named like a stage's directory, whoever made it.
+pub(crate) fn all_dirs() -> impl Iterator<Item = PathBuf> {
     let bases = spare_bases().chain([std::env::temp_dir()]);
     let entries = bases.filter_map(|base| fs::read_dir(base).ok()).flatten().flatten();
     let is_stage = |name: &str| name.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == RANDOM);

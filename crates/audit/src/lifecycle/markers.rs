@@ -27,7 +27,7 @@ const LAST_LAUNCH: Duration = Duration::from_secs(20);
 pub(super) struct Markers<'a> {
     pub marker: Marker,
     journal: MarkerJournal<'a>,
-    folders: RefCell<BTreeSet<PathBuf>>,
+    dirs: RefCell<BTreeSet<PathBuf>>,
     /// The view of the launch that leaves them, once its probe has started.
     origin: RefCell<Option<Outside>>,
     /// Some launch may have left one without saying so, or not got to removing one.
@@ -41,21 +41,21 @@ impl<'a> Markers<'a> {
         Self {
             journal: MarkerJournal::begin(stage, target, series.outside, &marker.name),
             marker,
-            folders: RefCell::default(),
+            dirs: RefCell::default(),
             origin: RefCell::default(),
             is_unsettled: Cell::new(true),
         }
     }
 
     pub fn follow(&self, record: &Record, outside: &Outside) -> Cue {
-        let mut folders = self.folders.borrow_mut();
+        let mut dirs = self.dirs.borrow_mut();
         match record {
-            Record::Lifecycle(Sign::Marking(folder)) if folders.len() < MAX_DIRECTORIES => {
+            Record::Lifecycle(Sign::Marking(dir)) if dirs.len() < MAX_DIRECTORIES => {
                 self.origin.borrow_mut().get_or_insert_with(|| outside.clone());
-                self.journal.add(folder, outside);
-                folders.insert(folder.clone());
+                self.journal.add(dir, outside);
+                dirs.insert(dir.clone());
             }
-            Record::Lifecycle(Sign::Unmarked(folder)) => drop(folders.remove(folder)),
+            Record::Lifecycle(Sign::Unmarked(dir)) => drop(dirs.remove(dir)),
             _ => {}
         }
         Cue::GoOn
@@ -71,12 +71,12 @@ impl<'a> Markers<'a> {
     }
 
     pub fn trail(&self) -> Trail {
-        let folders = self.folders.borrow().iter().cloned().collect();
-        Trail { name: self.marker.name.clone(), folders }
+        let dirs = self.dirs.borrow().iter().cloned().collect();
+        Trail { name: self.marker.name.clone(), folders: dirs }
     }
 
     pub fn are_gone(&self) -> bool {
-        self.folders.borrow().is_empty()
+        self.dirs.borrow().is_empty()
     }
 
     /// Every launch ran to its end, so one more would remove nothing.
@@ -100,18 +100,16 @@ impl<'a> Markers<'a> {
             let _ = series.play_by(&launch, &plan, watcher);
         }
         let Some(origin) = self.origin.take() else { return };
-        let (name, mut folders) = (marker_file(&self.marker.name), self.folders.take());
+        let (name, mut dirs) = (marker_file(&self.marker.name), self.dirs.take());
         let has_time = time_to_remove();
-        folders.retain(|folder| {
-            !(has_time() && series.launch.remove_file(&folder.join(&name), &origin))
-        });
-        if folders.is_empty() {
+        dirs.retain(|dir| !(has_time() && series.launch.remove_file(&dir.join(&name), &origin)));
+        if dirs.is_empty() {
             return;
         }
-        let shown = |folder: &PathBuf| folder.to_string_lossy().escape_debug().to_string();
-        let folders = folders.iter().map(shown).collect::<Vec<_>>().join(", ");
+        let shown = |dir: &PathBuf| dir.to_string_lossy().escape_debug().to_string();
+        let dirs = dirs.iter().map(shown).collect::<Vec<_>>().join(", ");
         let text = format!(
-            "If the sandbox's files are kept, the marker {name} may remain in {folders}. It is \
+            "If the sandbox's files are kept, the marker {name} may remain in {dirs}. It is \
              safe to delete."
         );
         if series.audit.cancel.load(Ordering::Relaxed) {
@@ -135,10 +133,10 @@ pub(super) fn remove_stale(series: &Series, stale: Vec<StaleMarker>) {
             is_gone &= sought.is_ok();
         }
         if !is_gone {
-            let shown = |folder: &PathBuf| folder.to_string_lossy().escape_debug().to_string();
-            let folders = Vec::from_iter(marker.trail.folders.iter().map(shown)).join(", ");
+            let shown = |dir: &PathBuf| dir.to_string_lossy().escape_debug().to_string();
+            let dirs = Vec::from_iter(marker.trail.folders.iter().map(shown)).join(", ");
             (series.audit.on_event)(Event::Trace(&format!(
-                "A killed audit may have left the marker {} in its sandbox ({folders}). It is safe to delete.",
+                "A killed audit may have left the marker {} in its sandbox ({dirs}). It is safe to delete.",
                 marker_file(&marker.trail.name)
             )));
         }

@@ -40,7 +40,7 @@ pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
 
 impl Ssh {
     pub fn log_in(&self, executor: Executor, probes: &[&[u8]], run: &Token) -> Result<Machine> {
-        if self.arguments.far.is_some() {
+        if self.arguments.remote.is_some() {
             return Err(Error::Usage(
                 "a target after the host is audited through a `Relay`".into(),
             ));
@@ -109,6 +109,6 @@ impl Backend for Ssh {
 impl Target {
     /// The target that the arguments of `ssh` name after the host.
     pub fn far(&self) -> Option<&FarTarget> {
-        self.backend_as::<Ssh>()?.arguments.far.as_ref()
+        self.backend_as::<Ssh>()?.arguments.remote.as_ref()
     }
 }

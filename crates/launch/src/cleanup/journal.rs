@@ -32,12 +32,12 @@ pub(crate) enum Object {
 pub(super) type Entry = (Object, Engine, String);
 
 impl Journal {
-    pub fn open(folder: &Path) -> io::Result<Self> {
-        let lock = File::open(folder)?;
+    pub fn open(dir: &Path) -> io::Result<Self> {
+        let lock = File::open(dir)?;
         // Where there are no locks, no other audit can take this one's either.
         let _ = lock.lock();
         let file =
-            File::options().append(true).create_new(true).mode(0o600).open(folder.join(NAME))?;
+            File::options().append(true).create_new(true).mode(0o600).open(dir.join(NAME))?;
         Ok(Self { file, _lock: lock })
     }
 

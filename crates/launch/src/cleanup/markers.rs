@@ -20,7 +20,7 @@ use crate::{MountKind, Outside, Stage, Target, backend, process::executor::Execu
 
 /// An audit has at most two markers open, and a plan has room for this many directories.
 const MAX_MARKERS: usize = 2;
-const MAX_FOLDERS: usize = 128;
+const MAX_DIRECTORIES: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -61,14 +61,14 @@ impl<'a> MarkerJournal<'a> {
         let mounts = outside.engine.iter().flat_map(|engine| &engine.mounts);
         let shared = mounts.filter(|it| it.kind == MountKind::Shared).map(|it| (&it.source).into());
         let likely = shared.chain(topology.named_paths).chain(env::current_dir());
-        likely.filter(|_| is_here).for_each(|folder| journal.enter(Event::OnHost(folder)));
+        likely.filter(|_| is_here).for_each(|dir| journal.enter(Event::OnHost(dir)));
         journal
     }
 
-    pub fn add(&self, folder: &Path, outside: &Outside) {
-        self.enter(Event::Inside(folder.to_owned()));
-        if let Some(folder) = on_host(folder, outside).filter(|_| self.is_here) {
-            self.enter(Event::OnHost(folder));
+    pub fn add(&self, dir: &Path, outside: &Outside) {
+        self.enter(Event::Inside(dir.to_owned()));
+        if let Some(dir) = on_host(dir, outside).filter(|_| self.is_here) {
+            self.enter(Event::OnHost(dir));
         }
     }
 
@@ -111,21 +111,19 @@ pub(super) fn remove(entries: &[Entry], executor: Executor) -> Vec<StaleMarker> 
     let open = open.filter(|it| !events(it.0.clone()).any(|event| matches!(event, Event::Ended)));
     let mut stale = Vec::new();
     for (marker, target, mut is_gone) in open.take(MAX_MARKERS) {
-        let mut folders = Vec::new();
+        let mut dirs = Vec::new();
         for event in events(marker.clone()) {
             match event {
-                Event::Inside(folder) if folders.len() < MAX_FOLDERS => {
-                    folders.push(folder.clone())
-                }
-                Event::OnHost(folder) => {
+                Event::Inside(dir) if dirs.len() < MAX_DIRECTORIES => dirs.push(dir.clone()),
+                Event::OnHost(dir) => {
                     // A directory on a hung mount is given up in time.
-                    is_gone &= executor.canonicalize(folder).is_ok()
-                        && unlink(&folder.join(marker_file(marker)));
+                    is_gone &= executor.canonicalize(dir).is_ok()
+                        && unlink(&dir.join(marker_file(marker)));
                 }
                 _ => {}
             }
         }
-        let trail = Trail { name: marker.clone(), folders };
+        let trail = Trail { name: marker.clone(), folders: dirs };
         stale.extend((!is_gone).then_some(StaleMarker { trail, target }));
     }
     stale

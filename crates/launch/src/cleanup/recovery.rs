@@ -45,7 +45,7 @@ pub fn clear_up_within(
 ) -> Vec<StaleMarker> {
     let mut stale = Vec::new();
     let (dead, living): (Vec<_>, Vec<_>) =
-        stage::all_folders().filter_map(Found::at).partition(|it| it.is_abandoned);
+        stage::all_dirs().filter_map(Found::at).partition(|it| it.is_abandoned);
     let executor = Executor::new(redactor, timeout.min(CLEAN_UP), cancel);
     let is_in_use = |name: &str| living.iter().flat_map(|it| &it.entries).any(|it| it.2 == name);
     for mut found in dead {
@@ -57,7 +57,7 @@ pub fn clear_up_within(
         // Only now, as a container that still ran could leave more.
         stale.extend(markers::remove(&found.markers, executor));
         match staying {
-            // The folder stays too, for a later audit to try again.
+            // The directory stays too, for a later audit to try again.
             Some((object, _, name)) => on_leftover(&format!(
                 "the {object} {name} of the killed audit in {}",
                 found.path.display()
@@ -68,11 +68,11 @@ pub fn clear_up_within(
     stale
 }
 
-/// A folder of this user's with a journal. Audited code that shares it could have written anything there.
+/// A directory of this user's with a journal. Audited code that shares it could have written anything there.
 struct Found {
     path: PathBuf,
     /// Locked, if it is abandoned.
-    folder: File,
+    dir: File,
     is_abandoned: bool,
     entries: Vec<Entry>,
     markers: Vec<markers::Entry>,
@@ -85,18 +85,18 @@ impl Found {
             let file = File::from(openat(within, name, flags, Mode::empty()).ok()?);
             Some(file).filter(|it| it.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()))
         };
-        let folder = open(CWD, &path, OFlag::O_DIRECTORY)?;
+        let dir = open(CWD, &path, OFlag::O_DIRECTORY)?;
         // The journal is made after the lock is taken, so an audit that is just starting has none.
-        metadata_at(folder.as_fd(), NAME.as_ref()).ok().filter(|it| it.kind == Kind::File)?;
-        let (is_abandoned, mut text) = (folder.try_lock().is_ok(), String::new());
-        open(folder.as_fd(), NAME.as_ref(), OFlag::empty())?
+        metadata_at(dir.as_fd(), NAME.as_ref()).ok().filter(|it| it.kind == Kind::File)?;
+        let (is_abandoned, mut text) = (dir.try_lock().is_ok(), String::new());
+        open(dir.as_fd(), NAME.as_ref(), OFlag::empty())?
             .take(MAX_JOURNAL)
             .read_to_string(&mut text)
             .ok()?;
         let entries = text.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
         let entries = entries.filter(|entry| is_an_audits(&entry.2)).collect();
         let markers = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        Some(Self { path, folder, is_abandoned, entries, markers })
+        Some(Self { path, dir, is_abandoned, entries, markers })
     }
 
     /// Only an audit's own names, and through the descriptor, as the path may lead elsewhere by now.
@@ -104,9 +104,9 @@ impl Found {
         let is_own = |name: &str| {
             OWN_FILES.contains(&name) || name.starts_with(".tmp") && name.ends_with(".yaml")
         };
-        let names = next_names(self.folder.as_fd()).ok().flatten().unwrap_or_default();
+        let names = next_names(self.dir.as_fd()).ok().flatten().unwrap_or_default();
         for name in names.iter().filter(|it| it.to_str().is_some_and(is_own)) {
-            let _ = unlink_at(self.folder.as_fd(), name);
+            let _ = unlink_at(self.dir.as_fd(), name);
         }
         let _ = fs::remove_dir(&self.path);
     }
@@ -132,10 +132,10 @@ mod tests {
 
     #[test]
     fn only_a_dead_audits_own_things_are_taken() {
-        let folder = tempfile::tempdir().unwrap();
-        let found = || Found::at(folder.path().to_owned());
+        let dir = tempfile::tempdir().unwrap();
+        let found = || Found::at(dir.path().to_owned());
         assert!(found().is_none());
-        let journal = Journal::open(folder.path()).unwrap();
+        let journal = Journal::open(dir.path()).unwrap();
         let own = format!("{}-0", Token::from_random([1; 12]).folder_name());
         for name in ["database", &own, &format!("--all {own}"), &format!("{own} database")] {
             journal.enter(Object::Container, Engine::Docker, name);
@@ -147,12 +147,12 @@ mod tests {
     }
 
     #[test]
-    fn neither_a_swapped_folder_nor_a_strangers_file_is_removed() {
+    fn neither_a_swapped_directory_nor_a_strangers_file_is_removed() {
         let base = tempfile::tempdir().unwrap();
         let [stage, moved, other] = ["stage", "moved", "other"].map(|it| base.path().join(it));
-        for folder in [&stage, &other] {
-            fs::create_dir(folder).unwrap();
-            ["probe", "notes"].iter().for_each(|name| fs::write(folder.join(name), "").unwrap());
+        for dir in [&stage, &other] {
+            fs::create_dir(dir).unwrap();
+            ["probe", "notes"].iter().for_each(|name| fs::write(dir.join(name), "").unwrap());
         }
         abandon(Journal::open(&stage).unwrap());
         let found = Found::at(stage.clone()).unwrap();

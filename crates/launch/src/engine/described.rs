@@ -14,7 +14,7 @@ pub(crate) struct Described {
     pub view: EngineView,
     /// The engine's word, such as `running`, `paused` or `exited`.
     pub status: String,
-    /// The host's folders that are mounted, each with its path inside.
+    /// The host's directories that are mounted, each with its path inside.
     pub binds: Vec<(PathBuf, PathBuf)>,
 }
 

@@ -1,4 +1,4 @@
-//! Shell scripts that run at the far end of a connection.
+//! Shell scripts that run at the remote end of a connection.
 
 /// The words that run a script. It is put on one line, which any login shell can quote, so each
 /// of its commands ends in a semicolon.

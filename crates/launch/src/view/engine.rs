@@ -51,7 +51,7 @@ pub struct EngineMount {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MountKind {
-    /// A folder or a named volume of the host's, which outlives the container.
+    /// A directory or a named volume of the host's, which outlives the container.
     Shared,
     /// Made for this container, and removed with it.
     Private,

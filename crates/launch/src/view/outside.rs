@@ -19,7 +19,7 @@ pub struct Outside {
     pub engine: Option<EngineView>,
     /// The addresses at which the host tried to reach the probe, if it got to try.
     pub visited: Option<Vec<IpAddr>>,
-    /// The host saw for itself that the listener outlasted that visit.
+    /// The host saw for itself that the listener outlasted that inbound connection.
     pub listener_outlasted_visit: bool,
     /// The machine that the sandbox is on, if the target may be on another.
     pub machine: Option<MachineView>,

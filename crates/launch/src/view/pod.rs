@@ -30,6 +30,6 @@ pub struct PodView {
     pub left_out: Vec<String>,
     /// The containers that admission added to the copy, and that start together with the probe.
     pub injected: Vec<String>,
-    /// The container's folders that are in the node's memory. gVisor shows them like any of the node's.
+    /// The container's directories that are in the node's memory. gVisor shows them like any of the node's.
     pub in_memory: Vec<String>,
 }

@@ -32,7 +32,7 @@ pub struct ProcessView {
     pub has_terminal: Option<bool>,
     /// It is gVisor's kernel, started without `--allow-suid`.
     pub(crate) ignores_setuid: bool,
-    /// The mounts that come from a folder which is named by a container's id.
+    /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
     /// NVIDIA's driver is mounted into it.
     pub(crate) has_nvidia_mount: bool,

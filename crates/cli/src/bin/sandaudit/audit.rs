@@ -3,7 +3,7 @@
 use crate::{
     conclusion,
     misplaced::OwnOptions,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Result},
     probing,
     progress::Progress,
     targets,
@@ -23,17 +23,15 @@ pub struct Arguments {
     testbed: Option<String>,
 }
 
-pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     let Arguments { target, probing, conclusion, testbed } = arguments;
     probing.bound_waits();
     probing.options.calls.check_for(&[target.target])?;
     let pending = conclusion.prepare(probing.options.policy.is_some())?;
-    let (loaded, progress) = (probing.load()?, Progress::start());
-    let audit = loaded.audit(target.parse(own)?, own, move |notice| progress.show(notice))?;
-    let (mut report, mut recording) = match conclusion.record {
-        Some(_) => audit.record().map(|(report, recording)| (report, Some(recording)))?,
-        None => (audit.run()?, None),
-    };
+    let (order, progress) = (probing.load()?, Progress::start());
+    let audit =
+        probing::audit(order, target.parse(own)?, own, move |notice| progress.show(notice))?;
+    let (mut report, mut recording) = audit.audit(conclusion.record.is_some())?;
     drop(audit);
     report.target.testbed = testbed.clone();
     recording.iter_mut().for_each(|recording| recording.target.testbed = testbed.clone());

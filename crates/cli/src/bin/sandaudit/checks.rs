@@ -4,7 +4,7 @@ use sandaudit::options::Selection;
 use sandaudit_model::{CheckId, Pattern};
 use sandaudit_report::terminal;
 
-use crate::outcome::{self, Exit, Failure};
+use crate::outcome::{self, Exit, Result};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +27,7 @@ pub struct Explain {
     id: Pattern,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments) -> Result<Exit> {
     let ids = arguments.selection.ids();
     outcome::print(&match arguments.format {
         Format::Terminal => terminal::checks(&ids, &terminal::Options::for_stdout()),
@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     Ok(Exit::Passed)
 }
 
-pub fn explain(arguments: &Explain) -> Result<Exit, Failure> {
+pub fn explain(arguments: &Explain) -> Result<Exit> {
     let ids = CheckId::ALL.iter().filter(|id| arguments.id.matches(**id));
     let pages: Vec<String> =
         ids.map(|id| terminal::explain(*id, &terminal::Options::for_stdout())).collect();

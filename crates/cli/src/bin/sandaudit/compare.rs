@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use sandaudit_audit::TargetKind;
+use sandaudit::{TargetKind, protocol::Order};
 use sandaudit_report::{Comparison, Report, markdown, terminal};
 
 use crate::{
     files,
     misplaced::OwnOptions,
-    outcome::{Exit, Failure},
+    outcome::{Exit, Failure, Result},
     output::{Format, Output},
-    probing::{self, Loaded},
+    probing,
     progress::Progress,
     waiting,
 };
@@ -30,7 +30,7 @@ pub struct Arguments {
     output: Output,
 }
 
-pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     let output = &arguments.output;
     arguments.probing.bound_waits();
     output.check_for("compare")?;
@@ -40,8 +40,8 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit, Failure> {
         return Err(Failure::usage("no column is a target that takes the arguments after `--`"));
     }
     arguments.probing.options.calls.check_for(&kinds)?;
-    let loaded = arguments.probing.load()?;
-    let reports = arguments.columns.iter().map(|column| column_of(arguments, &loaded, own, column));
+    let order = arguments.probing.load()?;
+    let reports = arguments.columns.iter().map(|column| column_of(arguments, &order, own, column));
     let comparison = Comparison::of_reports(&reports.collect::<Result<Vec<_>, _>>()?);
     output.write(|format| match format {
         Format::Json => comparison.to_json(),
@@ -59,10 +59,10 @@ fn target_in(column: &str) -> Option<(TargetKind, Vec<String>)> {
 
 fn column_of(
     arguments: &Arguments,
-    loaded: &Loaded,
+    order: &Order,
     own: &OwnOptions,
     column: &str,
-) -> Result<(String, Report), Failure> {
+) -> Result<(String, Report)> {
     let Some((kind, words)) = target_in(column) else {
         let hint = "each column is a saved report, or starts with local, docker, podman, gvisor, container, compose, k8s, exec or ssh";
         // A mistyped target's arguments may hold a secret, so they are not repeated.
@@ -74,13 +74,14 @@ fn column_of(
             );
         }
         let mut report = files::read_report(Path::new(column)).map_err(|it| it.with_hint(hint))?;
-        let selected = loaded.options.selection.ids();
+        let selected = order.options.selection.ids();
         report.results.retain(|row| row.id.parse().map_or(true, |id| selected.contains(&id)));
         return Ok((column.to_owned(), report));
     };
     let words = words.strip_prefix(&["--".to_owned()]).unwrap_or(&words);
     let shared = if kind == TargetKind::Local { &[][..] } else { &arguments.arguments };
     let (target, progress) = (own.target(kind, [words, shared].concat())?, Progress::start());
-    let report = loaded.audit(target, own, |notice| progress.show(notice))?.run()?;
+    let report =
+        probing::audit(order.clone(), target, own, |notice| progress.show(notice))?.run()?;
     Ok((report.target.command(), report))
 }

@@ -7,7 +7,7 @@ use sandaudit_report::{Conclusion, Drift, Report, terminal};
 
 use crate::{
     files,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Failure, Result},
     output::{Format, Output},
 };
 
@@ -34,7 +34,7 @@ pub struct Pending<'a> {
 
 impl Arguments {
     /// Call it before the work.
-    pub fn prepare(&self, has_policy: bool) -> Result<Pending<'_>, Failure> {
+    pub fn prepare(&self, has_policy: bool) -> Result<Pending<'_>> {
         let (output, record) = (&self.output, self.record.as_deref());
         output.check_with(record)?;
         let baseline = self.baseline.as_deref().map(files::read_report).transpose()?;
@@ -49,11 +49,7 @@ impl Arguments {
 
 impl Pending<'_> {
     /// Writes the outputs, sees that the verdict is shown, and gives the exit status.
-    pub fn conclude(
-        self,
-        mut report: Report,
-        recording: Option<Recording>,
-    ) -> Result<Exit, Failure> {
+    pub fn conclude(self, mut report: Report, recording: Option<Recording>) -> Result<Exit> {
         let Self { output, record, baseline, has_policy } = self;
         let recorded =
             recording.map_or(Ok(()), |recording| files::write(record, &recording.to_json()));

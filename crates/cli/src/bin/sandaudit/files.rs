@@ -11,12 +11,12 @@ use std::{
 use sandaudit_report::Report;
 
 use crate::{
-    outcome::{self, Failure},
+    outcome::{self, Failure, Result},
     waiting,
 };
 
 /// To standard output if there is no path, or it is `-`.
-pub fn write(path: Option<&Path>, text: &str) -> Result<(), Failure> {
+pub fn write(path: Option<&Path>, text: &str) -> Result<()> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else {
         return outcome::print(text);
     };
@@ -61,7 +61,7 @@ fn draft_and_rename(real: &Path, mode: Permissions, text: &str) -> io::Result<()
 }
 
 /// `-` is standard input. `most` is a whole number of MiB.
-pub fn read(path: &Path, most: u64) -> Result<Vec<u8>, Failure> {
+pub fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
     match waiting::on_path(path, move |path| read_start(path, most + 1)).flatten() {
         Ok(bytes) if bytes.len() as u64 <= most => Ok(bytes),
         Ok(_) => Err(Failure::usage(format!(
@@ -87,7 +87,7 @@ fn read_start(path: &Path, length: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn read_report(path: &Path) -> Result<Report, Failure> {
+pub fn read_report(path: &Path) -> Result<Report> {
     parse(path, sandaudit_report::LARGEST_FILE, |bytes| {
         Report::from_bytes(bytes).map_err(Failure::usage)
     })
@@ -98,7 +98,7 @@ pub fn read_for<T: Send + 'static, E: Display + Send + 'static>(
     flag: &str,
     path: &Path,
     read: fn(&Path) -> Result<T, E>,
-) -> Result<T, Failure> {
+) -> Result<T> {
     let named = |cause: &dyn Display| format!("{flag} {}: {cause}", path.display());
     let outcome =
         waiting::on_path(path, read).map_err(|error| Failure::could_not_run(named(&error)))?;
@@ -106,11 +106,7 @@ pub fn read_for<T: Send + 'static, E: Display + Send + 'static>(
 }
 
 /// Reads one of sandaudit's own files, and names it in an error.
-pub fn parse<T>(
-    path: &Path,
-    most: u64,
-    parse: fn(&[u8]) -> Result<T, Failure>,
-) -> Result<T, Failure> {
+pub fn parse<T>(path: &Path, most: u64, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
     parse(&read(path, most)?).map_err(|error| {
         let named = Failure::usage(format!("{}: {error}", path.display()));
         error.hint().into_iter().fold(named, Failure::with_hint)

@@ -6,7 +6,7 @@ use anstyle::AnsiColor;
 
 use crate::{
     misplaced::OwnOptions,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Result},
     probing,
     progress::Progress,
     targets,
@@ -48,14 +48,14 @@ fn command(text: &str) -> Result<Words, &'static str> {
     }
 }
 
-pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     arguments.probing.bound_waits();
     let target = arguments.target.parse(own)?;
     arguments.probing.options.calls.check_for(&[target.kind()])?;
-    let (loaded, progress) = (arguments.probing.load()?, Progress::start());
+    let (order, progress) = (arguments.probing.load()?, Progress::start());
     let verify = arguments.verify.as_ref().map(|Words(words)| words.as_slice());
-    let hardened =
-        loaded.audit(target.clone(), own, |notice| progress.show(notice))?.harden(verify)?;
+    let hardened = probing::audit(order, target.clone(), own, |notice| progress.show(notice))?
+        .harden(verify)?;
     drop(progress);
 
     let summary = hardened.summary;

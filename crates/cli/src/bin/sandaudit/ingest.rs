@@ -6,7 +6,7 @@ use sandaudit::Ticket;
 
 use crate::{
     conclusion, files, key,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Failure, Result},
     policy,
     snippet::TICKET,
 };
@@ -32,7 +32,7 @@ pub struct Arguments {
     conclusion: conclusion::Arguments,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments) -> Result<Exit> {
     let path = &arguments.ticket;
     let path = if path.is_dir() { path.join(TICKET) } else { path.clone() };
     let ticket = files::parse(&path, MAX_TICKET, |bytes| {
@@ -50,16 +50,12 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let pending = arguments.conclusion.prepare(named.is_some())?;
     let key = key::find("--witness-key-file", arguments.witness_key_file.as_deref())?;
     let captured = read_all(&arguments.captured)?;
-    match arguments.conclusion.record {
-        Some(_) => {
-            let (report, recording) = ticket.record(&captured, &policy, key.as_ref())?;
-            pending.conclude(report, Some(recording))
-        }
-        None => pending.conclude(ticket.ingest(&captured, &policy, key.as_ref())?, None),
-    }
+    let record = arguments.conclusion.record.is_some();
+    let (report, recording) = ticket.read(&captured, &policy, key.as_ref(), record)?;
+    pending.conclude(report, recording)
 }
 
-fn read_all(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>, Failure> {
+fn read_all(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
     let mut size = 0;
     let read = |path: &PathBuf| {
         let bytes = files::read(path, MAX_OUTPUT)?;

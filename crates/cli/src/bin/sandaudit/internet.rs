@@ -11,7 +11,7 @@ use sandaudit_audit::PublicEndpoints;
 
 use crate::{
     files,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Result},
 };
 
 pub const BUILT_IN: &str = "built-in";
@@ -24,7 +24,7 @@ pub struct Arguments {
     list: Option<PathBuf>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments) -> Result<Exit> {
     let list = arguments
         .list
         .as_deref()

@@ -4,7 +4,10 @@ use std::{ffi::OsString, path::Path, sync::OnceLock};
 
 use sandaudit_witness::Key;
 
-use crate::{files, outcome::Failure};
+use crate::{
+    files,
+    outcome::{Failure, Result},
+};
 
 const VARIABLE: &str = "SANDAUDIT_WITNESS_KEY";
 
@@ -18,7 +21,7 @@ pub fn withdraw_variable() {
 
 /// Reads the flag's file once, so that it may be a pipe, or else takes the variable. An empty
 /// variable is an error, since that is how a missing secret looks in CI.
-pub fn find(flag: &str, file: Option<&Path>) -> Result<Option<Key>, Failure> {
+pub fn find(flag: &str, file: Option<&Path>) -> Result<Option<Key>> {
     let key = match (file, VALUE.get().and_then(Option::as_ref)) {
         (Some(path), _) => files::read_for(flag, path, Key::read)?,
         (None, Some(value)) => value

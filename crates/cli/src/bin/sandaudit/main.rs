@@ -4,7 +4,6 @@ mod audit;
 mod checks;
 mod compare;
 mod conclusion;
-mod far_side;
 mod files;
 mod harden;
 mod ingest;
@@ -18,6 +17,7 @@ mod policy;
 mod probing;
 mod progress;
 mod redaction;
+mod remote;
 mod replay;
 mod saved;
 mod snippet;
@@ -80,9 +80,9 @@ enum Command {
     Completions(manual::Completions),
     /// Write the man pages into a directory
     Man(manual::Pages),
-    /// The far side of `audit ssh -- HOST TARGET`
+    /// The remote side of `audit ssh -- HOST TARGET`
     #[command(name = sandaudit::protocol::SUBCOMMAND, hide = true)]
-    FarSide(far_side::Arguments),
+    Remote(remote::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -121,7 +121,7 @@ fn main() -> ExitCode {
         Command::Internet(arguments) => internet::run(&arguments),
         Command::Completions(shell) => manual::completions(&shell, Arguments::command()),
         Command::Man(directory) => manual::pages(&directory, Arguments::command()),
-        Command::FarSide(arguments) => far_side::serve(&arguments, own),
+        Command::Remote(arguments) => remote::serve(&arguments, own),
     };
     outcome.unwrap_or_else(outcome::report).into()
 }

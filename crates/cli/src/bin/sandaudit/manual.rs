@@ -6,7 +6,7 @@ use clap::Command;
 use clap_complete::Shell;
 
 use crate::{
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Failure, Result},
     targets,
 };
 
@@ -23,7 +23,7 @@ pub struct Pages {
     directory: PathBuf,
 }
 
-pub fn completions(arguments: &Completions, command: Command) -> Result<Exit, Failure> {
+pub fn completions(arguments: &Completions, command: Command) -> Result<Exit> {
     let command = targets::as_subcommands(command, false);
     // The generators offer hidden subcommands too.
     let shown = command.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
@@ -35,7 +35,7 @@ pub fn completions(arguments: &Completions, command: Command) -> Result<Exit, Fa
     Ok(Exit::Passed)
 }
 
-pub fn pages(Pages { directory }: &Pages, command: Command) -> Result<Exit, Failure> {
+pub fn pages(Pages { directory }: &Pages, command: Command) -> Result<Exit> {
     let written = fs::create_dir_all(directory)
         .and_then(|()| clap_mangen::generate_to(targets::as_subcommands(command, true), directory));
     written.map_err(|error| {

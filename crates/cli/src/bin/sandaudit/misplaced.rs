@@ -2,7 +2,7 @@
 
 use sandaudit_audit::{Target, TargetKind};
 
-use crate::outcome::Failure;
+use crate::outcome::{Failure, Result};
 
 /// So many programs have these that one inside a command gets only a warning.
 const COMMON: [&str; 10] = [
@@ -35,7 +35,7 @@ impl OwnOptions {
     }
 
     /// The target, unless one of its words can only have been meant for sandaudit.
-    pub fn target(&self, kind: TargetKind, words: Vec<String>) -> Result<Target, Failure> {
+    pub fn target(&self, kind: TargetKind, words: Vec<String>) -> Result<Target> {
         let stray =
             self.among(&words).find(|name| !(makes_container(kind) && Target::is_run_option(name)));
         let refusal = stray.map(refuse);
@@ -71,7 +71,7 @@ impl OwnOptions {
         words.iter().map(|word| name_of(word)).filter(|name| self.0.iter().any(|own| own == name))
     }
 
-    fn check(&self, target: &Target) -> Result<(), Failure> {
+    fn check(&self, target: &Target) -> Result<()> {
         if let Some(far) = target.far() {
             return self.check(&far.target);
         }

@@ -3,8 +3,8 @@
 use std::{io::Write, process::ExitCode};
 
 use anstyle::AnsiColor;
-pub use sandaudit::Error as Failure;
 use sandaudit::{Conclusion, ErrorKind};
+pub use sandaudit::{Error as Failure, Result};
 
 use crate::redaction::REDACTOR;
 
@@ -65,7 +65,7 @@ pub fn announce(conclusion: Conclusion, reason: &str) {
 }
 
 /// Styles are kept only for a terminal that wants them.
-pub fn print(text: &str) -> Result<(), Failure> {
+pub fn print(text: &str) -> Result<()> {
     let mut output = anstream::stdout().lock();
     let written = output.write_all(text.as_bytes()).and_then(|()| output.flush());
     written.map_err(|error| {

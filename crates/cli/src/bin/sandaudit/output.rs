@@ -13,7 +13,10 @@ pub use sandaudit::Format;
 use sandaudit_launch::process::bounded::Resolver;
 use sandaudit_report::{Drift, Report, terminal};
 
-use crate::{files, outcome::Failure};
+use crate::{
+    files,
+    outcome::{Failure, Result},
+};
 
 /// For all the lookups that tell an output from an input.
 const LOOKUPS: Duration = Duration::from_secs(4);
@@ -64,12 +67,12 @@ impl Output {
     }
 
     /// Refuses an output that would replace an input or another output. Call it before the work.
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> Result<()> {
         self.check_with(None)
     }
 
     /// The same where the command also writes a recording.
-    pub fn check_with(&self, recording: Option<&Path>) -> Result<(), Failure> {
+    pub fn check_with(&self, recording: Option<&Path>) -> Result<()> {
         let never = AtomicBool::new(false);
         let resolver = Resolver::new(LOOKUPS, &never);
         let mut earlier = Vec::new();
@@ -100,7 +103,7 @@ impl Output {
     }
 
     /// The same for a command that has no page, test case or alert to give.
-    pub fn check_for(&self, command: &str) -> Result<(), Failure> {
+    pub fn check_for(&self, command: &str) -> Result<()> {
         let is_plain =
             |format| matches!(format, Format::Terminal | Format::Json | Format::Markdown);
         if !self.destinations().into_iter().all(|(_, format)| is_plain(format)) {
@@ -117,7 +120,7 @@ impl Output {
     }
 
     /// Writes every output, even after one has failed.
-    pub fn write(&self, render: impl Fn(Format) -> String) -> Result<(), Failure> {
+    pub fn write(&self, render: impl Fn(Format) -> String) -> Result<()> {
         let write = |(path, format): (&Path, Format)| match render(format) {
             text if format == Format::Terminal && !self.output.is_empty() => {
                 files::write(Some(path), &anstream::adapter::strip_str(&text).to_string())

@@ -13,7 +13,7 @@ use sandaudit_report::Report;
 
 use crate::{
     files,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Failure, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -39,7 +39,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command) -> Result<Exit, Failure> {
+pub fn run(command: &Command) -> Result<Exit> {
     match command {
         Command::Init { output: Some(path), .. } if path.is_file() => {
             return Err(Failure::usage(format!("{} exists, and is not replaced", path.display())));
@@ -68,7 +68,7 @@ pub fn run(command: &Command) -> Result<Exit, Failure> {
     Ok(Exit::Passed)
 }
 
-pub fn load(name: Option<&str>) -> Result<Policy, Failure> {
+pub fn load(name: Option<&str>) -> Result<Policy> {
     let Some(name) = name else { return Ok(Policy::default()) };
     Policy::find_with(name, || files::read(Path::new(name), sandaudit_policy::LARGEST_FILE))
 }

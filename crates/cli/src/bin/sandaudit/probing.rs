@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
-use jiff::civil::Date;
-use sandaudit::{Audit, Notice, Policy, Target, options::Options};
+use sandaudit::{Audit, Notice, Target, options::Options, protocol::Order};
 
-use crate::{files, internet, key, misplaced::OwnOptions, outcome::Failure, policy, waiting};
+use crate::{
+    files, internet, key,
+    misplaced::OwnOptions,
+    outcome::{Failure, Result},
+    policy, waiting,
+};
 
 #[derive(Clone, clap::Args)]
 #[group(id = "probing")]
@@ -20,15 +24,9 @@ pub struct Arguments {
     internet: Option<PathBuf>,
 }
 
-/// The flags with their files read, each once, since it may be a pipe.
-pub struct Loaded {
-    pub options: Options,
-    pub policy: Policy,
-    pub today: Date,
-}
-
 impl Arguments {
-    pub fn load(&self) -> Result<Loaded, Failure> {
+    /// Reads each flag's file once, since it may be a pipe.
+    pub fn load(&self) -> Result<Order> {
         let mut options = self.options.clone();
         if options.witness.is_some() {
             options.witness_key =
@@ -36,11 +34,8 @@ impl Arguments {
         }
         let read_list = |path| files::read_for("--internet", path, internet::read);
         options.internet = self.internet.as_deref().map(read_list).transpose()?;
-        Ok(Loaded {
-            policy: policy::load(options.policy.as_deref())?,
-            options,
-            today: sandaudit_audit::today(),
-        })
+        let policy = policy::load(options.policy.as_deref())?;
+        Ok(Order { options, policy, today: sandaudit_audit::today() })
     }
 
     /// From now on, no wait for a file outlasts `--timeout`.
@@ -49,24 +44,14 @@ impl Arguments {
     }
 }
 
-impl Loaded {
-    /// An audit that a signal stops.
-    pub fn audit<'a>(
-        &self,
-        target: Target,
-        own: &OwnOptions,
-        notify: impl Fn(Notice) + 'a,
-    ) -> Result<Audit<'a>, Failure> {
-        let warnings = Vec::from_iter(own.warning(&target));
-        let audit = Audit::of_command(
-            target,
-            self.options.clone(),
-            self.policy.clone(),
-            self.today,
-            warnings,
-        );
-        Ok(audit
-            .cancel_on(waiting::catch_signals().map_err(Failure::could_not_run)?)
-            .on_notice(notify))
-    }
+/// An audit that a signal stops.
+pub fn audit<'a>(
+    order: Order,
+    target: Target,
+    own: &OwnOptions,
+    notify: impl Fn(Notice) + 'a,
+) -> Result<Audit<'a>> {
+    let warnings = Vec::from_iter(own.warning(&target));
+    let cancel = waiting::catch_signals().map_err(Failure::could_not_run)?;
+    Ok(Audit::of_command(target, order, warnings).cancel_on(cancel).on_notice(notify))
 }

@@ -7,7 +7,7 @@ use sandaudit::Recording;
 
 use crate::{
     conclusion, files,
-    outcome::{self, Exit, Failure},
+    outcome::{self, Exit, Failure, Result},
     policy,
 };
 
@@ -23,7 +23,7 @@ pub struct Arguments {
     conclusion: conclusion::Arguments,
 }
 
-pub fn run(Arguments { file, policy, conclusion }: &Arguments) -> Result<Exit, Failure> {
+pub fn run(Arguments { file, policy, conclusion }: &Arguments) -> Result<Exit> {
     if conclusion.record.is_some() {
         return Err(Failure::usage("--record is for `audit` and `ingest`"));
     }

@@ -6,7 +6,7 @@ use sandaudit_report::{Drift, markdown, terminal};
 
 use crate::{
     files,
-    outcome::{Exit, Failure},
+    outcome::{Exit, Result},
     output::{Format, Output},
 };
 
@@ -27,14 +27,14 @@ pub struct Diff {
 }
 
 /// Succeeds whatever the report's verdict is, so that a pipeline can render a failed audit.
-pub fn render(Render { file, output }: &Render) -> Result<Exit, Failure> {
+pub fn render(Render { file, output }: &Render) -> Result<Exit> {
     output.check()?;
     let report = files::read_report(file)?;
     output.write(|format| output.render(&report, format))?;
     Ok(Exit::Passed)
 }
 
-pub fn diff(Diff { old, new, output }: &Diff) -> Result<Exit, Failure> {
+pub fn diff(Diff { old, new, output }: &Diff) -> Result<Exit> {
     output.check_for("diff")?;
     let drift = Drift::between(&files::read_report(old)?, &files::read_report(new)?);
     output.write(|format| match format {

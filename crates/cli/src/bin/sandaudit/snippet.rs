@@ -7,8 +7,8 @@ use sandaudit::{Audit, Notice, Target, TargetKind};
 
 use crate::{
     files,
-    outcome::{self, Exit, Failure},
-    probing::{self, Loaded},
+    outcome::{self, Exit, Failure, Result},
+    probing,
 };
 
 pub const TICKET: &str = "ticket.json";
@@ -32,7 +32,7 @@ pub struct Arguments {
     output: PathBuf,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+pub fn run(arguments: &Arguments) -> Result<Exit> {
     let (probing, directory) = (&arguments.probing, &arguments.output);
     let terms =
         probing.options.calls.terms().ok_or_else(|| Failure::usage("`snippet` needs --lang"))?;
@@ -42,15 +42,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             format!("{} is not an empty directory, and is not replaced", directory.display());
         return Err(Failure::usage(message).with_hint("name another with --output"));
     }
-    let Loaded { options, policy, today } = probing.load()?;
-    let audit = Audit::of_command(
-        Target::new(TargetKind::Runner, Vec::new())?,
-        options,
-        policy,
-        today,
-        Vec::new(),
-    );
-    let audit = audit.on_notice(|notice| {
+    let target = Target::new(TargetKind::Runner, Vec::new())?;
+    let audit = Audit::of_command(target, probing.load()?, Vec::new()).on_notice(|notice| {
         if let Notice::Testing(what) = notice {
             outcome::remark(AnsiColor::Yellow, "the snippet tests", &what);
         }

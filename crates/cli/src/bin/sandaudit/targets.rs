@@ -8,7 +8,10 @@ use clap::{
 use sandaudit::{Target, TargetKind};
 use strum::VariantNames;
 
-use crate::{misplaced::OwnOptions, outcome::Failure};
+use crate::{
+    misplaced::OwnOptions,
+    outcome::{Failure, Result},
+};
 
 /// The subcommands that take a target.
 const COMMANDS: [&str; 2] = ["audit", "harden"];
@@ -31,7 +34,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn parse(&self, own: &OwnOptions) -> Result<Target, Failure> {
+    pub fn parse(&self, own: &OwnOptions) -> Result<Target> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
         if options_of(*kind).is_empty() && !operands.is_empty() && !arguments.is_empty() {
@@ -59,7 +62,7 @@ fn options_of(kind: TargetKind) -> Vec<Arg> {
     kind.command().get_arguments().filter(|option| !option.is_positional()).map(heading).collect()
 }
 
-/// Parses the command line with the options of the target that it names, and spells those out again.
+/// Parses the command line with the options of the target that it names, and formats those again.
 pub fn matches(root: Command) -> Result<(ArgMatches, Vec<String>), clap::Error> {
     let glance = root.clone().ignore_errors(true).disable_help_flag(true).try_get_matches().ok();
     let named = glance

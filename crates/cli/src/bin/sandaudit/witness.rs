@@ -14,7 +14,7 @@ use signal_hook::{
 
 use crate::{
     key,
-    outcome::{Exit, Failure, remark},
+    outcome::{Exit, Failure, Result, remark},
 };
 
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ fn endpoint(text: &str) -> Result<Endpoint, String> {
     Ok(Endpoint { protocol, port: port.parse().map_err(|_| format!("`{port}` is not a port"))? })
 }
 
-pub fn run(arguments: Arguments) -> Result<Exit, Failure> {
+pub fn run(arguments: Arguments) -> Result<Exit> {
     if let Some(path) = &arguments.new_key {
         let failure =
             |error| Failure::usage(format!("could not create {}: {error}", path.display()));

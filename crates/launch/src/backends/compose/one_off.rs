@@ -34,7 +34,7 @@ pub(super) struct OneOff<'a> {
     base: &'a NewContainer,
     name: String,
     own: Names,
-    folders: Vec<PathBuf>,
+    dirs: Vec<PathBuf>,
     secrets: Redactor,
     publishes_ports: bool,
     has_entrypoint: bool,
@@ -63,7 +63,7 @@ impl<'a> OneOff<'a> {
         let service = &arguments.service;
         let image = &definition.image_name(&project, service);
         let has_entrypoint = definition.has_entrypoint(client, image)?;
-        let folders = definition.service(service).missing_folders(client)?;
+        let dirs = definition.service(service).missing_dirs(client)?;
         let existing = &Names {
             networks: client.names(Object::Network)?,
             volumes: client.names(Object::Volume)?,
@@ -91,7 +91,7 @@ impl<'a> OneOff<'a> {
             base,
             name,
             own,
-            folders,
+            dirs,
             secrets: definition.redactor(),
             publishes_ports: !definition.ports.is_empty(),
             has_entrypoint,
@@ -166,8 +166,8 @@ impl Drop for OneOff<'_> {
         );
         let client = client.deaf_for(TO_REMOVE);
         // One that has been written to stays.
-        for folder in &self.folders {
-            let _ = client.on_path(folder, |folder| std::fs::remove_dir(folder));
+        for dir in &self.dirs {
+            let _ = client.on_path(dir, |dir| std::fs::remove_dir(dir));
         }
     }
 }

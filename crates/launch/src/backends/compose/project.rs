@@ -220,9 +220,9 @@ impl ServiceView {
         binds.filter_map(move |it| path(&it["source"]).zip(path(&it["target"])))
     }
 
-    /// The folders that the engine will make on the host: sources that are missing, and mount
+    /// The directories that the engine will make on the host: sources that are missing, and mount
     /// points inside other mounts. The deepest come first.
-    pub(super) fn missing_folders(&self, client: Client) -> Result<Vec<PathBuf>> {
+    pub(super) fn missing_dirs(&self, client: Client) -> Result<Vec<PathBuf>> {
         let tmpfs = self.tmpfs.iter().filter_map(|it| it.split(':').next());
         let points = self
             .volumes

@@ -39,9 +39,9 @@ pub enum HostedFault {
     Foreign(String),
     #[error("the sandbox lacks `{0}`, which the snippet needs")]
     Lacks(String),
-    #[error("no temporary folder in the sandbox can be written and allows programs to run")]
+    #[error("no temporary directory in the sandbox can be written and allows programs to run")]
     Nowhere,
-    #[error("the sandbox's temporary folder has no room for the probe")]
+    #[error("the sandbox's temporary directory has no room for the probe")]
     Full,
     #[error("the sandbox forbids running a delivered program")]
     Forbidden,

@@ -13,7 +13,7 @@ use crate::{Result, Target, TargetKind};
 #[derive(Clone, Debug)]
 pub(super) struct SshArguments {
     pub login: Login,
-    pub far: Option<FarTarget>,
+    pub remote: Option<FarTarget>,
 }
 
 /// A target that another sandaudit audits, on the machine that is logged in to.
@@ -59,15 +59,16 @@ impl SshArguments {
             (None, Some(path)) => Program::Installed(path),
             (Some(_), Some(_)) => return Err(usage("takes --upload or --program, not both")),
         };
-        let Some(kind) = rest.split_off_first() else { return Ok(Self { login, far: None }) };
+        let Some(kind) = rest.split_off_first() else { return Ok(Self { login, remote: None }) };
         let kind = kind.parse::<TargetKind>().map_err(|_| {
             let targets = TargetKind::VARIANTS.join(", ");
             usage(&format!("runs no command: after the host comes nothing, or one of {targets}"))
         })?;
         let own = rest.strip_prefix(&["--".to_owned()]).unwrap_or(rest);
         let target = Box::new(Target::new(kind, own.to_vec())?);
-        let far = FarTarget { target, machine: login.to_string(), login: login.clone(), program };
-        Ok(Self { login, far: Some(far) })
+        let remote =
+            FarTarget { target, machine: login.to_string(), login: login.clone(), program };
+        Ok(Self { login, remote: Some(remote) })
     }
 }
 
@@ -82,12 +83,12 @@ mod tests {
     #[cfg(feature = "ssh")]
     #[test]
     fn options_stand_on_either_side_of_the_host_and_end_at_the_target() {
-        let far = parse("-p2222 box -l me --known-hosts=k docker -- -p 80 -i image")
+        let remote = parse("-p2222 box -l me --known-hosts=k docker -- -p 80 -i image")
             .unwrap()
-            .far
+            .remote
             .unwrap();
-        assert_eq!((&*far.machine, far.target.kind()), ("me@box:2222", TargetKind::Docker));
-        assert_eq!(far.target.arguments(), ["-p", "80", "-i", "image"]);
+        assert_eq!((&*remote.machine, remote.target.kind()), ("me@box:2222", TargetKind::Docker));
+        assert_eq!(remote.target.arguments(), ["-p", "80", "-i", "image"]);
     }
 
     #[cfg(feature = "ssh")]

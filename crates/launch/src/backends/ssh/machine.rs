@@ -24,7 +24,7 @@ use crate::{
     },
 };
 
-/// How long a script may take to remove its folder.
+/// How long a script may take to remove its directory.
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]

@@ -75,7 +75,7 @@ pub(super) fn no_image(options: &[(String, Option<String>)]) -> Error {
 
 pub(super) fn check_options(arguments: &RunArguments) -> Result<()> {
     let message = if arguments.has("--rootfs") && !arguments.image.ends_with(":O") {
-        "the engine would leave mount points in a `--rootfs` folder: add `:O` to it".into()
+        "the engine would leave mount points in a `--rootfs` directory: add `:O` to it".into()
     } else if arguments.value(&["--pod"]).is_some_and(|pod| pod.starts_with("new:")) {
         "`--pod new:` would leave a pod behind: create it first, and name it".into()
     } else if let Some(name) = OF_THE_CONNECTION.iter().find(|name| arguments.has(name)) {

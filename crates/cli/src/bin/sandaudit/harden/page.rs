@@ -41,8 +41,8 @@ pub fn account(summary: &Summary) -> String {
     };
     page + &format!(
         "\nBefore  {}\nAfter   {}\n{proof}\n",
-        tally(summary.before),
-        tally(summary.after)
+        counts(summary.before),
+        counts(summary.after)
     )
 }
 
@@ -112,7 +112,7 @@ fn listed(checks: &[CheckId]) -> String {
     }
 }
 
-fn tally(Tally { verdict, fail, inconclusive, .. }: Tally) -> String {
+fn counts(Tally { verdict, fail, inconclusive, .. }: Tally) -> String {
     let color = match verdict {
         Conclusion::Pass => AnsiColor::Green,
         Conclusion::Fail => AnsiColor::Red,

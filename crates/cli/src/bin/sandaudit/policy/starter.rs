@@ -6,14 +6,14 @@ use sandaudit_model::{CheckId, Expectation, Reach, Status, Verdict};
 use sandaudit_policy::{Acceptance, Inherited, Policy, Preset, starter_with};
 use sandaudit_report::{Report, Row, terminal::plain};
 
-use crate::outcome::{self, Failure};
+use crate::outcome::{self, Failure, Result};
 
 /// A preset that is asked for by name is not loosened.
 pub fn write(
     report: Option<&Report>,
     extends: Option<Preset>,
     acceptance: &Acceptance,
-) -> Result<String, Failure> {
+) -> Result<String> {
     let demands = report.and_then(Report::demands);
     let has_lists = demands.is_some();
     if let Some(report) = report.filter(|report| !has_lists && report.rests_on_lists()) {

@@ -3,16 +3,15 @@
 use std::{io, sync::atomic::Ordering};
 
 use sandaudit::{
-    Notice, Recording, Report,
-    protocol::{Answer, Order, Request},
+    Audited, Notice,
+    protocol::{Answer, Request},
 };
 use sandaudit_model::{Token, command_log};
 
 use crate::{
     misplaced::OwnOptions,
-    outcome::{self, Exit, Failure},
-    probing::Loaded,
-    waiting,
+    outcome::{self, Exit, Failure, Result},
+    probing, waiting,
 };
 
 #[derive(clap::Args)]
@@ -22,15 +21,15 @@ pub struct Arguments {
     run: Token,
 }
 
-fn say(run: &Token, text: &str) -> Result<(), Failure> {
+fn say(run: &Token, text: &str) -> Result<()> {
     outcome::print(&format!("@{run} {text}\n"))
 }
 
-fn send(run: &Token, answer: &Answer) -> Result<(), Failure> {
+fn send(run: &Token, answer: &Answer) -> Result<()> {
     say(run, &serde_json::to_string(answer).expect("an answer is plain data"))
 }
 
-pub fn serve(Arguments { run }: &Arguments, own: &OwnOptions) -> Result<Exit, Failure> {
+pub fn serve(Arguments { run }: &Arguments, own: &OwnOptions) -> Result<Exit> {
     let lines = |text: String, answer: fn(String) -> Answer| {
         text.lines().try_for_each(|line| send(run, &answer(line.into())))
     };
@@ -45,15 +44,13 @@ pub fn serve(Arguments { run }: &Arguments, own: &OwnOptions) -> Result<Exit, Fa
     Ok(Exit::Passed)
 }
 
-fn audit(run: &Token, own: &OwnOptions) -> Result<(Report, Option<Recording>), Failure> {
+fn audit(run: &Token, own: &OwnOptions) -> Result<Audited> {
     let cancel = waiting::catch_signals().map_err(Failure::could_not_run)?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(Failure::could_not_run)?;
     // The parser's own message could quote a secret among the arguments.
-    let Request { order: Order { options, policy, today }, kind, arguments, debug, record } =
-        serde_json::from_str(&line).map_err(|_| {
-            Failure::could_not_run("this build of sandaudit cannot read the request")
-        })?;
+    let Request { order, kind, arguments, debug, record } = serde_json::from_str(&line)
+        .map_err(|_| Failure::could_not_run("this build of sandaudit cannot read the request"))?;
     let kind = kind
         .parse()
         .map_err(|_| Failure::could_not_run(format!("this build of sandaudit has no `{kind}`")))?;
@@ -67,10 +64,5 @@ fn audit(run: &Token, own: &OwnOptions) -> Result<(Report, Option<Recording>), F
     });
     // If nobody hears a notice, the input has ended too.
     let notify = |notice: Notice| drop(send(run, &Answer::Notice(notice)));
-    let audit =
-        Loaded { options, policy, today }.audit(own.target(kind, arguments)?, own, notify)?;
-    match record {
-        true => audit.record().map(|(report, recording)| (report, Some(recording))),
-        false => audit.run().map(|report| (report, None)),
-    }
+    probing::audit(order, own.target(kind, arguments)?, own, notify)?.audit(record)
 }
