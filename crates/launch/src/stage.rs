@@ -66,7 +66,7 @@ impl Stage {
         let is_plain = base.to_str().is_some_and(|path| !path.contains([',', '"', '\n']));
         let unfit = |why| Err(io::Error::other(format!("{} {why}", base.display())));
         if !is_plain {
-            return unfit("has a character that --mount cannot spell");
+            return unfit("has a character that --mount cannot express");
         }
         if sandaudit_sys::fs::volume(&base).is_ok_and(|volume| volume.no_exec) {
             return unfit("is mounted noexec");

@@ -23,12 +23,7 @@ use crate::{
         Backend, Change, Context, Feature, Ready, Start, Started, Topology, UserCommand,
         VersionQuery,
     },
-    engine::{
-        client::Client,
-        errors,
-        new_container::{NewContainer, Payload},
-        versions,
-    },
+    engine::{client::Client, errors, new_container::NewContainer, versions},
 };
 
 #[derive(clap::Args)]
@@ -119,19 +114,15 @@ impl Backend for Service {
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
-        let payload = self.base.begin(start, state);
-        let one_off =
-            OneOff::prepare(start.context, &self.base, &self.arguments, start.name(), &payload)?;
+        let one_off = OneOff::prepare(self.base.for_probe(start, state), &self.arguments)?;
         one_off.describe(state);
-        Ok(Started::running(one_off.start(&payload)?, one_off))
+        Ok(Started::running(one_off.start()?, one_off))
     }
 
     fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
-        let UserCommand { context, run, words } = command;
-        let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
-        let one_off = OneOff::prepare(context, &self.base, &self.arguments, name, &payload)?;
-        CommandOutcome::of(one_off.start(&payload)?, context.executor, |status, _| Ok(status))
-            .map(Some)
+        let one_off = OneOff::prepare(self.base.for_command(&command), &self.arguments)?;
+        let executor = command.context.executor;
+        CommandOutcome::of(one_off.start()?, executor, |status, _| Ok(status)).map(Some)
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {

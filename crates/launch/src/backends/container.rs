@@ -19,11 +19,7 @@ use crate::{
         VersionQuery,
     },
     engine::{
-        arguments::RunArguments,
-        client::Client,
-        errors,
-        new_container::{NewContainer, Payload},
-        versions,
+        arguments::RunArguments, client::Client, errors, new_container::NewContainer, versions,
     },
     process::session::Session,
 };
@@ -91,23 +87,21 @@ impl Backend for Run {
             ));
         }
         self.arguments.notes().into_iter().for_each(|note| state.note(note));
-        let payload = self.base.begin(start, state);
-        let (container, session, view) =
-            Container::start(start.context, &self.base, &self.arguments, start.name(), &payload)?;
+        let creation = self.base.for_probe(start, state);
+        let (container, session, view) = Container::start(creation, &self.arguments)?;
         state.outside.engine =
             view.or(state.outside.engine.take().map(crate::EngineView::unstarted));
         Ok(Started::running(session, container))
     }
 
     fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
-        let UserCommand { context, run, words } = command;
-        let (name, payload) = (format!("{}-0", run.folder_name()), Payload::Command(words));
-        let (container, session, _) =
-            Container::start(context, &self.base, &self.arguments, name, &payload)?;
-        let outcome = CommandOutcome::of(session, context.executor, |status, _| Ok(status))?;
+        let creation = self.base.for_command(&command);
+        let (container, session, _) = Container::start(creation, &self.arguments)?;
+        let outcome =
+            CommandOutcome::of(session, command.context.executor, |status, _| Ok(status))?;
         // `run` exits so if it could not make the container. Then this says why.
         if outcome.status == 125 {
-            container.create_twin(&payload)?;
+            container.create_twin(command.words.to_vec())?;
         }
         Ok(Some(outcome))
     }

@@ -38,11 +38,11 @@ fn complaint(command: &Command, error: &clap::Error) -> String {
     let name = named.split([' ', '=']).next().unwrap_or_default().escape_default();
     match error.kind() {
         ErrorKind::UnknownArgument => {
-            let spelling = |option: &Arg| {
+            let flag = |option: &Arg| {
                 let long = option.get_long().map(|name| format!("--{name}"));
                 long.or(option.get_short().map(|letter| format!("-{letter}")))
             };
-            let all: Vec<String> = command.get_arguments().filter_map(spelling).collect();
+            let all: Vec<String> = command.get_arguments().filter_map(flag).collect();
             format!("has no option `{name}`; it takes {}", all.join(", "))
         }
         ErrorKind::ArgumentConflict => format!("takes {name} only once"),

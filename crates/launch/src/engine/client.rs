@@ -10,7 +10,8 @@ use std::{
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Architecture, Engine, Error, Result, Stage,
+    Architecture, Engine, Error, Result,
+    backend::Context,
     cleanup::journal::Object,
     process::{
         executor::{CLEAN_UP, Executor, LINGER, command},
@@ -108,15 +109,14 @@ impl<'a> Client<'a> {
     pub fn remove_all<'b>(
         self,
         objects: impl IntoIterator<Item = (Object, &'b str)>,
-        stage: &Stage,
-        on_leftover: &dyn Fn(&str),
+        context: Context,
     ) {
         let longest = if self.is_cancelled() { SHORT_CLEAN_UP } else { CLEAN_UP };
         let client = self.deaf_for(self.timeout.clamp(SHORT_CLEAN_UP, longest));
         for (object, name) in objects {
             if !client.remove(object, name) {
-                stage.keep();
-                on_leftover(name);
+                context.stage.keep();
+                (context.on_leftover)(name);
             }
         }
     }

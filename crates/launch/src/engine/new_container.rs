@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Engine, Error, Launched, Outside, Result,
-    backend::{Change, Context, Entry, Lifetime, Location, NoStart, Start, Topology},
+    backend::{Change, Context, Entry, Lifetime, Location, NoStart, Start, Topology, UserCommand},
     history::Entrypoint,
     process::session::Session,
 };
@@ -62,8 +62,8 @@ impl NewContainer {
             .then(|| Self { skips_entrypoint: true, ..self.clone() })
     }
 
-    /// What the container of this start is to run.
-    pub fn begin(&self, start: &Start, state: &mut Launched) -> Payload<'static> {
+    /// The container for this start of the probe.
+    pub fn for_probe<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Creation<'a> {
         let context = start.context;
         if let Some(note) = entrypoint::standing_bypass(context.history, self.skips_entrypoint) {
             state.note(note);
@@ -74,31 +74,55 @@ impl NewContainer {
         if !selinux::share_with_containers(&context.stage.probe()) {
             context.history.with(|learnt| learnt.needs_volume = true);
         }
-        Payload::Probe { plan: start.argument(), bypass_entrypoint: state.bypass_entrypoint }
+        let (plan, bypass_entrypoint) = (start.argument(), state.bypass_entrypoint);
+        let payload = Payload::Probe { plan, bypass_entrypoint };
+        Creation { context, base: self, name: start.name(), payload }
+    }
+
+    pub fn for_command<'a>(&'a self, command: &UserCommand<'a>) -> Creation<'a> {
+        let (name, words) = (format!("{}-0", command.run.folder_name()), command.words.to_vec());
+        Creation { context: command.context, base: self, name, payload: Payload::Command(words) }
+    }
+}
+
+/// One container that is to be made.
+pub(crate) struct Creation<'a> {
+    pub context: Context<'a>,
+    pub base: &'a NewContainer,
+    pub name: String,
+    pub payload: Payload,
+}
+
+pub(crate) enum Payload {
+    Probe { plan: String, bypass_entrypoint: bool },
+    Command(Vec<String>),
+}
+
+impl<'a> Creation<'a> {
+    pub fn client(&self) -> Client<'a> {
+        Client::new(self.base.engine, self.context.executor)
     }
 
     /// Call it once the outside view has been taken.
-    pub fn probe_has_started(&self, context: Context, state: &mut Launched) {
-        entrypoint::settle(context.history, Entrypoint::RunsCommand);
-        sight::weigh_decoys(context, self.mounts.as_deref(), state);
+    pub fn probe_has_started(&self, state: &mut Launched) {
+        entrypoint::settle(self.context.history, Entrypoint::RunsCommand);
+        sight::weigh_decoys(self.context, self.base.mounts.as_deref(), state);
     }
 
-    /// Finds out whether the engine or the entrypoint kept the probe from starting in the container
-    /// `name`. `describe` fills in the engine's view, or says why no such container can be made.
+    /// Finds out whether the engine or the entrypoint kept the probe from starting.
+    /// `describe` fills in the engine's view, or says why no such container can be made.
     pub fn diagnose(
         &self,
-        context: Context,
-        name: &str,
         failure: &NoStart,
         session: &Session,
         state: &mut Launched,
         describe: impl FnOnce(&mut Outside) -> Result<()>,
     ) -> Result<bool> {
-        let client = Client::new(self.engine, context.executor);
+        let (context, client) = (self.context, self.client());
         let output = session.remarks(client.redactor);
         match failure {
             NoStart::Hung => {
-                let question = ["container", "inspect", "--format={{.State.Status}}", name];
+                let question = ["container", "inspect", "--format={{.State.Status}}", &self.name];
                 let status =
                     client.deaf_for(LAST_QUESTION).lines("describe the container", &question);
                 if !status.is_ok_and(|lines| lines == ["running"]) {
@@ -116,47 +140,29 @@ impl NewContainer {
             {
                 sight::check(context, client, session)?;
                 describe(&mut state.outside)?;
-                Err(Error::Engine {
-                    engine: self.engine.program(),
-                    step: "start the container",
-                    output,
-                })
+                let engine = client.engine.program();
+                Err(Error::Engine { engine, step: "start the container", output })
             }
             _ => describe(&mut state.outside)
                 .map(|()| entrypoint::bypass(context.history, failure, state)),
         }
     }
-}
 
-/// What a new container runs.
-pub(crate) enum Payload<'a> {
-    Probe { plan: String, bypass_entrypoint: bool },
-    Command(&'a [String]),
-}
-
-impl Payload<'_> {
     /// Delivers the probe, if it is that. `image` is the words by which `create` finds the image.
-    pub fn mount<'a>(
-        &self,
-        context: Context<'a>,
-        engine: Engine,
-        image: &[String],
-        container: &str,
-    ) -> Result<Option<ProbeMount<'a>>> {
-        matches!(self, Self::Probe { .. })
-            .then(|| ProbeMount::new(context, engine, image, container))
-            .transpose()
+    pub fn mount(&self, image: &[String]) -> Result<Option<ProbeMount<'a>>> {
+        let mount = || ProbeMount::new(self.context, self.client(), image, &self.name);
+        matches!(self.payload, Payload::Probe { .. }).then(mount).transpose()
     }
 
     /// What follows the options of `run`. `source` is the image or the service.
     pub fn words(&self, source: &str, probe: Option<&ProbeMount>) -> Vec<String> {
         let program = probe.map_or("", ProbeMount::program);
-        match self {
-            Self::Probe { plan, bypass_entrypoint: true } => {
+        match &self.payload {
+            Payload::Probe { plan, bypass_entrypoint: true } => {
                 vec![format!("--entrypoint={program}"), source.into(), plan.into()]
             }
-            Self::Probe { plan, .. } => vec![source.into(), program.into(), plan.into()],
-            Self::Command(words) => [&[source.to_owned()], *words].concat(),
+            Payload::Probe { plan, .. } => vec![source.into(), program.into(), plan.into()],
+            Payload::Command(words) => [&[source.to_owned()], &words[..]].concat(),
         }
     }
 }

@@ -7,7 +7,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::client::Client;
 use crate::{
-    Engine, Error, Result, Stage,
+    Error, Result, Stage,
     backend::Context,
     cleanup::journal::Object,
     process::{executor, session::Session},
@@ -30,14 +30,14 @@ impl<'a> ProbeMount<'a> {
     /// `image` is the words by which `create` finds the container's image, and `container` its name.
     pub fn new(
         context: Context<'a>,
-        engine: Engine,
+        client: Client<'a>,
         image: &[String],
         container: &str,
     ) -> Result<Self> {
         if !context.history.with(|learnt| learnt.needs_volume) {
             return Ok(Self::Bind(context.stage));
         }
-        ProbeVolume::fill(context, engine, image, container).map(Self::Volume)
+        ProbeVolume::fill(context, client, image, container).map(Self::Volume)
     }
 
     /// The probe's path in the container.
@@ -94,8 +94,7 @@ impl<'a> ProbeMount<'a> {
 /// when this is dropped.
 pub(crate) struct ProbeVolume<'a> {
     client: Client<'a>,
-    stage: &'a Stage,
-    on_leftover: &'a dyn Fn(&str),
+    context: Context<'a>,
     name: String,
     loader: String,
 }
@@ -103,16 +102,16 @@ pub(crate) struct ProbeVolume<'a> {
 impl<'a> ProbeVolume<'a> {
     fn fill(
         context: Context<'a>,
-        engine: Engine,
+        client: Client<'a>,
         image: &[String],
         container: &str,
     ) -> Result<Self> {
-        let (client, stage) = (Client::new(engine, context.executor), context.stage);
+        let (engine, stage) = (client.engine, context.stage);
         let probe = stage.probe_for(|| client.architecture())?;
         let (name, loader) = (format!("{container}-probe"), format!("{container}-loader"));
         stage.journal.enter(Object::Volume, engine, &name);
         stage.journal.enter(Object::Container, engine, &loader);
-        let volume = Self { client, stage, on_leftover: context.on_leftover, name, loader };
+        let volume = Self { client, context, name, loader };
         let create = ["volume", "create", "--label=sandaudit=", &volume.name];
         client.lingering().ask("create a volume for the probe", create)?;
 
@@ -170,6 +169,6 @@ fn header(kind: EntryType, mode: u32, size: usize) -> Header {
 impl Drop for ProbeVolume<'_> {
     fn drop(&mut self) {
         let objects = [(Object::Container, &*self.loader), (Object::Volume, &*self.name)];
-        self.client.remove_all(objects, self.stage, self.on_leftover);
+        self.client.remove_all(objects, self.context);
     }
 }

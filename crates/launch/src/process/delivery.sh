@@ -1,6 +1,6 @@
-# Takes a program from standard input into a private folder, runs it, and removes the folder.
+# Takes a program from standard input into a private directory, runs it, and removes the directory.
 #
-#   arguments: FOLDER-NAME SIZE held|attached [ARGUMENT...]
+#   arguments: DIRECTORY-NAME SIZE held|attached [ARGUMENT...]
 #   input:     the program's last argument on a line, then SIZE bytes
 #
 # An attached program gets the rest of the input. For a held one, a further line removes the file
@@ -8,10 +8,10 @@
 #
 # This runs as one line: end every command, and see script.rs for the characters to avoid.
 name=$1; size=$2; manner=$3; shift 3;
-folder=; running=; watcher=;
+dir=; running=; watcher=;
 
 fail() { echo "$1" >&2; exit 1; };
-remove() { [ -z "$folder" ] || { rm -f "$folder/program" "$folder/hold"; rmdir "$folder"; }; folder=; };
+remove() { [ -z "$dir" ] || { rm -f "$dir/program" "$dir/hold"; rmdir "$dir"; }; dir=; };
 finish() { trap "" HUP INT TERM PIPE; kill $running $watcher 2>/dev/null; remove; [ -z "$watcher" ] || wait $watcher 2>/dev/null; };
 trap finish EXIT;
 trap "exit 1" HUP INT TERM PIPE;
@@ -19,20 +19,20 @@ trap "exit 1" HUP INT TERM PIPE;
 for base in "$TMPDIR" /tmp "$XDG_RUNTIME_DIR" /var/tmp /dev/shm "$HOME"; do
   case $base in /*) ;; *) continue;; esac;
   mkdir -m 700 "$base/$name" 2>/dev/null || continue;
-  folder=$base/$name;
+  dir=$base/$name;
   # An empty script shows whether programs may run here.
-  { echo >"$folder/program" && chmod 700 "$folder/program" && "$folder/program"; } 2>/dev/null && break;
+  { echo >"$dir/program" && chmod 700 "$dir/program" && "$dir/program"; } 2>/dev/null && break;
   remove;
 done;
-[ -n "$folder" ] || fail "no temporary folder there can be written and allows programs to run";
+[ -n "$dir" ] || fail "no temporary directory there can be written and allows programs to run";
 
-read -r last && head -c "$size" >"$folder/program" && [ $(wc -c <"$folder/program") = "$size" ] ||
+read -r last && head -c "$size" >"$dir/program" && [ $(wc -c <"$dir/program") = "$size" ] ||
   fail "the program could not be written in full";
 # The greeting of a login shell may lack its line end.
 echo;
 
 if [ "$manner" = attached ]; then
-  "$folder/program" "$@" "$last";
+  "$dir/program" "$@" "$last";
   exit;
 fi;
 
@@ -49,13 +49,13 @@ end_workers() {
 # The numbers in the /proc of another namespace would name strangers.
 [ /proc/$$ -ef /proc/self ] 2>/dev/null || end_workers() { :; };
 
-echo >"$folder/hold";
+echo >"$dir/hold";
 exec 3<&0;
-"$folder/program" "$@" "$last" </dev/null 3<&- & running=$! ;
+"$dir/program" "$@" "$last" </dev/null 3<&- & running=$! ;
 {
-  while read -r last; do rm -f "$folder/hold"; done;
+  while read -r last; do rm -f "$dir/hold"; done;
   # A signal is lost on a shell that has not become the probe yet. That probe must not wait.
-  rm -f "$folder/hold";
+  rm -f "$dir/hold";
   kill -CONT "$running";
   end_workers;
   kill "$running";

@@ -156,7 +156,7 @@ fn a_folder_that_forbids_programs_is_passed_over() {
     audit(&lab, &line).assert("dangerous.root-access", "accessed");
     let mount = "nsenter --mount --target $(cat /srv/ssh/pid) mount -t tmpfs -o noexec tmpfs";
     lab.sh(&format!("for it in /var/tmp /dev/shm /root; do {mount} $it; done")).unwrap();
-    run(&lab, &line).assert_fails(4, "no temporary folder there");
+    run(&lab, &line).assert_fails(4, "no temporary directory there");
     let left = "cd /proc/$(cat /srv/ssh/pid)/root; find tmp var/tmp dev/shm root -mindepth 1";
     assert_eq!(lab.sh(left).unwrap(), "");
 }

@@ -72,8 +72,8 @@ impl OwnOptions {
     }
 
     fn check(&self, target: &Target) -> Result<()> {
-        if let Some(far) = target.far() {
-            return self.check(&far.target);
+        if let Some(remote) = target.far() {
+            return self.check(&remote.target);
         }
         let Some(line) = target.run_line() else { return Ok(()) };
         let names: Vec<String> = line.options.into_iter().map(|option| option.name).collect();

@@ -22,7 +22,7 @@ pub(super) struct ComposeArguments {
 pub(super) struct Compose<'a> {
     pub client: Client<'a>,
     pub arguments: &'a ComposeArguments,
-    pub stage: &'a Stage,
+    stage: &'a Stage,
     /// The plug-in, or the program of its own.
     program: &'static [&'static str],
     pub overrides: Vec<NamedTempFile>,

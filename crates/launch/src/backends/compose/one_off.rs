@@ -11,14 +11,9 @@ use super::{
 };
 use crate::{
     Engine, EngineView, Error, Launched, Result,
-    backend::{Context, Instance, NoStart},
+    backend::{Instance, NoStart},
     cleanup::journal::Object,
-    engine::{
-        client::Client,
-        new_container::{NewContainer, Payload},
-        probe_mount::ProbeMount,
-        sight,
-    },
+    engine::{client::Client, new_container::Creation, probe_mount::ProbeMount, sight},
     process::session::Session,
 };
 
@@ -30,9 +25,7 @@ const TO_REMOVE: Duration = Duration::from_secs(5);
 /// Removed when dropped. Drop its session first.
 pub(super) struct OneOff<'a> {
     compose: Compose<'a>,
-    context: Context<'a>,
-    base: &'a NewContainer,
-    name: String,
+    creation: Creation<'a>,
     own: Names,
     dirs: Vec<PathBuf>,
     secrets: Redactor,
@@ -44,14 +37,8 @@ pub(super) struct OneOff<'a> {
 
 impl<'a> OneOff<'a> {
     /// Creates nothing of the service's yet.
-    pub fn prepare(
-        context: Context<'a>,
-        base: &'a NewContainer,
-        arguments: &'a ComposeArguments,
-        name: String,
-        payload: &Payload,
-    ) -> Result<Self> {
-        let client = Client::new(Engine::Docker, context.executor);
+    pub fn prepare(creation: Creation<'a>, arguments: &'a ComposeArguments) -> Result<Self> {
+        let (context, client) = (creation.context, creation.client());
         let mut compose = Compose::find(client, arguments, context.stage)?;
         let (project, definition) = compose.project()?;
         if !definition.models.is_empty() {
@@ -68,8 +55,8 @@ impl<'a> OneOff<'a> {
             networks: client.names(Object::Network)?,
             volumes: client.names(Object::Volume)?,
         };
-        let probe = payload.mount(context, Engine::Docker, &[literal(image)], &name)?;
-        let (project, definition, prefix) = (&project, &definition, &*name);
+        let probe = creation.mount(&[literal(image)])?;
+        let (project, definition, prefix) = (&project, &definition, &*creation.name);
         let adjustments = Adjustments {
             project,
             service,
@@ -81,15 +68,13 @@ impl<'a> OneOff<'a> {
         };
         let (text, own) = adjustments.file();
         compose.add_file(&text)?;
-        for (object, name) in objects(&name, &own) {
+        for (object, name) in objects(prefix, &own) {
             context.stage.journal.enter(object, Engine::Docker, name);
         }
         Ok(Self {
             notes: notes(definition, &adjustments.joined()),
             compose,
-            context,
-            base,
-            name,
+            creation,
             own,
             dirs,
             secrets: definition.redactor(),
@@ -101,21 +86,14 @@ impl<'a> OneOff<'a> {
 
     /// Returns when the container exists, or Compose has given up. To stop Compose sooner could
     /// leave a container that appears only after the clean-up.
-    pub fn start(&self, payload: &Payload) -> Result<Session> {
-        let (mut command, service) =
-            (self.compose.command(), self.compose.arguments.service.as_str());
-        command.args([
-            "run",
-            "--rm",
-            "--no-deps",
-            "-T",
-            "--interactive=false",
-            "--label=sandaudit=",
-        ]);
-        command.arg(format!("--name={}", self.name));
-        command.args(payload.words(service, self.probe.as_ref()));
+    pub fn start(&self) -> Result<Session> {
+        let (mut command, service) = (self.compose.command(), &self.compose.arguments.service);
+        command.args(["run", "--rm", "--no-deps", "-T", "--interactive=false"]);
+        command.arg("--label=sandaudit=");
+        command.arg(format!("--name={}", self.creation.name));
+        command.args(self.creation.words(service, self.probe.as_ref()));
         let mut session = Session::start(&mut command)?.hiding(self.secrets.clone());
-        let question = ["container", "inspect", "--format={{.Id}}", &self.name];
+        let question = ["container", "inspect", "--format={{.Id}}", &self.creation.name];
         let find = |client: Client| client.ask("find the container", question);
         self.compose.client.await_container(&mut session, TO_CREATE, find)?;
         Ok(session)
@@ -134,11 +112,11 @@ impl<'a> OneOff<'a> {
 
 impl Instance for OneOff<'_> {
     fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
-        let view = self.compose.client.describe(&self.name)?.view;
+        let view = self.compose.client.describe(&self.creation.name)?.view;
         // The one-off container publishes no port, but the service would.
         state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
         state.outside.look_at_probe(run);
-        self.base.probe_has_started(self.context, state);
+        self.creation.probe_has_started(state);
         Ok(())
     }
 
@@ -150,20 +128,16 @@ impl Instance for OneOff<'_> {
         // Compose complains so of a file in the stage if it has its own `/tmp`.
         let mut paths = self.compose.overrides.iter().map(|file| file.path().to_string_lossy());
         if paths.any(|path| session.has_said(&format!("{path}: no such file"))) {
-            return Err(sight::unseen(self.context.stage, "Compose"));
+            return Err(sight::unseen(self.creation.context.stage, "Compose"));
         }
-        self.base.diagnose(self.context, &self.name, why, session, state, |_| Ok(()))
+        self.creation.diagnose(why, session, state, |_| Ok(()))
     }
 }
 
 impl Drop for OneOff<'_> {
     fn drop(&mut self) {
         let client = self.compose.client;
-        client.remove_all(
-            objects(&self.name, &self.own),
-            self.compose.stage,
-            self.context.on_leftover,
-        );
+        client.remove_all(objects(&self.creation.name, &self.own), self.creation.context);
         let client = client.deaf_for(TO_REMOVE);
         // One that has been written to stays.
         for dir in &self.dirs {

@@ -6,12 +6,12 @@ use sandaudit_model::Token;
 
 use crate::{
     Engine, EngineView, Error, Launched, Outside, ProcessView, Result,
-    backend::{Context, Instance, NoStart},
+    backend::{Instance, NoStart},
     cleanup::journal::Object,
     engine::{
         arguments::{RunArguments, Verb},
         client::Client,
-        new_container::{NewContainer, Payload},
+        new_container::{Creation, Payload},
         probe_mount::{PROBE_INSIDE, ProbeMount},
         sight,
     },
@@ -26,10 +26,8 @@ const TO_CREATE: Duration = Duration::from_millis(40);
 
 /// Removed when dropped, with its anonymous volumes.
 pub(super) struct Container<'a> {
-    context: Context<'a>,
-    base: &'a NewContainer,
+    creation: Creation<'a>,
     arguments: &'a RunArguments,
-    name: String,
     probe: Option<ProbeMount<'a>>,
     /// The engine is known to have removed it already.
     is_gone: bool,
@@ -38,44 +36,41 @@ pub(super) struct Container<'a> {
 impl<'a> Container<'a> {
     /// Makes and starts it, and describes it unless it has ended by then.
     pub fn start(
-        context: Context<'a>,
-        base: &'a NewContainer,
+        creation: Creation<'a>,
         arguments: &'a RunArguments,
-        name: String,
-        payload: &Payload,
     ) -> Result<(Self, Session, Option<EngineView>)> {
-        let probe = payload.mount(context, base.engine, &arguments.image_words(), &name)?;
-        let mut container = Self { context, base, arguments, name, probe, is_gone: false };
+        let (probe, client) = (creation.mount(&arguments.image_words())?, creation.client());
+        let mut container = Self { creation, arguments, probe, is_gone: false };
         // `run` saves the start of one client.
         let prefers_run =
-            base.engine == Engine::Docker && !STREAM_OPTIONS.iter().any(|it| arguments.has(it));
+            client.engine == Engine::Docker && !STREAM_OPTIONS.iter().any(|it| arguments.has(it));
         if !prefers_run && !arguments.needs_run() {
-            container.create(payload)?;
-            let session =
-                Session::start(&mut container.command(["start", "--attach", &container.name]))?;
-            let view = container.inspect(container.client()).ok();
+            container.create()?;
+            let mut start = container.command(["start", "--attach", &container.creation.name]);
+            let (session, view) = (Session::start(&mut start)?, container.inspect(client).ok());
             return Ok((container, session, view));
         }
-        let mut session = container.make(Verb::Run, payload)?;
+        let mut session = container.make(Verb::Run)?;
         let describe = |client: Client| container.inspect(client);
-        let view = container.client().await_container(&mut session, TO_CREATE, describe)?;
+        let view = client.await_container(&mut session, TO_CREATE, describe)?;
         Ok((container, session, view))
     }
 
     /// Makes another like it, which is never started.
-    pub fn create_twin(&self, payload: &Payload) -> Result<Self> {
-        let name = format!("{}-unstarted", self.name);
-        let mut twin = Self { name, probe: None, is_gone: false, ..*self };
-        twin.create(payload)?;
+    pub fn create_twin(&self, words: Vec<String>) -> Result<Self> {
+        let name = format!("{}-unstarted", self.creation.name);
+        let creation = Creation { name, payload: Payload::Command(words), ..self.creation };
+        let mut twin = Self { creation, arguments: self.arguments, probe: None, is_gone: false };
+        twin.create()?;
         Ok(twin)
     }
 
-    fn create(&mut self, payload: &Payload) -> Result<()> {
-        let (client, mut session) = (self.client(), self.make(Verb::Create, payload)?);
+    fn create(&mut self) -> Result<()> {
+        let (client, mut session) = (self.creation.client(), self.make(Verb::Create)?);
         match client.lingering().finish("create the container", &mut session) {
             Err(refusal @ Error::Engine { .. }) => {
                 self.is_gone = true;
-                sight::check(self.context, client, &session)?;
+                sight::check(self.creation.context, client, &session)?;
                 if ["No such image", "image not known"].iter().any(|it| session.has_said(it)) {
                     let image = client.redactor.name(&self.arguments.image);
                     return Err(Error::MissingImage { engine: client.engine.program(), image });
@@ -86,38 +81,35 @@ impl<'a> Container<'a> {
         }
     }
 
-    fn make(&mut self, verb: Verb, payload: &Payload) -> Result<Session> {
-        self.context.stage.journal.enter(Object::Container, self.base.engine, &self.name);
+    fn make(&mut self, verb: Verb) -> Result<Session> {
+        let Creation { context, base, name, .. } = &self.creation;
+        context.stage.journal.enter(Object::Container, base.engine, name);
         let mut command =
             self.command([&verb.to_string(), "--rm", "--pull=never", "--label=sandaudit"]);
-        command.arg(format!("--name={}", self.name));
+        command.arg(format!("--name={name}"));
         command.args(self.probe.as_ref().map(ProbeMount::run_option));
         command.args(self.arguments.options(verb));
-        command.args(payload.words(&self.arguments.image, self.probe.as_ref()));
+        command.args(self.creation.words(&self.arguments.image, self.probe.as_ref()));
         Session::start(&mut command).inspect_err(|_| self.is_gone = true)
     }
 
     fn inspect(&self, client: Client) -> Result<EngineView> {
         let step = "describe the container";
-        let json = client.ask(step, ["container", "inspect", &self.name])?;
+        let json = client.ask(step, ["container", "inspect", &self.creation.name])?;
         EngineView::parse(&json, self.arguments).map_err(|error| client.unexpected(step, &error))
     }
 
     /// If it ended before it could be described, a twin stands in.
     fn describe_if_missed(&self, outside: &mut Outside) -> Result<()> {
         if outside.engine.is_none() {
-            let twin = self.create_twin(&Payload::Command(&[PROBE_INSIDE.into()]))?;
-            outside.engine = Some(twin.inspect(self.client())?);
+            let twin = self.create_twin(vec![PROBE_INSIDE.into()])?;
+            outside.engine = Some(twin.inspect(self.creation.client())?);
         }
         Ok(())
     }
 
-    fn client(&self) -> Client<'a> {
-        Client::new(self.base.engine, self.context.executor)
-    }
-
     fn command<const N: usize>(&self, arguments: [&str; N]) -> Command {
-        let mut command = executor::command(self.base.engine.program());
+        let mut command = executor::command(self.creation.base.engine.program());
         command.args(arguments);
         command
     }
@@ -131,11 +123,11 @@ impl Instance for Container<'_> {
             view.process.is_some() || probe.is_some() && view.has_no_network && view.is_docker
         };
         if !outside.engine.as_ref().is_some_and(is_described) {
-            outside.engine = self.inspect(self.client()).ok().or(outside.engine.take());
+            outside.engine = self.inspect(self.creation.client()).ok().or(outside.engine.take());
         }
         outside.look_at(probe);
         self.describe_if_missed(outside)?;
-        self.base.probe_has_started(self.context, state);
+        self.creation.probe_has_started(state);
         Ok(())
     }
 
@@ -145,18 +137,18 @@ impl Instance for Container<'_> {
 
     /// Docker's client waits for `--rm`.
     fn succeeded(&mut self) {
-        self.is_gone = self.base.engine == Engine::Docker;
+        self.is_gone = self.creation.base.engine == Engine::Docker;
     }
 
     fn diagnose(&mut self, why: &NoStart, session: &Session, state: &mut Launched) -> Result<bool> {
         let describe = |outside: &mut Outside| self.describe_if_missed(outside);
-        self.base.diagnose(self.context, &self.name, why, session, state, describe)
+        self.creation.diagnose(why, session, state, describe)
     }
 }
 
 impl Drop for Container<'_> {
     fn drop(&mut self) {
-        let objects = (!self.is_gone).then_some((Object::Container, &*self.name));
-        self.client().remove_all(objects, self.context.stage, self.context.on_leftover);
+        let objects = (!self.is_gone).then_some((Object::Container, &*self.creation.name));
+        self.creation.client().remove_all(objects, self.creation.context);
     }
 }

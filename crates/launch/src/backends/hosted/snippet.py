@@ -48,7 +48,7 @@ def _sandaudit(action, number, count, data):
     def pages():
         return sorted(folder + "/" + it for it in os.listdir(folder) if it.startswith("page-"))
 
-    # These two return whether a later call needs the folder.
+    # These two return whether a later call needs the directory.
     def store():
         parts = [folder + "/part-%d" % it for it in range(1, count + 1)]
         due = 1 + sum(map(os.path.exists, parts))
@@ -124,7 +124,7 @@ def _sandaudit(action, number, count, data):
         return say("forgotten", 0, "Part 1 is not here. If it was run, the sandbox keeps no files between calls, and the probe cannot fit.")
     folder = folder or next(filter(create, places), None)
     if not folder:
-        return say("nowhere", 0, "No temporary folder can be written and allows programs to run.")
+        return say("nowhere", 0, "No temporary directory can be written and allows programs to run.")
     is_needed = False
     try:
         is_needed = store()

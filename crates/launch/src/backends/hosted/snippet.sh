@@ -56,7 +56,7 @@
   [ -n "$folder" ] || [ $number = 1 ] ||
     stop forgotten 0 "Part 1 is not here. If it was run, the sandbox keeps no files between calls, and the probe cannot fit."
   [ -n "$folder" ] || each_base create
-  [ -n "$folder" ] || stop nowhere 0 "No temporary folder can be written and allows programs to run."
+  [ -n "$folder" ] || stop nowhere 0 "No temporary directory can be written and allows programs to run."
   trap 'remove; exit 1' HUP INT TERM PIPE
 
   next=1
