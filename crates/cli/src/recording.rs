@@ -1,6 +1,6 @@
 //! What an audit saw, saved so that it can be judged again without the sandbox.
 
-use jiff::{Timestamp, civil::Date};
+use jiff::Timestamp;
 use sandaudit_audit::Findings;
 use sandaudit_interpret::{Recording as Facts, interpret};
 use sandaudit_model::CheckId;

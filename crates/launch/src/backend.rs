@@ -195,14 +195,14 @@ pub struct VersionQuery<'a> {
 
 pub enum Started<'a> {
     /// The command that prints the probe's records, and the sandbox that it runs in.
-    Running(Session, Box<dyn Instance + 'a>),
+    Running(Box<Session>, Box<dyn Instance + 'a>),
     /// The sandbox cannot be followed record by record, and has run the whole plan.
     Finished(Box<Progress>),
 }
 
 impl<'a> Started<'a> {
     pub fn running(session: Session, instance: impl Instance + 'a) -> Self {
-        Self::Running(session, Box::new(instance))
+        Self::Running(session.into(), Box::new(instance))
     }
 }
 

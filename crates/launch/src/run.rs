@@ -103,7 +103,7 @@ impl<'a> Launch<'a> {
         let plan = state.progress.rest_of(plan);
         let start = Start { context: self.context(), plan, number, token: self.greeting };
         let (session, mut instance) = match self.target.backend.start(&start, state)? {
-            Started::Running(session, instance) => (session, instance),
+            Started::Running(session, instance) => (*session, instance),
             Started::Finished(progress) => {
                 state.progress = *progress;
                 return Ok(true);

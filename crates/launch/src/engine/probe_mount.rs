@@ -23,7 +23,7 @@ const HOLD: &str = "hold";
 /// Read-only either way. Drop the container first.
 pub(crate) enum ProbeMount<'a> {
     Bind(&'a Stage),
-    Volume(ProbeVolume<'a>),
+    Volume(Box<ProbeVolume<'a>>),
 }
 
 impl<'a> ProbeMount<'a> {
@@ -37,7 +37,7 @@ impl<'a> ProbeMount<'a> {
         if !context.history.with(|learnt| learnt.needs_volume) {
             return Ok(Self::Bind(context.stage));
         }
-        ProbeVolume::fill(context, client, image, container).map(Self::Volume)
+        ProbeVolume::fill(context, client, image, container).map(Box::new).map(Self::Volume)
     }
 
     /// The probe's path in the container.
