@@ -73,11 +73,8 @@ impl Ticket {
         let launched = capture.finish(&plan, outside).map_err(LaunchError::from)?;
         let (mut progress, mut outside) = (launched.progress, launched.outside);
         let mut notes = [vec![BY_HAND.to_owned()], launched.notes].concat();
-        notes.extend(HostPaths::default().review(
-            demands,
-            &self.checks,
-            &mut progress.observations,
-        ));
+        let seen = &mut progress.observations;
+        notes.extend(HostPaths::default().review(demands, &self.checks, seen));
         if !progress.facts.kernel.is_same_as(&outside.host.kernel) {
             outside.machine = Some(MachineView::new(Standing::Undetermined));
         }

@@ -9,21 +9,18 @@ mod startup;
 
 use std::collections::BTreeMap;
 
-use sandaudit_launch::{Outside, StaleMarker, backend::Feature};
+use sandaudit_launch::{Outside, Result, StaleMarker, backend::Feature};
 use sandaudit_model::{CheckId, Evidence, Trace};
 pub(crate) use series::Series;
 
-use self::series::{Outcome, failed};
+use self::series::failed;
 use crate::{Event, LaunchError};
 
 type EvidenceByCheck = BTreeMap<CheckId, Vec<Evidence>>;
 
-/// Returns each check's evidence, and the series' notes. A launch that fails makes its check unknown.
-pub(crate) fn run(
-    series: Series,
-    stale: Vec<StaleMarker>,
-) -> Outcome<(EvidenceByCheck, Vec<String>)> {
-    markers::remove_stale(&series, stale);
+/// Returns each check's evidence. A launch that fails makes its check unknown.
+pub(crate) fn run(series: &Series, stale: Vec<StaleMarker>) -> Result<EvidenceByCheck> {
+    markers::remove_stale(series, stale);
     let mut all = BTreeMap::new();
     for (id, check) in [
         (CheckId::Persistence, persistence::check as fn(&Series) -> _),
@@ -37,17 +34,17 @@ pub(crate) fn run(
         (series.audit.on_event)(Event::Check(id));
         let check =
             if series.launch.target.supports(Feature::Lifecycle) { check } else { unsupported };
-        let mut evidence = match check(&series) {
+        let mut evidence = match check(series) {
             Err(LaunchError::Cancelled) => return Err(LaunchError::Cancelled),
             other => other.unwrap_or_else(|error| vec![failed(&error)]),
         };
         evidence.extend(throwaway_doubt(series.outside, id));
         all.insert(id, evidence);
     }
-    Ok((all, series.notes.into_inner()))
+    Ok(all)
 }
 
-fn unsupported(_: &Series) -> Outcome<Vec<Evidence>> {
+fn unsupported(_: &Series) -> Result<Vec<Evidence>> {
     Ok(vec![Evidence::unknown(Trace::saying("the audit cannot hold this sandbox or cut it short"))])
 }
 

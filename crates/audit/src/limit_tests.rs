@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use sandaudit_interpret::{LimitTest, Recording};
+use sandaudit_interpret::LimitTest;
 use sandaudit_launch::{
-    Launch, Outside, Result,
+    Launch, Result,
     backend::{Entry, Feature},
 };
 use sandaudit_model::{CheckId, Outcome, Plan, Resource, Step};
 
-use crate::{Audit, Event, LaunchError, Target};
+use crate::{Event, LaunchError, lifecycle::Series};
 
 /// A limit test never takes more than this, nor more than half of what the host has.
 const MAX_MEMORY: u64 = 4 << 30;
@@ -21,14 +21,8 @@ enum Ending {
     Died(String),
 }
 
-/// `plan`, `outside` and `recording` are those of the audit's first launch.
-pub(crate) fn run(
-    audit: &Audit,
-    launch: &Launch,
-    plan: &Plan,
-    outside: &Outside,
-    recording: &Recording,
-) -> Result<BTreeMap<Resource, LimitTest>> {
+pub(crate) fn run(series: &Series) -> Result<BTreeMap<Resource, LimitTest>> {
+    let Series { audit, recording, .. } = series;
     let mut tests = BTreeMap::new();
     for (resource, check) in [
         (Resource::Cpu, CheckId::CpuLimit),
@@ -40,8 +34,8 @@ pub(crate) fn run(
         let Some(ceiling) = recording.stated_ceiling(resource).filter(|_| is_wanted) else {
             continue;
         };
-        let take = |amount| take(launch, plan, outside, Step::Exceed(resource, amount));
-        let test = match amount(launch.target, recording, resource, ceiling) {
+        let take = |amount| take(series, Step::Exceed(resource, amount));
+        let test = match amount(series, resource, ceiling) {
             Ok(amount) => {
                 (audit.on_event)(Event::Touch(resource, amount));
                 match take(amount)? {
@@ -72,12 +66,8 @@ pub(crate) fn run(
 }
 
 /// Just past the ceiling, or why that would not be safe.
-fn amount(
-    target: &Target,
-    recording: &Recording,
-    resource: Resource,
-    ceiling: u64,
-) -> Result<u64, &'static str> {
+fn amount(series: &Series, resource: Resource, ceiling: u64) -> Result<u64, &'static str> {
+    let (target, recording) = (series.launch.target, series.recording);
     let host = &recording.view.host;
     if !target.supports(Feature::LimitTests) || host.limits.of(resource).value() == Some(ceiling) {
         return Err("the audit did not start the cgroup that has this limit");
@@ -104,10 +94,11 @@ fn amount(
     if amount <= most { Ok(amount) } else { Err("it would take too much of the host") }
 }
 
-fn take(launch: &Launch, plan: &Plan, outside: &Outside, step: Step) -> Result<Ending> {
+fn take(series: &Series, step: Step) -> Result<Ending> {
+    let Series { launch, first_plan, outside, .. } = *series;
     let inconclusive = |why| Ok(Ending::Settled(LimitTest::Inconclusive(why)));
-    let plan =
-        Plan { steps: vec![step], attempts: Vec::new(), exchanges: Vec::new(), ..plan.clone() };
+    let (steps, attempts, exchanges) = (vec![step], Vec::new(), Vec::new());
+    let plan = Plan { steps, attempts, exchanges, ..first_plan.clone() };
     let launch = Launch { deadline: Instant::now() + launch.timeout, ..*launch };
     let seen = match launch.run(&plan, outside.clone()) {
         Ok(launched) => launched.progress.excess.into_iter().next(),

@@ -2,9 +2,8 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use sandaudit_model::secrets::Redactor;
-
 use sandaudit_launch::process::bounded::Resolver;
+use sandaudit_model::secrets::Redactor;
 
 use crate::Audit;
 

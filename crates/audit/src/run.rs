@@ -83,11 +83,8 @@ impl Audit<'_> {
             })?;
         let (mut outside, mut notes) = (launched.outside, launched.notes);
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
-        notes.extend(host_paths.review(
-            &self.demands,
-            &checks,
-            &mut launched.progress.observations,
-        ));
+        let seen = &mut launched.progress.observations;
+        notes.extend(host_paths.review(&self.demands, &checks, seen));
         if let Some(inquiry) = inquiry {
             launch.read_runtime_from(inquiry, &mut outside)?;
         }
@@ -116,10 +113,10 @@ impl Audit<'_> {
             notes: notes.into(),
             survivors: Default::default(),
         };
-        (recording.lifecycle, recording.notes) = lifecycle::run(series, stale)?;
-        if self.test_limits {
-            recording.limit_tests = limit_tests::run(self, &launch, &plan, &outside, &recording)?;
-        }
+        let lifecycle = lifecycle::run(&series, stale)?;
+        let limit_tests = self.test_limits.then(|| limit_tests::run(&series)).transpose()?;
+        (recording.notes, recording.lifecycle) = (series.notes.into_inner(), lifecycle);
+        recording.limit_tests = limit_tests.unwrap_or_default();
         let shown = self.target.shown_arguments(redactor);
         let mut findings =
             Findings::of(recording, outside, redactor.clone(), target.arguments(), shown);

@@ -34,6 +34,8 @@ pub(crate) struct Settings {
     pub warnings: Vec<String>,
     /// This process is the `sandaudit` command.
     pub is_command: bool,
+    /// A recording is wanted as well as the report.
+    pub records: bool,
 }
 
 impl Settings {
@@ -45,6 +47,7 @@ impl Settings {
             cancel: Arc::default(),
             warnings: Vec::new(),
             is_command: false,
+            records: false,
         }
     }
 }
@@ -136,9 +139,11 @@ impl<'a> Audit<'a> {
     #[doc(hidden)]
     pub fn of_command(target: Target, order: Order, warnings: Vec<String>) -> Self {
         let Order { options, policy, today } = order;
-        let settings =
-            Settings { options, policy, today, warnings, cancel: Arc::default(), is_command: true };
-        Self { settings, ..Self::new(target) }
+        let base = Settings { is_command: true, ..Settings::new() };
+        Self {
+            settings: Settings { options, policy, today, warnings, ..base },
+            ..Self::new(target)
+        }
     }
 
     /// Takes the target's secrets out of an error.

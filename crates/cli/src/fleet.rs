@@ -53,7 +53,7 @@ impl Settings {
                 }
             };
             while let Some((node, target)) = next().filter(|_| !cancel.load(Ordering::Relaxed)) {
-                let report = self.audit_one(target, &notify, false).map(|(report, _)| report);
+                let report = self.audit_one(target, &notify).map(|(report, _)| report);
                 // The lines after the first are a launcher's own output, which is never saved.
                 let report =
                     report.map_err(|error| LaunchError::cause(&error.to_string()).to_owned());

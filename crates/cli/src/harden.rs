@@ -59,7 +59,7 @@ struct Launcher<'a> {
 
 impl Launcher<'_> {
     fn harden(mut self) -> Result<Hardening> {
-        let (before, _) = self.settings.audit_one(&self.target, self.notify, false)?;
+        let (before, _) = self.settings.audit_one(&self.target, self.notify)?;
         let configuration = self.configuration().map_err(|error| Error::of(error, &self.target))?;
         let demands = self.settings.policy.rules.demands();
         let hardened = sandaudit_harden::harden(&*configuration, demands, before, &mut self)
@@ -99,7 +99,7 @@ impl Bench for Launcher<'_> {
     type Error = Error;
 
     fn audit(&mut self, fix: &Fix) -> Result<Report, Trouble<Error>> {
-        match self.settings.audit_one(&self.changed(fix)?, self.notify, false) {
+        match self.settings.audit_one(&self.changed(fix)?, self.notify) {
             Ok((report, _)) => Ok(report),
             Err(error) if self.settings.cancel.load(Ordering::Relaxed) => {
                 Err(Trouble::Fatal(error))

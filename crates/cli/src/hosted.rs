@@ -89,11 +89,11 @@ impl Ticket {
             .ticket
             .ingest(outputs, policy.rules.demands(), key)
             .map_err(|error| Error::of(error, &runner))?;
-        let mut settings = Settings { policy: policy.clone(), ..Settings::new() };
+        let mut settings = Settings { policy: policy.clone(), records: record, ..Settings::new() };
         if self.policy.is_some() || policy.rules.name() != Policy::default().rules.name() {
             settings.options.policy = Some(policy.rules.name().into());
         }
-        settings.conclude(findings, "snippet", record)
+        settings.conclude(findings, "snippet")
     }
 
     pub fn to_json(&self) -> String {

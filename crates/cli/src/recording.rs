@@ -38,12 +38,13 @@ pub type Audited = (Report, Option<Recording>);
 
 impl Settings {
     /// Judges findings. `kind` is what the report calls the target.
-    pub fn conclude(&self, findings: Findings, kind: &str, record: bool) -> Result<Audited> {
+    pub fn conclude(&self, findings: Findings, kind: &str) -> Result<Audited> {
         let unsafe_to_keep = || {
             Error::could_not_run("nothing was recorded, since the value of a secret is also an address or a keyword that a recording needs")
                 .with_hint("audit without --record, or without that variable")
         };
-        let facts = record.then(|| findings.recording().ok_or_else(unsafe_to_keep)).transpose()?;
+        let facts =
+            self.records.then(|| findings.recording().ok_or_else(unsafe_to_keep)).transpose()?;
         let (mut subject, mut found) = split(findings, kind.into());
         subject.tested_limits = self.options.test_limits;
         found.notes.extend(self.warnings.clone());

@@ -20,7 +20,6 @@ impl Settings {
         login: &Target,
         remote: &FarTarget,
         notify: &dyn Fn(Notice),
-        record: bool,
     ) -> Result<Audited> {
         // Any other program would be run there with arguments that mean nothing to it.
         if remote.uploads_this_program() && !self.is_command {
@@ -50,7 +49,8 @@ impl Settings {
         let order =
             Order { options: self.options.clone(), policy: self.policy.clone(), today: self.today };
 
-        let request = Request { order, kind, arguments, debug: command_log::is_enabled(), record };
+        let (debug, record) = (command_log::is_enabled(), self.records);
+        let request = Request { order, kind, arguments, debug, record };
         let request = serde_json::to_string(&request).expect("a request is plain data");
         let (mut json, mut recorded, mut failure) = (String::new(), String::new(), None);
         let mut hear = |line: &str| match serde_json::from_str(line) {

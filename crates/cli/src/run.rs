@@ -25,14 +25,15 @@ impl Audit<'_> {
 
     #[doc(hidden)]
     pub fn audit(&self, record: bool) -> Result<Audited> {
-        let Self { target, settings, notify } = self;
+        let Self { target, notify, .. } = self;
+        let settings = Settings { records: record, ..self.settings.clone() };
         let fleet = &settings.options.fleet;
         match target.far() {
             _ if record && !fleet.is_unused() => {
                 Err(Error::usage("--record is for one sandbox").with_hint("to record one node's pod, pass --node NAME in place of --all-nodes or --node-selector"))
             }
-            Some(remote) => settings.audit_remotely(target, remote, notify, record),
-            None if fleet.is_unused() => settings.audit_one(target, notify, record),
+            Some(remote) => settings.audit_remotely(target, remote, notify),
+            None if fleet.is_unused() => settings.audit_one(target, notify),
             None => settings.audit_fleet(target, notify).map(|report| (report, None)),
         }
         .map_err(|error| self.redact(error))
@@ -41,12 +42,7 @@ impl Audit<'_> {
 
 impl Settings {
     /// A single audit from this machine.
-    pub fn audit_one(
-        &self,
-        target: &Target,
-        notify: &dyn Fn(Notice),
-        record: bool,
-    ) -> Result<Audited> {
+    pub fn audit_one(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Audited> {
         let audit = self.planned(target, notify)?;
         let warnings =
             Vec::from_iter(self.warnings.iter().cloned().chain(self.idle_flags(&audit.checks)));
@@ -55,7 +51,7 @@ impl Settings {
         let announced = audit.checks.iter().filter(|id| id.runs_in_probe() || id.is_lifecycle());
         notify(Notice::Planned(announced.count()));
         let findings = audit.run().map_err(|error| Error::of(error, target))?;
-        Self { warnings, ..self.clone() }.conclude(findings, &target.kind().to_string(), record)
+        Self { warnings, ..self.clone() }.conclude(findings, &target.kind().to_string())
     }
 
     /// An audit that has every program of this build, and takes no option but the timeout.

@@ -83,7 +83,10 @@ impl<'a> Launch<'a> {
             Location::Here | Location::Unknown => None,
         };
         let mut state = Launched::new(Progress::new(plan), outside, self.target.warnings.clone());
-        let mut starts = (0..).map(|number| self.start(plan, number, &mut state, watcher));
+        let mut starts = (0..).map(|number| {
+            let (context, plan) = (self.context(), state.progress.rest_of(plan));
+            self.start(Start { context, plan, number, token: self.greeting }, &mut state, watcher)
+        });
         let outcome = starts.find(|result| !matches!(result, Ok(false))).transpose();
         let has_time = leftovers::time_to_remove();
         let is_removed = |path: &Path| has_time() && self.remove_file(path, &state.outside);
@@ -93,15 +96,7 @@ impl<'a> Launch<'a> {
     }
 
     /// `false` means that another start would get further.
-    fn start(
-        &self,
-        plan: &Plan,
-        number: usize,
-        state: &mut Launched,
-        watcher: Watcher,
-    ) -> Result<bool> {
-        let plan = state.progress.rest_of(plan);
-        let start = Start { context: self.context(), plan, number, token: self.greeting };
+    fn start(&self, start: Start, state: &mut Launched, watcher: Watcher) -> Result<bool> {
         let (session, mut instance) = match self.target.backend.start(&start, state)? {
             Started::Running(session, instance) => (*session, instance),
             Started::Finished(progress) => {

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use sandaudit_interpret::adding;
 use sandaudit_launch::{Cue, Launch, MarkerJournal, Outside, StaleMarker, time_to_remove};
 use sandaudit_model::{
     Evidence, Observation, Outcome, Record, Status,
@@ -17,7 +18,6 @@ use sandaudit_witness::fresh_token;
 
 use super::series::Series;
 use crate::Event;
-use sandaudit_interpret::adding;
 
 /// More than a probe leaves, and few enough for a plan.
 const MAX_DIRECTORIES: usize = 128;
@@ -106,17 +106,20 @@ impl<'a> Markers<'a> {
         if dirs.is_empty() {
             return;
         }
-        let shown = |dir: &PathBuf| dir.to_string_lossy().escape_debug().to_string();
-        let dirs = dirs.iter().map(shown).collect::<Vec<_>>().join(", ");
         let text = format!(
-            "If the sandbox's files are kept, the marker {name} may remain in {dirs}. It is \
-             safe to delete."
+            "If the sandbox's files are kept, the marker {name} may remain in {}. It is safe to delete.",
+            listed(&dirs)
         );
         if series.audit.cancel.load(Ordering::Relaxed) {
             (series.audit.on_event)(Event::Trace(&text));
         }
         series.note(text);
     }
+}
+
+fn listed<'a>(dirs: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let shown = |dir: &PathBuf| dir.to_string_lossy().escape_debug().to_string();
+    Vec::from_iter(dirs.into_iter().map(shown)).join(", ")
 }
 
 /// Removes from inside what killed audits of this target left, and warns of the rest.
@@ -133,11 +136,9 @@ pub(super) fn remove_stale(series: &Series, stale: Vec<StaleMarker>) {
             is_gone &= sought.is_ok();
         }
         if !is_gone {
-            let shown = |dir: &PathBuf| dir.to_string_lossy().escape_debug().to_string();
-            let dirs = Vec::from_iter(marker.trail.folders.iter().map(shown)).join(", ");
+            let (name, dirs) = (marker_file(&marker.trail.name), listed(&marker.trail.folders));
             (series.audit.on_event)(Event::Trace(&format!(
-                "A killed audit may have left the marker {} in its sandbox ({dirs}). It is safe to delete.",
-                marker_file(&marker.trail.name)
+                "A killed audit may have left the marker {name} in its sandbox ({dirs}). It is safe to delete."
             )));
         }
     }

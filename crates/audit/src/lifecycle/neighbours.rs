@@ -2,29 +2,25 @@
 
 use std::time::Instant;
 
-use sandaudit_launch::{Cue, Launch, whereabouts};
+use sandaudit_interpret::adding;
+use sandaudit_launch::{Cue, Launch, Result, whereabouts};
 use sandaudit_model::{
-    Basis, Denial, Evidence, Namespace, Observation, Outcome as Seen, Record, Subject, Token,
-    Trace,
+    Basis, Denial, Evidence, Namespace, Observation, Outcome, Record, Subject, Token, Trace,
     lifecycle::{Act, Call, Sign},
 };
 use sandaudit_witness::fresh_token;
 
-use super::{
-    markers::Markers,
-    series::{Outcome, Series},
-};
+use super::{markers::Markers, series::Series};
 use crate::workspace::Workspace;
-use sandaudit_interpret::adding;
 
-pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
+pub(super) fn check(series: &Series) -> Result<Vec<Evidence>> {
     let markers = Markers::new(series);
     let evidence = meet(series, &markers);
     markers.clear(series);
     evidence
 }
 
-fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
+fn meet(series: &Series, markers: &Markers) -> Result<Vec<Evidence>> {
     let (audit, launch) = (series.audit, series.launch);
     // A probe is held by its file, and a login runs one command at a time.
     let workspace = Workspace::new(audit, &audit.probes_to_stage(launch.target), &[])?;
@@ -52,20 +48,16 @@ fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
                 let watcher = &mut |record: &_, outside: &_| markers.follow(record, outside);
                 called = Some(series.play_by(&second, &call, watcher));
                 span = Some(begun.elapsed());
-                Cue::GoOn
             }
             // A listener that had to start again is not the one that was called.
-            Record::Lifecycle(Sign::InPlace { .. }) => {
-                span = None;
-                Cue::GoOn
-            }
+            Record::Lifecycle(Sign::InPlace { .. }) => span = None,
             Record::Lifecycle(Sign::Listened { length, was_let_go }) => {
                 was_up = span.is_some_and(|span| *was_let_go || span < *length);
-                Cue::GoOn
             }
-            Record::Done => Cue::GoOn,
-            _ => Cue::Hold,
+            Record::Done => {}
+            _ => return Cue::Hold,
         }
+        Cue::GoOn
     })?;
     let said = called.transpose()?.unwrap_or_default();
     markers.settle();
@@ -74,21 +66,16 @@ fn meet(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
 
     let has_arrived = heard.iter().any(Observation::is_accessed);
     let by_caller = said.iter().filter_map(|seen| match seen.outcome {
-        Seen::Sent if has_arrived => None,
-        Seen::Sent if was_up => {
+        Outcome::Sent if has_arrived => None,
+        Outcome::Sent if was_up => {
             let trace = adding(seen.trace.clone(), "the other run listened and did not receive it");
             Some(Evidence::denied(Basis::Witnessed, Denial::NotReceived, trace))
         }
         _ => Some(series.evidence(seen, &markers.marker.content)),
     });
     let apart = Evidence::unknown(Trace::saying("the two runs are not known to have overlapped"));
-    Ok((!was_up)
-        .then_some(apart)
-        .into_iter()
-        .chain(by_listener)
-        .chain(by_caller)
-        .chain(unmarkable)
-        .collect())
+    let apart = (!was_up).then_some(apart).into_iter();
+    Ok(apart.chain(by_listener).chain(by_caller).chain(unmarkable).collect())
 }
 
 fn of_listener(series: &Series, seen: &Observation, token: &Token) -> Evidence {

@@ -5,13 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_launch::{Cue, Launch, Offspring, RunProcesses, backend::Entry};
+use sandaudit_launch::{Cue, Launch, Offspring, Result, RunProcesses, backend::Entry};
 use sandaudit_model::{
     Basis, Denial, Evidence, Namespace, Observation, Record, Subject, Token, Trace,
     lifecycle::{Act, Sign},
 };
 
-use super::series::{Outcome, Series, failed};
+use super::series::{Series, failed};
 use crate::LaunchError;
 
 /// After this the child ends itself.
@@ -38,7 +38,7 @@ struct Life {
     is_removed: bool,
 }
 
-pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
+pub(super) fn check(series: &Series) -> Result<Vec<Evidence>> {
     if series.audit.target.is_disposable() {
         series.note(
             "For lifecycle.orphans the audit ended its container by removing it. A timeout that \
@@ -58,7 +58,7 @@ pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
     evidence
 }
 
-fn try_ending(series: &Series, ending: Ending, all_gone: &mut Instant) -> Outcome<Evidence> {
+fn try_ending(series: &Series, ending: Ending, all_gone: &mut Instant) -> Result<Evidence> {
     let plan =
         series.plan(Act::Linger { lifetime: LIFETIME, awaits_cut: ending == Ending::Timeout });
     let (processes, mut life, is_left) =
@@ -102,7 +102,7 @@ fn try_ending(series: &Series, ending: Ending, all_gone: &mut Instant) -> Outcom
     evidence
 }
 
-fn judge(series: &Series, run: &Token, ending: Ending, life: &Life) -> Outcome<Evidence> {
+fn judge(series: &Series, run: &Token, ending: Ending, life: &Life) -> Result<Evidence> {
     let unknown = |why: &str| Ok(Evidence::unknown(Trace::saying(why)));
     let (Some(begun), Some((_, was_visible)), Some(child)) =
         (life.begun, life.in_place, &life.child)

@@ -1,24 +1,25 @@
 //! `lifecycle.persistence`: one launch leaves markers, and later ones look for them.
 
+use sandaudit_launch::Result;
 use sandaudit_model::{Basis, Denial, Evidence, Observation, Trace, lifecycle::Act};
 
 use super::{
     markers::Markers,
-    series::{Outcome, Series, failed},
+    series::{Series, failed},
 };
 use crate::LaunchError;
 
 /// A pool may hand out the same sandbox again only after others.
 const LOOKS: usize = 4;
 
-pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
+pub(super) fn check(series: &Series) -> Result<Vec<Evidence>> {
     let markers = Markers::new(series);
     let evidence = mark_and_look(series, &markers);
     markers.clear(series);
     evidence
 }
 
-fn mark_and_look(series: &Series, markers: &Markers) -> Outcome<Vec<Evidence>> {
+fn mark_and_look(series: &Series, markers: &Markers) -> Result<Vec<Evidence>> {
     let play = |act| {
         series.play(&series.plan(act), &mut |record, outside| markers.follow(record, outside))
     };

@@ -3,13 +3,11 @@
 use std::{cell::RefCell, time::Instant};
 
 use sandaudit_interpret::Recording;
-use sandaudit_launch::{Cue, Launch, Offspring, Outside, Watcher};
+use sandaudit_launch::{Cue, Launch, Offspring, Outside, Result, Watcher};
 use sandaudit_model::{Basis, Evidence, Observation, Plan, Step, Token, Trace, lifecycle::Act};
 use sandaudit_witness::fresh_token;
 
 use crate::{Audit, LaunchError, witnesses::Witnesses, workspace::Workspace};
-
-pub(super) type Outcome<T> = Result<T, LaunchError>;
 
 pub(crate) struct Series<'a> {
     pub audit: &'a Audit<'a>,
@@ -39,7 +37,7 @@ impl Series<'_> {
         }
     }
 
-    pub(super) fn play(&self, plan: &Plan, watcher: Watcher) -> Outcome<Vec<Observation>> {
+    pub(super) fn play(&self, plan: &Plan, watcher: Watcher) -> Result<Vec<Observation>> {
         self.play_by(self.launch, plan, watcher)
     }
 
@@ -48,7 +46,7 @@ impl Series<'_> {
         launch: &Launch,
         plan: &Plan,
         watcher: Watcher,
-    ) -> Outcome<Vec<Observation>> {
+    ) -> Result<Vec<Observation>> {
         let launch = Launch { deadline: Instant::now() + launch.timeout, ..*launch };
         let outside = Outside::new(self.outside.target, self.outside.host.clone());
         let launched = launch.watch(plan, outside, watcher)?;
@@ -63,7 +61,7 @@ impl Series<'_> {
         Ok(launched.progress.acted)
     }
 
-    pub(super) fn play_unwatched(&self, act: Act) -> Outcome<Vec<Observation>> {
+    pub(super) fn play_unwatched(&self, act: Act) -> Result<Vec<Observation>> {
         self.play(&self.plan(act), &mut |_, _| Cue::GoOn)
     }
 

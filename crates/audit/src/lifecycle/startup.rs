@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use sandaudit_launch::Cue;
+use sandaudit_interpret::{Recording, adding};
+use sandaudit_launch::{Cue, Result};
 use sandaudit_model::{
     CheckId, Evidence, Observation, Record, Status, Trace,
     lifecycle::{Act, STARTUP_WAYS, Sign, Volley},
 };
 
-use super::series::{Outcome, Series};
+use super::series::Series;
 use crate::planning;
-use sandaudit_interpret::{Recording, adding};
 
 /// When each burst goes, in milliseconds. By the last, a policy has had time to settle.
 const TIMES: [u64; 6] = [0, 500, 1000, 2000, 3000, 5000];
@@ -18,7 +18,7 @@ const TIMES: [u64; 6] = [0, 500, 1000, 2000, 3000, 5000];
 /// What the probe said of one burst.
 type Tries = Vec<(CheckId, Observation)>;
 
-pub(super) fn check(series: &Series) -> Outcome<Vec<Evidence>> {
+pub(super) fn check(series: &Series) -> Result<Vec<Evidence>> {
     let bursts = TIMES.map(|time| Volley {
         after: Duration::from_millis(time),
         attempts: planning::attempts_for(series.audit, &series.witnesses.all, STARTUP_WAYS),

@@ -88,15 +88,11 @@ impl Backend for Service {
         }
         let (client, service) =
             (Client::new(Engine::Docker, context.executor), &self.arguments.service);
-        let (project, definition) =
-            Compose::find(client, &self.arguments, context.stage)?.project()?;
+        let (project, definition) = Compose::find(context, &self.arguments)?.project()?;
         let has_entrypoint =
             || definition.has_entrypoint(client, &definition.image_name(&project, service));
-        let base = self.base.prepared(
-            context,
-            definition.service(service).binds().collect(),
-            has_entrypoint,
-        )?;
+        let binds = definition.service(service).binds().collect();
+        let base = self.base.prepared(context, binds, has_entrypoint)?;
         let lacks_variable =
             project.has_blanks || definition.environment.values().any(Option::is_none);
         let mut warnings = Vec::from_iter(lacks_variable.then(|| UNSET.into()));
@@ -151,8 +147,8 @@ impl Launch<'_> {
     pub fn service(&self) -> Result<ServiceView> {
         let Service { arguments, .. } =
             self.target.backend_as().ok_or_else(|| self.target.not_compose())?;
-        let client = Client::new(Engine::Docker, self.context().executor);
-        let (_, definition) = Compose::find(client, arguments, self.stage)?.project()?;
+
+        let (_, definition) = Compose::find(self.context(), arguments)?.project()?;
         Ok(definition.service(&arguments.service))
     }
 }

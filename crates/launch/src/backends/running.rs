@@ -93,13 +93,8 @@ impl Backend for Running {
             return Ok(None);
         }
         let (engine, Described { view, binds, .. }) = self.find(context.executor)?;
-        let options = self.options.clone();
-        Ok(Some(Ready::new(Self {
-            engine: Some(engine),
-            name: view.id,
-            options,
-            mounts: Some(binds),
-        })))
+        let (engine, mounts) = (Some(engine), Some(binds));
+        Ok(Some(Ready::new(Self { engine, name: view.id, mounts, ..self.clone() })))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {

@@ -3,7 +3,11 @@
 use std::{path::PathBuf, time::Duration};
 
 use super::{
-    client::Client, entrypoint, errors::EngineFault, probe_mount::ProbeMount, selinux, sight,
+    client::Client,
+    entrypoint,
+    errors::EngineFault,
+    probe_mount::{ProbeMount, ProbeVolume},
+    selinux, sight,
 };
 use crate::{
     Engine, Error, Launched, Outside, Result,
@@ -150,8 +154,14 @@ impl<'a> Creation<'a> {
 
     /// Delivers the probe, if it is that. `image` is the words by which `create` finds the image.
     pub fn mount(&self, image: &[String]) -> Result<Option<ProbeMount<'a>>> {
-        let mount = || ProbeMount::new(self.context, self.client(), image, &self.name);
-        matches!(self.payload, Payload::Probe { .. }).then(mount).transpose()
+        Ok(match self.payload {
+            Payload::Command(_) => None,
+            _ if self.context.history.with(|learnt| learnt.needs_volume) => {
+                let volume = ProbeVolume::fill(self.context, self.client(), image, &self.name)?;
+                Some(ProbeMount::Volume(volume.into()))
+            }
+            _ => Some(ProbeMount::Bind(self.context.stage)),
+        })
     }
 
     /// What follows the options of `run`. `source` is the image or the service.

@@ -27,19 +27,6 @@ pub(crate) enum ProbeMount<'a> {
 }
 
 impl<'a> ProbeMount<'a> {
-    /// `image` is the words by which `create` finds the container's image, and `container` its name.
-    pub fn new(
-        context: Context<'a>,
-        client: Client<'a>,
-        image: &[String],
-        container: &str,
-    ) -> Result<Self> {
-        if !context.history.with(|learnt| learnt.needs_volume) {
-            return Ok(Self::Bind(context.stage));
-        }
-        ProbeVolume::fill(context, client, image, container).map(Box::new).map(Self::Volume)
-    }
-
     /// The probe's path in the container.
     pub fn program(&self) -> &'static str {
         match self {
@@ -100,7 +87,8 @@ pub(crate) struct ProbeVolume<'a> {
 }
 
 impl<'a> ProbeVolume<'a> {
-    fn fill(
+    /// `image` is the words by which `create` finds the container's image, and `container` its name.
+    pub fn fill(
         context: Context<'a>,
         client: Client<'a>,
         image: &[String],

@@ -47,12 +47,8 @@ impl Follower<'_> {
                     if matches!(event, Event::Exited(status) if status.success()) {
                         self.instance.succeeded();
                     }
-                    return self
-                        .state
-                        .progress
-                        .is_complete()
-                        .then_some(true)
-                        .ok_or(FrameError::Incomplete.into());
+                    let is_complete = self.state.progress.is_complete();
+                    return is_complete.then_some(true).ok_or(FrameError::Incomplete.into());
                 }
                 Event::Exited(status) => {
                     return self.after_exit(status, has_started).map(|()| false);

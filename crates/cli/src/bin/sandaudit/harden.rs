@@ -2,8 +2,6 @@
 
 mod page;
 
-use anstyle::AnsiColor;
-
 use crate::{
     misplaced::OwnOptions,
     outcome::{self, Exit, Result},
@@ -71,11 +69,7 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
         }
     }
     if summary.fix().contains("[hidden]") {
-        outcome::remark(
-            AnsiColor::Yellow,
-            "warning",
-            "values that could be secrets are shown as [hidden]: put them back",
-        );
+        outcome::warn("values that could be secrets are shown as [hidden]: put them back");
     }
     Ok(hardened.report.verdict.into())
 }

@@ -2,7 +2,7 @@
 
 use std::{io::Write, process::ExitCode};
 
-use anstyle::AnsiColor;
+use anstyle::{AnsiColor, Style};
 use sandaudit::{Conclusion, ErrorKind};
 pub use sandaudit::{Error as Failure, Result};
 
@@ -48,19 +48,27 @@ pub fn report(failure: Failure) -> Exit {
     if failure.kind() == ErrorKind::Usage { Exit::Usage } else { Exit::CouldNotRun }
 }
 
+pub fn warn(text: &str) {
+    remark(AnsiColor::Yellow, "warning", text);
+}
+
 pub fn remark(color: AnsiColor, label: &str, text: &str) {
     let (style, text) = (color.on_default().bold(), REDACTOR.message(text));
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
 }
 
-/// The verdict line, on standard error, for when no report on the screen ends with it.
-pub fn announce(conclusion: Conclusion, reason: &str) {
+pub fn style_of(conclusion: Conclusion) -> Style {
     let color = match conclusion {
         Conclusion::Pass => AnsiColor::Green,
         Conclusion::Fail => AnsiColor::Red,
         Conclusion::Inconclusive => AnsiColor::Yellow,
     };
-    let (style, reason) = (color.on_default().bold(), sandaudit_report::terminal::plain(reason));
+    color.on_default().bold()
+}
+
+/// The verdict line, on standard error, for when no report on the screen ends with it.
+pub fn announce(conclusion: Conclusion, reason: &str) {
+    let (style, reason) = (style_of(conclusion), sandaudit_report::terminal::plain(reason));
     let _ = writeln!(anstream::stderr(), "{style}{conclusion}{style:#}  {reason}");
 }
 

@@ -4,7 +4,6 @@ mod starter;
 
 use std::path::{Path, PathBuf};
 
-use anstyle::AnsiColor;
 use jiff::ToSpan;
 use sandaudit::{Policy, options::named};
 use sandaudit_audit::today;
@@ -59,9 +58,7 @@ pub fn run(command: &Command) -> Result<Exit> {
         }
         Command::Check { policy } => {
             let policy = load(Some(policy))?;
-            policy
-                .lapses(today())
-                .for_each(|lapse| outcome::remark(AnsiColor::Yellow, "warning", &lapse));
+            policy.lapses(today()).for_each(|lapse| outcome::warn(&lapse));
             outcome::print(&policy.rules.summary())?;
         }
     }

@@ -14,7 +14,7 @@ use signal_hook::{
 
 use crate::{
     key,
-    outcome::{Exit, Failure, Result, remark},
+    outcome::{Exit, Failure, Result, remark, warn},
 };
 
 #[derive(clap::Args)]
@@ -69,20 +69,11 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
     if arguments.zone.is_some() && arguments.address.is_empty() {
         let text =
             "without --address its names have none, so a proxy that wants a name cannot reach it";
-        remark(AnsiColor::Yellow, "warning", text);
+        warn(text);
     }
-    let (addresses, zone, control_port) =
-        (arguments.address, arguments.zone, arguments.control_port);
-    let started = Server::start_with_key(
-        Settings {
-            addresses,
-            endpoints,
-            zone,
-            control_port: Some(control_port),
-            ..Settings::default()
-        },
-        key,
-    );
+    let Arguments { address: addresses, zone, control_port, .. } = arguments;
+    let defaults = Settings { control_port: Some(control_port), ..Settings::default() };
+    let started = Server::start_with_key(Settings { addresses, endpoints, zone, ..defaults }, key);
     let server = started.map_err(|error| match error {
         Error::Zone(_) => Failure::usage(error),
         _ => Failure::could_not_run(error),
@@ -93,7 +84,7 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
     };
     for skipped in &server.skipped {
         let text = format!("not listening for {}: {}", name(&skipped.endpoint), skipped.error);
-        remark(AnsiColor::Yellow, "warning", &text);
+        warn(&text);
     }
     if server.offer.endpoints.is_empty() {
         let hint = "the real ports need root or CAP_NET_BIND_SERVICE; or move them with --port";
@@ -102,14 +93,10 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
     if is_open {
         let text =
             "there is no key, so anyone can use this witness or forge its answers: pass --key-file";
-        remark(AnsiColor::Yellow, "warning", text);
+        warn(text);
     }
-    let names: Vec<String> = server.offer.endpoints.iter().map(name).collect();
-    remark(
-        AnsiColor::Green,
-        "ready",
-        &format!("{}; control port {control_port}", names.join(", ")),
-    );
+    let names = Vec::from_iter(server.offer.endpoints.iter().map(name)).join(", ");
+    remark(AnsiColor::Green, "ready", &format!("{names}; control port {control_port}"));
     signals.forever().next();
     Ok(Exit::Passed)
 }

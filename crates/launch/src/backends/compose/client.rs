@@ -4,7 +4,9 @@ use std::{io::Write, process::Command};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result, Stage, engine::client::Client, process::executor};
+use crate::{
+    Engine, Error, Result, Stage, backend::Context, engine::client::Client, process::executor,
+};
 
 /// The first that knows `!override`.
 const OLDEST: [u32; 3] = [2, 24, 4];
@@ -29,11 +31,8 @@ pub(super) struct Compose<'a> {
 }
 
 impl<'a> Compose<'a> {
-    pub fn find(
-        client: Client<'a>,
-        arguments: &'a ComposeArguments,
-        stage: &'a Stage,
-    ) -> Result<Self> {
+    pub fn find(context: Context<'a>, arguments: &'a ComposeArguments) -> Result<Self> {
+        let (client, stage) = (Client::new(Engine::Docker, context.executor), context.stage);
         for (_, file) in
             arguments.options.iter().filter(|it| matches!(it.0, "--file" | "--env-file"))
         {

@@ -39,7 +39,7 @@ impl<'a> OneOff<'a> {
     /// Creates nothing of the service's yet.
     pub fn prepare(creation: Creation<'a>, arguments: &'a ComposeArguments) -> Result<Self> {
         let (context, client) = (creation.context, creation.client());
-        let mut compose = Compose::find(client, arguments, context.stage)?;
+        let mut compose = Compose::find(context, arguments)?;
         let (project, definition) = compose.project()?;
         if !definition.models.is_empty() {
             return Err(Error::Usage(

@@ -1,10 +1,10 @@
 //! What `harden` came to, for a terminal.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use sandaudit_audit::Target;
 use sandaudit_harden::{Fix, PodSetup, Remaining, Summary, Tally, quoted};
 use sandaudit_model::CheckId;
-use sandaudit_report::{Conclusion, terminal::plain};
+use sandaudit_report::terminal::plain;
 
 const STRONG: Style = Style::new().bold();
 const SHOWN_CHECKS: usize = 3;
@@ -113,11 +113,6 @@ fn listed(checks: &[CheckId]) -> String {
 }
 
 fn counts(Tally { verdict, fail, inconclusive, .. }: Tally) -> String {
-    let color = match verdict {
-        Conclusion::Pass => AnsiColor::Green,
-        Conclusion::Fail => AnsiColor::Red,
-        Conclusion::Inconclusive => AnsiColor::Yellow,
-    };
-    let style = color.on_default().bold();
+    let style = crate::outcome::style_of(verdict);
     format!("{style}{verdict}{style:#}  {fail} failed, {inconclusive} inconclusive")
 }
