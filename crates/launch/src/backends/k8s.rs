@@ -1,27 +1,28 @@
 //! The `k8s` target: a pod that is running, or a copy of a workload's. All goes through `kubectl`.
 
+mod api;
 mod arguments;
-mod changes;
+mod cluster;
+mod connection;
 mod copy;
 mod fault;
-mod json;
+mod files;
+mod kind;
 mod kubectl;
 mod launch;
 mod manifest;
+mod namespace;
 mod nodes;
 mod on_node;
-mod parcel;
 mod pod;
-mod site;
 mod status;
-mod stay;
-mod surroundings;
+mod upload;
 mod view;
+mod watch;
 
 pub(super) use arguments::Options;
+pub use connection::Stay;
 pub use fault::ClusterFault;
-use json::{items, text};
 pub(crate) use launch::{PodTarget, parse};
 pub use manifest::WorkloadView;
 pub use sandaudit_model::quantity::amount as parse_quantity;
-pub use stay::Stay;

@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use super::manifest::{Files, Kind};
-use crate::{Error, TargetKind, backends::options, process::wait::Wait};
+use super::{files::Files, kind::Kind};
+use crate::{Error, Result, TargetKind, backends::options, process::wait::Wait};
 
-const OF_AUDIT: [&str; 3] = ["--all-nodes", "--node-selector", "--parallel"];
+const AUDIT_FLAGS: [&str; 3] = ["--all-nodes", "--node-selector", "--parallel"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -71,9 +71,9 @@ pub(super) enum Source {
 }
 
 impl Arguments {
-    pub(super) fn parse(words: &[String]) -> Result<Self, Error> {
+    pub(super) fn parse(words: &[String]) -> Result<Self> {
         let name = |word: &'_ String| word.split('=').next().unwrap_or_default().to_owned();
-        if let Some(flag) = words.iter().map(name).find(|name| OF_AUDIT.contains(&&**name)) {
+        if let Some(flag) = words.iter().map(name).find(|name| AUDIT_FLAGS.contains(&&**name)) {
             return Err(Error::Usage(format!("put {flag} before `--`")));
         }
         let given: Options = options::parse(TargetKind::K8s, words)?;
@@ -82,10 +82,10 @@ impl Arguments {
             ("--kubeconfig", given.kubeconfig),
             ("--as", given.impersonated),
         ];
-        let spelt = |(name, value): (&str, Option<String>)| Some(format!("{name}={}", value?));
+        let flag = |(name, value): (&str, Option<String>)| Some(format!("{name}={}", value?));
         let arguments = Self {
             source: Source::parse(given.filename, given.operands, given.copy)?,
-            connection: connection.into_iter().filter_map(spelt).collect(),
+            connection: connection.into_iter().filter_map(flag).collect(),
             namespace: given.namespace,
             container: given.container,
             node: given.node,
@@ -94,10 +94,10 @@ impl Arguments {
             is_behind_entrypoint: given.behind_entrypoint,
             files: Files::default(),
         };
-        let shapes_a_copy = arguments.node.is_some()
+        let needs_copy = arguments.node.is_some()
             || arguments.is_behind_entrypoint
             || !arguments.patch_files.is_empty();
-        if arguments.is_running() && shapes_a_copy {
+        if arguments.is_running() && needs_copy {
             return Err(usage(
                 "takes --node, --patch and --behind-entrypoint only for a new pod: add --copy",
             ));
@@ -111,11 +111,7 @@ impl Arguments {
 }
 
 impl Source {
-    fn parse(
-        mut files: Vec<String>,
-        mut operands: Vec<String>,
-        copies: bool,
-    ) -> Result<Self, Error> {
+    fn parse(mut files: Vec<String>, mut operands: Vec<String>, copies: bool) -> Result<Self> {
         if files.is_empty() && operands.first().is_some_and(|word| is_file(word)) {
             files.push(operands.remove(0));
         }
@@ -131,27 +127,24 @@ impl Source {
         if !name.starts_with(|it: char| it.is_ascii_alphanumeric()) || name.contains('/') {
             return Err(usage(&format!("needs a name after `{}/`", kind.escape_default())));
         }
+        let (shown, all) = (kind.escape_default(), Kind::list());
         match Kind::named(kind) {
             Some(Kind::Pod) if !copies => Ok(Self::Running(name.to_owned())),
             Some(kind) => Ok(Self::Live(kind, name.to_owned())),
-            None => Err(usage(&format!(
-                "knows no kind `{}`; it takes {}",
-                kind.escape_default(),
-                Kind::list()
-            ))),
+            None => Err(usage(&format!("does not support the kind `{shown}`; it takes {all}"))),
         }
     }
 }
 
-/// A file in the working folder with no such ending could hide the pod of its name.
+/// A file in the working directory with no such extension could hide the pod of its name.
 fn is_file(word: &str) -> bool {
-    let ending = Path::new(word).extension().unwrap_or_default().to_ascii_lowercase();
-    ["yaml", "yml", "json"].iter().any(|it| ending == *it)
+    let extension = Path::new(word).extension().unwrap_or_default().to_ascii_lowercase();
+    ["yaml", "yml", "json"].iter().any(|it| extension == *it)
         || word.starts_with(['/', '.'])
         || word.split_once('/').is_some_and(|it| Kind::named(it.0).is_none()) && may_exist(word)
 }
 
-/// One that does not answer is taken for a file, whose reading then times out.
+/// A path whose `stat` hangs is taken for a file, and reading it then times out.
 fn may_exist(word: &str) -> bool {
     let never = AtomicBool::new(false);
     Wait::new(Duration::from_secs(1), &never).on_path(word.as_ref(), Path::exists).unwrap_or(true)
@@ -194,7 +187,7 @@ mod tests {
             ("", "needs a pod"),
             ("a b", "takes one pod"),
             ("a.yaml b.yaml", "takes one pod"),
-            ("service/web", "knows no kind `service`"),
+            ("service/web", "does not support the kind `service`"),
             ("pod/--all", "needs a name"),
             ("web --node n1", "add --copy"),
         ] {

@@ -1,10 +1,12 @@
 //! From the user's pod to one that is confined alike and does none of its work.
+//!
+//! The copy must keep every field, known here or not, so it is edited as JSON.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{WorkloadView, items, text};
+use super::WorkloadView;
 
 /// On everything that an audit makes.
 pub(super) const LABEL: &str = "sandaudit/run";
@@ -22,7 +24,7 @@ pub(super) struct Template {
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
     /// With one container.
-    spec: Value,
+    pub spec: Value,
     pub left_out: Vec<String>,
     /// The node that the user's pod names.
     pub node: Option<String>,
@@ -31,7 +33,7 @@ pub(super) struct Template {
 }
 
 /// What differs between the pods that are made from one template.
-pub(super) struct Particulars<'a> {
+pub(super) struct PodOptions<'a> {
     pub name: &'a str,
     pub run: &'a str,
     pub node: Option<&'a str>,
@@ -53,7 +55,7 @@ impl Template {
         ] {
             for other in items(&take(&mut spec, key)) {
                 let role = if other["restartPolicy"] == "Always" { "the sidecar" } else { role };
-                match text(&other["name"]) {
+                match other["name"].as_str().unwrap_or_default() {
                     name if key == "containers" && name == workload.container => {
                         container = other.clone()
                     }
@@ -66,12 +68,8 @@ impl Template {
             left_out.extend(taken.iter().any(is_set).then(|| what.to_owned()));
         };
         drop(&mut container, &["lifecycle"], "its lifecycle hooks");
-        drop(
-            &mut container,
-            &["startupProbe", "livenessProbe", "readinessProbe"],
-            "its health checks",
-        );
-
+        let health_checks = ["startupProbe", "livenessProbe", "readinessProbe"];
+        drop(&mut container, &health_checks, "its health checks");
         drop(&mut spec, &["topologySpreadConstraints"], "its spread over nodes");
         drop(&mut spec, &["schedulingGates"], "its scheduling gates");
         if let Some(affinity) = spec.get_mut("affinity") {
@@ -128,7 +126,7 @@ impl Template {
         &self.spec["containers"][0]
     }
 
-    /// Whether the user's pod itself goes round the image's entrypoint.
+    /// Whether the user's pod itself overrides the image's entrypoint.
     pub fn has_command(&self) -> bool {
         is_set(&self.container()["command"])
     }
@@ -140,44 +138,46 @@ impl Template {
         let rules = rules.filter(|rule| rule["key"] == ARCHITECTURE && rule["operator"] == "In");
         match self.spec["nodeSelector"][ARCHITECTURE].as_str() {
             Some(selected) => vec![selected],
-            None => rules.flat_map(|rule| items(&rule["values"])).map(text).collect(),
+            None => {
+                rules.flat_map(|rule| items(&rule["values"])).filter_map(Value::as_str).collect()
+            }
         }
     }
 
-    pub fn pod(&self, particulars: &Particulars) -> Value {
+    pub fn pod(&self, options: &PodOptions) -> Value {
         let mut spec = self.spec.clone();
         let container = &mut spec["containers"][0];
-        let key = match particulars.is_behind_entrypoint && !self.has_command() {
+        let key = match options.is_behind_entrypoint && !self.has_command() {
             true => "args",
             false => "command",
         };
         take(container, "args");
         // The kubelet would expand `$(NAME)`.
-        container[key] = particulars.words.iter().map(|word| word.replace('$', "$$")).collect();
+        container[key] = options.words.iter().map(|word| word.replace('$', "$$")).collect();
         // The end of its log would be copied into the pod's status.
         take(container, "terminationMessagePolicy");
         spec["restartPolicy"] = "Never".into();
-        spec["activeDeadlineSeconds"] = particulars.lifetime.as_secs().into();
+        spec["activeDeadlineSeconds"] = options.lifetime.as_secs().into();
         spec["terminationGracePeriodSeconds"] = 1.into();
         spec["readinessGates"] = json!([{"conditionType": GATE}]);
         let selector = map(&mut spec, "nodeSelector");
         if selector.get(ARCHITECTURE).is_none() {
-            selector[ARCHITECTURE] = particulars.architecture.into();
+            selector[ARCHITECTURE] = options.architecture.into();
         }
-        if let Some(node) = particulars.node {
+        if let Some(node) = options.node {
             pin(&mut spec, node);
         }
         let mut labels = self.labels.clone();
-        labels.insert(LABEL.to_owned(), particulars.run.to_owned());
+        labels.insert(LABEL.to_owned(), options.run.to_owned());
         let metadata =
-            json!({"name": particulars.name, "labels": labels, "annotations": self.annotations});
+            json!({"name": options.name, "labels": labels, "annotations": self.annotations});
         json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     }
 
     /// A container with the user's image, restrictions and limits, so that admission takes it too.
-    pub fn lookalike(&self, name: &str, command: &[String]) -> Value {
+    pub fn helper_container(&self, name: &str, command: &[String]) -> Value {
         let mut container = json!({"name": name, "command": command, "workingDir": "/"});
-        // Under gVisor a pod has one /dev, where a second termination log would leave a folder.
+        // Under gVisor a pod has one /dev, where a second termination log would leave a directory.
         for key in
             ["image", "imagePullPolicy", "securityContext", "resources", "terminationMessagePath"]
         {
@@ -209,21 +209,26 @@ fn pin(spec: &mut Value, node: &str) {
     terms.extend(terms.is_empty().then(|| json!({})));
     let rule = json!({"key": "metadata.name", "operator": "In", "values": [node]});
     for term in &mut terms {
-        term["matchFields"] = items(&term["matchFields"]).chain([&rule]).cloned().collect();
+        append(&mut term["matchFields"], rule.clone());
     }
     required["nodeSelectorTerms"] = terms.into();
 }
 
 fn others(titles: &[String]) -> Option<String> {
-    let more = titles
-        .len()
-        .checked_sub(5)
-        .filter(|more| *more > 0)
-        .map(|more| format!(" and {more} more"));
-    let named =
-        titles.iter().take(5).cloned().collect::<Vec<_>>().join(", ") + &more.unwrap_or_default();
+    let (named, rest) = titles.split_at(titles.len().min(5));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    let named = named.join(", ") + &more;
     (!titles.is_empty())
         .then(|| format!("the rest of the manifest, which was not applied ({named})"))
+}
+
+/// The items of a JSON list, or none if it is anything else.
+fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
+pub(super) fn append(list: &mut Value, item: Value) {
+    *list = items(list).cloned().chain([item]).collect();
 }
 
 /// The object under a key, which is made if something else is there.

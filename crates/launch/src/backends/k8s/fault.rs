@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ClusterFault {
-    /// RBAC does not let the caller do something that the audit needs.
+    /// RBAC does not let the user do something that the audit needs.
     Rights,
     /// An admission controller refused the pod.
     Admission,

@@ -1,16 +1,14 @@
 //! Runs the user's `kubectl`, and tells its refusals apart.
 
-use std::{
-    process::{Command, Stdio},
-    time::Instant,
-};
+use std::{process::Stdio, time::Instant};
 
 use sandaudit_model::secrets::Redactor;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use super::fault::ClusterFault;
 use crate::{
-    Error,
+    Error, Result,
     process::{
         executor::{self, Executor},
         session::Session,
@@ -42,23 +40,23 @@ pub(super) struct Kubectl {
 
 /// A `kubectl` with a deadline.
 #[derive(Clone, Copy)]
-pub(super) struct Caller<'a> {
+pub(super) struct Client<'a> {
     pub kubectl: &'a Kubectl,
     pub executor: Executor<'a>,
 }
 
 impl Kubectl {
-    pub fn start(&self, words: &[&str], input: Stdio) -> Result<Session, Error> {
-        let mut command: Command = executor::command(PROGRAM);
+    pub fn start(&self, words: &[&str], input: Stdio) -> Result<Session> {
+        let mut command = executor::command(PROGRAM);
         // A user's preferences may make a call ask for confirmation, or change what it prints.
         command.env("KUBERC", "off").args(&self.options).args(words).stdin(input);
         Ok(Session::start(&mut command)?.hiding(self.secrets.clone()))
     }
 }
 
-impl Caller<'_> {
-    /// With time of its own, and deaf to Ctrl-C: what a call that was cut short made is not known.
-    pub fn undisturbed(self) -> Self {
+impl Client<'_> {
+    /// Has its own timeout and ignores Ctrl-C, since an interrupted call leaves an unknown state.
+    pub fn for_clean_up(self) -> Self {
         Self { executor: self.executor.for_clean_up(), ..self }
     }
 
@@ -70,8 +68,8 @@ impl Caller<'_> {
 
     /// With the rest of the audit's time if that is more, as a pod can be slow to stop. Ctrl-C then
     /// ends it after a few seconds.
-    pub fn unhurried(self) -> Self {
-        let own = self.undisturbed();
+    pub fn for_deletion(self) -> Self {
+        let own = self.for_clean_up();
         if own.executor.deadline > self.executor.deadline {
             own
         } else {
@@ -80,17 +78,12 @@ impl Caller<'_> {
     }
 
     /// What `kubectl` prints. It may hold secrets, so it is never put into an error.
-    pub fn ask(&self, step: &'static str, words: &[&str]) -> Result<Vec<u8>, Error> {
+    pub fn ask(&self, step: &'static str, words: &[&str]) -> Result<Vec<u8>> {
         self.collect(step, self.kubectl.start(words, Stdio::null())?)
     }
 
     /// The same for a call that reads a manifest.
-    pub fn feed(
-        &self,
-        step: &'static str,
-        words: &[&str],
-        input: Vec<u8>,
-    ) -> Result<Vec<u8>, Error> {
+    pub fn feed(&self, step: &'static str, words: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
         let mut session =
             self.kubectl.start(&[words, &["--filename=-"]].concat(), Stdio::piped())?;
         session.send(input);
@@ -98,23 +91,32 @@ impl Caller<'_> {
         self.collect(step, session)
     }
 
-    pub fn get(&self, step: &'static str, words: &[&str]) -> Result<Vec<Value>, Error> {
-        objects(step, &self.ask(step, &[&["get", "--output=json"], words].concat())?)
+    pub fn get<T: DeserializeOwned>(&self, step: &'static str, words: &[&str]) -> Result<Vec<T>> {
+        parse_objects(step, &self.ask(step, &[&["get", "--output=json"], words].concat())?)
+    }
+
+    pub fn get_one<T: DeserializeOwned>(&self, step: &'static str, words: &[&str]) -> Result<T> {
+        first(step, self.get(step, words)?)
+    }
+
+    /// For a call that prints one JSON document.
+    pub fn json<T: DeserializeOwned>(&self, step: &'static str, words: &[&str]) -> Result<T> {
+        serde_json::from_slice(&self.ask(step, words)?).map_err(|_| unexpected(step))
     }
 
     /// The objects as the cluster has stored them. `flags` are those of `kubectl create`.
-    pub fn create(
+    pub fn create<T: DeserializeOwned>(
         &self,
         step: &'static str,
         flags: &[&str],
         list: &[Value],
-    ) -> Result<Vec<Value>, Error> {
+    ) -> Result<Vec<T>> {
         let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": list});
         let words = [&["create", "--output=json"], flags].concat();
-        objects(step, &self.feed(step, &words, list.to_string().into_bytes())?)
+        parse_objects(step, &self.feed(step, &words, list.to_string().into_bytes())?)
     }
 
-    fn collect(&self, step: &'static str, mut session: Session) -> Result<Vec<u8>, Error> {
+    fn collect(&self, step: &'static str, mut session: Session) -> Result<Vec<u8>> {
         self.executor.collect(PROGRAM, step, &mut session).map_err(|error| match error {
             Error::Engine { output, .. } => refusal(step, &output),
             other => other,
@@ -122,20 +124,23 @@ impl Caller<'_> {
     }
 }
 
-/// What a caller may go without: an answer that the cluster withholds is `None`.
-pub(super) fn optional<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
+/// For an answer that the audit can do without: `None` if the cluster withholds it.
+pub(super) fn optional<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(Error::Cluster { .. }) => Ok(None),
         other => other.map(Some),
     }
 }
 
-pub(super) fn first(step: &'static str, objects: Vec<Value>) -> Result<Value, Error> {
+pub(super) fn first<T>(step: &'static str, objects: Vec<T>) -> Result<T> {
     objects.into_iter().next().ok_or_else(|| unexpected(step))
 }
 
 /// `kubectl` prints one object, several in a row, or a list of them.
-pub(super) fn objects(step: &'static str, printed: &[u8]) -> Result<Vec<Value>, Error> {
+pub(super) fn parse_objects<T: DeserializeOwned>(
+    step: &'static str,
+    printed: &[u8],
+) -> Result<Vec<T>> {
     let mut objects = Vec::new();
     for object in serde_json::Deserializer::from_slice(printed).into_iter::<Value>() {
         let mut object = object.map_err(|_| unexpected(step))?;
@@ -144,11 +149,13 @@ pub(super) fn objects(step: &'static str, printed: &[u8]) -> Result<Vec<Value>, 
             None => objects.push(object),
         }
     }
-    Ok(objects)
+    objects.iter().map(|object| T::deserialize(object).map_err(|_| unexpected(step))).collect()
 }
 
+/// Stands in for serde's error, which would quote the value.
 pub(super) fn unexpected(step: &'static str) -> Error {
-    ClusterFault::Other.error(format!("kubectl was to {step}, and printed something unexpected"))
+    ClusterFault::Other
+        .error(format!("could not {step}: kubectl's output is not the expected JSON"))
 }
 
 pub(super) fn refusal(step: &'static str, output: &str) -> Error {
@@ -200,8 +207,17 @@ mod tests {
 
     #[test]
     fn lists_and_rows_of_objects_read_alike() {
-        let read = objects("read", br#"{"a": 1} {"items": [{"a": 2}, {"a": 3}]}"#).unwrap();
+        let read: Vec<Value> =
+            parse_objects("read", br#"{"a": 1} {"items": [{"a": 2}, {"a": 3}]}"#).unwrap();
         assert_eq!(read.iter().map(|it| it["a"].clone()).collect::<Vec<_>>(), [1, 2, 3]);
-        assert!(objects("read", b"{").is_err());
+        assert!(parse_objects::<Value>("read", b"{").is_err());
+    }
+
+    #[test]
+    fn null_is_empty_and_a_wrong_type_is_an_error_without_the_value() {
+        let read = |text: &str| parse_objects::<super::super::api::Pod>("read", text.as_bytes());
+        assert!(read(r#"{"spec": {"volumes": null}, "status": null}"#).is_ok());
+        let error = read(r#"{"spec": {"hostPID": "invented"}}"#).err().unwrap();
+        assert!(!error.to_string().contains("invented"));
     }
 }

@@ -11,14 +11,14 @@ use sandaudit_model::{Ceiling, Limits, Resource, Token};
 use serde_json::Value;
 
 use super::{
+    api,
     arguments::Arguments,
-    copy::{Particulars, Template},
-    kubectl::{Caller, refusal},
-    nodes::{Node, volume_folder},
-    parcel::{PROBE_VOLUME, Parcel},
+    cluster::{ClusterInfo, MARGIN},
+    copy::{PodOptions, Template},
+    kubectl::{Client, refusal},
+    nodes::{Node, volume_dir},
     pod::Pod,
-    site::{MARGIN, Site},
-    text,
+    upload::{PROBE_VOLUME, Upload},
     view::{Container, components},
 };
 use crate::{
@@ -36,8 +36,8 @@ use crate::{
     },
 };
 
-/// The kernel's smallest default for the number of process ids.
-const FEWEST_PROCESSES: u64 = 32_768;
+/// The kernel's smallest default for `pid_max`.
+const MIN_PID_MAX: u64 = 32_768;
 const NO_ENTRYPOINT: &str = "The image's entrypoint, if it has one, was not run, since it may start \
     the workload itself. What it would set up, drop or export is not in these results. \
     --behind-entrypoint runs it.";
@@ -48,7 +48,7 @@ const NO_JOB: &str = "The cluster refused the Job that clears up after a killed 
 pub(crate) struct PodTarget {
     pub(super) arguments: Arguments,
     /// What the cluster has said, once it has been asked.
-    pub(super) site: Option<Arc<Site>>,
+    pub(super) info: Option<Arc<ClusterInfo>>,
     /// The node that the pod is on or will be on, if that is known.
     node: Option<Node>,
 }
@@ -61,7 +61,7 @@ impl std::fmt::Debug for PodTarget {
 }
 
 pub(crate) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
-    Ok(Arc::new(PodTarget { arguments: Arguments::parse(words)?, site: None, node: None }))
+    Ok(Arc::new(PodTarget { arguments: Arguments::parse(words)?, info: None, node: None }))
 }
 
 /// One pod with the probe in it.
@@ -75,18 +75,16 @@ struct PodRun<'a> {
 
 impl Backend for PodTarget {
     fn topology(&self) -> Topology {
-        let workload = self.site.as_ref().map(|site| &site.workload);
-        let container = workload.map(|it| Container { spec: &it.spec, name: &it.container });
+        let info = self.info.as_ref();
         Topology {
-            location: workload
-                .map_or(Location::Unknown, |_| MachineView::new(self.standing()).into()),
+            location: info.map_or(Location::Unknown, |_| MachineView::new(self.standing()).into()),
             entry: Entry::Cluster,
             lifetime: if self.arguments.is_running() {
                 Lifetime::InUse
             } else {
                 Lifetime::Disposable
             },
-            mounts: container.map(|container| container.binds()).unwrap_or_default(),
+            mounts: info.map(|info| info.binds.clone()).unwrap_or_default(),
             named_paths: Vec::new(),
         }
     }
@@ -97,15 +95,16 @@ impl Backend for PodTarget {
     }
 
     fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
-        if self.site.is_some() {
+        if self.info.is_some() {
             return Ok(None);
         }
-        let (site, node) = Site::survey(&self.arguments, programs, run.clone(), context.executor)?;
-        Ok(Some(Ready::new(self.at(site.into(), node))))
+        let (info, node) =
+            ClusterInfo::query(&self.arguments, programs, run.clone(), context.executor)?;
+        Ok(Some(Ready::new(self.at(info.into(), node))))
     }
 
     fn clean_up(&self, context: Context) {
-        self.site.iter().for_each(|site| site.clean_up(context.executor, context.on_leftover));
+        self.info.iter().for_each(|info| info.clean_up(context.executor, context.on_leftover));
     }
 
     /// What the cluster has said was of the pod without the patch.
@@ -115,50 +114,39 @@ impl Backend for PodTarget {
         };
         let mut arguments = self.arguments.clone();
         arguments.patches.push(patch.to_owned());
-        Some(Arc::new(Self { arguments, site: None, node: None }))
+        Some(Arc::new(Self { arguments, info: None, node: None }))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let context = start.context;
-        let (site, is_here) = (self.site()?, self.standing() == Standing::Here);
-        let (caller, run, plan) =
-            (site.caller(context.executor), &start.plan.run, start.argument());
-        let Some(template) = &site.template else {
-            let workload = &site.workload;
-            self.describe(site, &workload.spec, &workload.status, caller, &mut state.outside)?;
-            state.outside.pod.iter_mut().for_each(|view| view.pod = Some(workload.name.clone()));
+        let (info, is_here) = (self.info()?, self.standing() == Standing::Here);
+        let (client, run, plan) =
+            (info.client(context.executor), &start.plan.run, start.argument());
+        let Some(template) = &info.template else {
+            self.describe(info, &info.pod, client, &mut state.outside)?;
             state.note(entrypoint::ENTERED_BY_EXEC);
             let delivery =
-                Delivery::of_probe(run, &site.load(self.architecture(site)?)?.probe, &plan);
-            let session = exec(site, &delivery.command(), Stdio::piped())?;
+                Delivery::of_probe(run, &info.payload(self.architecture(info)?)?.probe, &plan);
+            let session = exec(info, &delivery.command(), Stdio::piped())?;
             delivery.send(&session);
-            let pod = PodRun { context, made: None, uid: workload.uid.clone(), is_here };
+            let pod = PodRun { context, made: None, uid: info.pod.metadata.uid.clone(), is_here };
             return Ok(Started::running(session.with_grace(delivery::GRACE), pod));
         };
-        let folder = format!("/{}", run.folder_name());
-        let words = [format!("{folder}/probe"), plan];
+        let directory = format!("/{}", run.folder_name());
+        let words = [format!("{directory}/probe"), plan];
         let is_behind = self.arguments.is_behind_entrypoint && !state.bypass_entrypoint;
         // A later start goes to the node that the first one measured.
         let earlier = state.outside.pod.as_ref().and_then(|view| view.node.as_deref());
-        let (mut manifest, parcel) =
-            self.manifest(template, (run, start.number), &words, is_behind, earlier, caller)?;
-        parcel.deliver(&mut manifest, template, &folder, is_here);
-        let mut pod = self.create(manifest, caller, context)?;
-        // From afar there is nothing to look at while it runs, and a finished log is whole.
-        if is_here {
-            pod.await_start()?
-        } else {
-            pod.await_end().map(drop)?
+        let (mut manifest, upload) =
+            self.manifest(template, (run, start.number), &words, is_behind, earlier, client)?;
+        upload.deliver(&mut manifest, template, &directory, is_here);
+        let mut pod = self.create(manifest, client, context)?;
+        // From another machine there is nothing to look at while it runs, and a finished log is whole.
+        match is_here {
+            true => pod.await_start()?,
+            false => pod.await_end().map(drop)?,
         }
-
-        self.describe(
-            site,
-            &pod.object["spec"],
-            &pod.object["status"],
-            caller,
-            &mut state.outside,
-        )?;
-        state.outside.pod.iter_mut().for_each(|view| view.pod = Some(pod.name.clone()));
+        self.describe(info, &pod.object, client, &mut state.outside)?;
         if let Some(engine) = &mut state.outside.engine {
             engine.publishes_ports |= template.publishes_ports;
             engine.has_entrypoint = is_behind && !template.has_command();
@@ -167,7 +155,7 @@ impl Backend for PodTarget {
             state.bypass_entrypoint = true;
             state.note(NO_ENTRYPOINT);
         }
-        if parcel.expiry.is_none() {
+        if upload.expiry.is_none() {
             state.note(NO_JOB);
         }
         let (session, uid) = (pod.log(is_here)?, pod.uid().to_owned());
@@ -176,14 +164,14 @@ impl Backend for PodTarget {
 
     fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
         let UserCommand { context, run, words } = command;
-        let site = self.site()?;
-        let Some(template) = &site.template else {
+        let info = self.info()?;
+        let Some(template) = &info.template else {
             return Err(Error::Usage("--verify needs a new pod: add --copy".into()));
         };
-        let (caller, is_behind) =
-            (site.caller(context.executor), self.arguments.is_behind_entrypoint);
-        let (manifest, _) = self.manifest(template, (run, 0), words, is_behind, None, caller)?;
-        let mut pod = self.create(manifest, caller, context)?;
+        let (client, is_behind) =
+            (info.client(context.executor), self.arguments.is_behind_entrypoint);
+        let (manifest, _) = self.manifest(template, (run, 0), words, is_behind, None, client)?;
+        let mut pod = self.create(manifest, client, context)?;
         pod.await_end()?;
         let (session, uid) = (pod.log(false)?, pod.uid().to_owned());
         let mut pod = PodRun { context, made: Some(pod), uid, is_here: false };
@@ -197,7 +185,7 @@ impl Backend for PodTarget {
             return leftovers::on_host(file, outside).is_none();
         }
         let words = ["rm", "-f", "--", &file.to_string_lossy()].map(str::to_owned);
-        let session = self.site().and_then(|site| exec(site, &words, Stdio::null()));
+        let session = self.info().and_then(|info| exec(info, &words, Stdio::null()));
         session.is_ok_and(|session| session.succeeds(context.executor.for_clean_up().deadline))
     }
 
@@ -223,8 +211,8 @@ impl Backend for PodTarget {
 }
 
 impl PodTarget {
-    pub(super) fn at(&self, site: Arc<Site>, node: Option<Node>) -> Self {
-        Self { arguments: self.arguments.clone(), site: Some(site), node }
+    pub(super) fn at(&self, info: Arc<ClusterInfo>, node: Option<Node>) -> Self {
+        Self { arguments: self.arguments.clone(), info: Some(info), node }
     }
 
     /// How the pod's machine stands to this one. Unless it is known to be this one, it is not.
@@ -235,15 +223,15 @@ impl PodTarget {
         }
     }
 
-    fn site(&self) -> Result<&Site> {
-        self.site.as_deref().ok_or_else(|| Error::Usage("`k8s` needs a `Stay`".into()))
+    fn info(&self) -> Result<&ClusterInfo> {
+        self.info.as_deref().ok_or_else(|| Error::Usage("`k8s` needs a `Stay`".into()))
     }
 
-    fn architecture<'a>(&'a self, site: &'a Site) -> Result<&'a str> {
+    fn architecture<'a>(&'a self, info: &'a ClusterInfo) -> Result<&'a str> {
         let node = self.node.as_ref();
         match node.and_then(|node| node.system.as_deref()) {
             None | Some("linux") => {
-                Ok(node.and_then(|it| it.architecture.as_deref()).unwrap_or(&site.architecture))
+                Ok(node.and_then(|it| it.architecture.as_deref()).unwrap_or(&info.architecture))
             }
             Some(other) => Err(Error::NotLinux(other.to_owned())),
         }
@@ -256,47 +244,47 @@ impl PodTarget {
         words: &[String],
         is_behind_entrypoint: bool,
         earlier_node: Option<&str>,
-        caller: Caller,
-    ) -> Result<(Value, Parcel)> {
-        let site = self.site()?;
-        let architecture = self.architecture(site)?;
-        let parcel = site.parcel(architecture, template, caller)?;
-        let mut manifest = template.pod(&Particulars {
+        client: Client,
+    ) -> Result<(Value, Upload)> {
+        let info = self.info()?;
+        let architecture = self.architecture(info)?;
+        let upload = info.upload(architecture, template, client)?;
+        let mut manifest = template.pod(&PodOptions {
             name: &format!("{}-{start}", run.folder_name()),
             run: run.as_str(),
             node: self.node.as_ref().map(|node| node.name.as_str()).or(earlier_node),
             architecture,
-            lifetime: caller.executor.timeout + MARGIN,
+            lifetime: client.executor.timeout + MARGIN,
             words,
             is_behind_entrypoint,
         });
-        parcel.claim(&mut manifest);
-        Ok((manifest, parcel))
+        upload.claim(&mut manifest);
+        Ok((manifest, upload))
     }
 
     fn create<'a>(
         &'a self,
         manifest: Value,
-        caller: Caller<'a>,
+        client: Client<'a>,
         context: Context<'a>,
     ) -> Result<Pod<'a>> {
-        let container = &self.site()?.workload.container;
-        Pod::create(manifest, container, self.node.is_some(), caller, context.on_leftover)
+        let container = &self.info()?.workload.container;
+        let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        Pod::create(name, manifest, container, self.node.is_some(), client, context.on_leftover)
     }
 
     fn describe(
         &self,
-        site: &Site,
-        spec: &Value,
-        status: &Value,
-        caller: Caller,
+        info: &ClusterInfo,
+        api::Pod { metadata, spec, status }: &api::Pod,
+        client: Client,
         outside: &mut Outside,
     ) -> Result<()> {
-        let node =
-            self.node.clone().map_or_else(|| Node::named(text(&spec["nodeName"]), caller), Ok)?;
-        let container = Container { spec, name: &site.workload.container };
+        let name = spec.node_name.as_deref().unwrap_or_default();
+        let node = self.node.clone().map_or_else(|| Node::named(name, client), Ok)?;
+        let container = Container { spec, name: &info.workload.container };
         let (mut engine, standing) = (container.engine_view(status), self.standing());
-        let rights = site.surroundings.rights.as_ref();
+        let rights = info.namespace.rights.as_ref();
         let may_start_pods = rights.map(|all| all.iter().any(|right| right.starts_pods));
         let mut cluster = Cluster {
             may_create_pods: match container.has_token() {
@@ -308,28 +296,29 @@ impl PodTarget {
         };
         if standing != Standing::Here {
             let limit =
-                node.process_limit(caller)?.map(|it| u64::try_from(it).ok().filter(|it| *it > 0));
+                node.process_limit(client)?.map(|it| u64::try_from(it).ok().filter(|it| *it > 0));
             cluster.limits_processes = limit.map(|limit| limit.is_some());
             if let Some(limit) = limit.flatten() {
                 engine.declared.processes = Ceiling::at(limit, "the kubelet's podPidsLimit");
             }
             // What a limit test may take, and what a limit is held against, is the node's.
             outside.host.capacity = node.capacity.clone();
-            outside.host.capacity.insert(Resource::Processes, FEWEST_PROCESSES);
+            outside.host.capacity.insert(Resource::Processes, MIN_PID_MAX);
             outside.host.limits = Limits::default();
         }
         outside.components.extend(components(&node));
         outside.components.extend(
-            site.client_version.clone().map(|it| (Component::Kubectl, Installed::Version(it))),
+            info.client_version.clone().map(|it| (Component::Kubectl, Installed::Version(it))),
         );
         outside.pod = Some(PodView {
+            pod: Some(metadata.name.clone()),
             node: Some(node.name),
             kubelet: node.kubelet,
             container_runtime: node.runtime,
             in_memory: container.in_memory(),
-            injected: site.template.iter().flat_map(|_| container.neighbours()).collect(),
+            injected: info.template.iter().flat_map(|_| container.other_containers()).collect(),
             token_mounted: container.has_token(),
-            ..site.view.clone()
+            ..info.view.clone()
         });
         outside.machine = Some(MachineView::new(standing));
         (outside.engine, outside.cluster) = (Some(engine), Some(cluster));
@@ -355,7 +344,7 @@ impl Instance for PodRun<'_> {
             None => delivery::release(session),
             // If it cannot be removed, the probe stops waiting by itself.
             Some(_) if self.is_here => {
-                drop(std::fs::remove_file(volume_folder(&self.uid, PROBE_VOLUME).join("hold")))
+                drop(std::fs::remove_file(volume_dir(&self.uid, PROBE_VOLUME).join("hold")))
             }
             Some(_) => {}
         }
@@ -379,9 +368,9 @@ impl Instance for PodRun<'_> {
     }
 }
 
-fn exec(site: &Site, command: &[String], input: Stdio) -> Result<Session> {
-    let container = format!("--container={}", site.workload.container);
-    let words = ["exec", "--stdin", &site.workload.name, &container, "--"];
+fn exec(info: &ClusterInfo, command: &[String], input: Stdio) -> Result<Session> {
+    let container = format!("--container={}", info.workload.container);
+    let words = ["exec", "--stdin", &info.workload.name, &container, "--"];
     let words: Vec<&str> = words.into_iter().chain(command.iter().map(String::as_str)).collect();
-    site.kubectl.start(&words, input)
+    info.kubectl.start(&words, input)
 }

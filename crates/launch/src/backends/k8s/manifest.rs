@@ -1,70 +1,64 @@
 //! Finds the user's workload. `kubectl` reads the YAML, so it means what it would in `apply`.
 
-use std::{
-    collections::BTreeMap,
-    io::Read,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, path::Path};
 
 use sandaudit_model::secrets::Redactor;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
-use strum::{IntoEnumIterator, VariantNames};
 
 use super::{
+    api::objects,
     arguments::{Arguments, Source},
-    items,
-    kubectl::{Caller, ClusterFault, first, objects},
-    text,
+    files::usage,
+    kind::Kind,
+    kubectl::{Client, ClusterFault, first, parse_objects},
 };
-use crate::Error;
+use crate::{Error, Result};
 
-const LARGEST_FILE: u64 = 16 << 20;
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumIter, strum::VariantNames)]
-pub(super) enum Kind {
-    Pod,
-    Job,
-    CronJob,
-    Deployment,
-    ReplicaSet,
-    DaemonSet,
-    StatefulSet,
+/// A field of a manifest that the API server has yet to validate. One of the wrong type reads as
+/// empty and hides none of the others. The server then refuses the pod, and names the field.
+#[derive(Default)]
+pub(super) struct Lenient<T>(T);
+
+impl<'de, T: DeserializeOwned + Default> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        Value::deserialize(field).map(|value| Self(lenient(&value)))
+    }
 }
 
-impl Kind {
-    /// In any spelling that `kubectl` takes.
-    pub fn named(word: &str) -> Option<Self> {
-        let word = word.split('.').next()?.to_lowercase();
-        Self::iter().find(|kind| {
-            let name = kind.to_string().to_lowercase();
-            word == name || word == name + "s" || word == kind.facts().0
-        })
+fn lenient<T: DeserializeOwned + Default>(value: &Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
+
+type Text = Lenient<String>;
+type List<T> = Lenient<Vec<Lenient<T>>>;
+
+objects! {
+    struct Header { api_version: Text, kind: Text, metadata: Lenient<Names>, spec: Lenient<Claims> }
+    struct Names { name: Lenient<Option<String>>, generate_name: Text, namespace: Text }
+    struct Claims { volume_claim_templates: Vec<IgnoredAny> }
+    struct Containers { containers: List<Container>, init_containers: List<Container> }
+    struct Container { name: Text, env: List<Variable> }
+    struct Variable { name: Text, value: Text }
+}
+
+impl Header {
+    fn workload_kind(&self) -> Option<Kind> {
+        Kind::of(&self.api_version.0, &self.kind.0)
     }
 
-    pub fn list() -> String {
-        Self::VARIANTS.join(", ")
+    fn name(&self) -> &str {
+        let Names { name, generate_name, .. } = &self.metadata.0;
+        name.0.as_ref().unwrap_or(&generate_name.0)
     }
 
-    /// Its short name, its API group, and the way to its pod's template.
-    fn facts(self) -> (&'static str, &'static str, &'static [&'static str]) {
-        let template = &["spec", "template"];
-        match self {
-            Self::Pod => ("po", "", &[]),
-            Self::Job => ("job", "batch", template),
-            Self::CronJob => ("cj", "batch", &["spec", "jobTemplate", "spec", "template"]),
-            Self::Deployment => ("deploy", "apps", template),
-            Self::ReplicaSet => ("rs", "apps", template),
-            Self::DaemonSet => ("ds", "apps", template),
-            Self::StatefulSet => ("sts", "apps", template),
-        }
-    }
-
-    /// Others' kinds may have the same names.
-    fn of(object: &Value) -> Option<Self> {
-        let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |it| it.0);
-        Self::iter().find(|it| object["kind"] == it.to_string() && it.facts().1 == group)
+    fn title(&self) -> String {
+        format!("{}/{}", self.kind.0.to_lowercase(), self.name())
     }
 }
 
@@ -86,41 +80,36 @@ pub struct WorkloadView {
     pub(super) annotations: BTreeMap<String, String>,
     /// The rest of the manifest, each as `kind/name`.
     pub(super) others: Vec<String>,
-    /// The pod as the cluster has it, if it is one.
-    pub(super) status: Value,
-    pub(super) uid: String,
+    /// The whole workload.
+    pub(super) object: Value,
 }
 
 impl WorkloadView {
-    pub(super) fn find(arguments: &Arguments, caller: Caller) -> Result<Self, Error> {
+    pub(super) fn find(arguments: &Arguments, client: Client) -> Result<Self> {
         let fetch = |kind: Kind, name: &str| {
             let resource = format!("{kind}.{}", kind.facts().1).to_lowercase();
-            let step = "read the workload";
-            first(step, caller.get(step, &[resource.trim_end_matches('.'), name])?)
+            client.get_one("read the workload", &[resource.trim_end_matches('.'), name])
         };
+        let read = |path: &Path| arguments.files.read(path, client.executor);
         let (mut object, others) = match &arguments.source {
             Source::Running(name) => (fetch(Kind::Pod, name)?, Vec::new()),
             Source::Live(kind, name) => (fetch(*kind, name)?, Vec::new()),
-            Source::File(path, choice) => choose(
-                path,
-                parse(path, arguments.files.read(path, caller)?, caller)?,
-                choice.as_deref(),
-            )?,
+            Source::File(path, choice) => {
+                choose(path, parse(path, read(path)?, client)?, choice.as_deref())?
+            }
         };
-        let files = arguments.patch_files.iter().map(|path| arguments.files.read(path, caller));
+        let files = arguments.patch_files.iter().map(|path| read(path));
         for patch in files.chain(arguments.patches.iter().map(|it| Ok(it.clone().into_bytes()))) {
-            object = patched(&object, &patch?, caller)?;
+            object = patched(&object, &patch?, client)?;
         }
         Self::of(&object, others, arguments)
     }
 
-    pub(super) fn of(
-        object: &Value,
-        others: Vec<String>,
-        arguments: &Arguments,
-    ) -> Result<Self, Error> {
+    pub(super) fn of(object: &Value, others: Vec<String>, arguments: &Arguments) -> Result<Self> {
+        let header: Header = lenient(object);
+        let title = header.title();
         let kind =
-            Kind::of(object).ok_or_else(|| usage(format!("{} is no workload", title(object))))?;
+            header.workload_kind().ok_or_else(|| usage(format!("{title} is not a workload")))?;
         let template = kind.facts().2.iter().fold(object, |value, key| &value[key]);
         let map = |key| {
             let map = template["metadata"][key].as_object().into_iter().flatten();
@@ -128,32 +117,26 @@ impl WorkloadView {
                 Value::String(value) => Ok((name.clone(), value.clone())),
                 _ => Err(usage(format!("in {key}, the value of `{name}` needs quotes"))),
             };
-            map.map(pair).collect::<Result<BTreeMap<_, _>, _>>()
+            map.map(pair).collect::<Result<BTreeMap<_, _>>>()
         };
         let (labels, annotations) = (map("labels")?, map("annotations")?);
-        if items(&object["spec"]["volumeClaimTemplates"]).next().is_some() {
-            let title = title(object);
-            return Err(usage(format!(
-                "each pod of {title} has volumes of its own: name one of its pods"
-            )));
+        if !header.spec.0.volume_claim_templates.is_empty() {
+            let message =
+                format!("each pod of {title} has volumes of its own: name one of its pods");
+            return Err(usage(message));
         }
-        let names: Vec<&str> =
-            items(&template["spec"]["containers"]).map(|it| text(&it["name"])).collect();
-        let default = annotations.get(DEFAULT_CONTAINER).filter(|it| names.contains(&it.as_str()));
-        let wanted = arguments.container.as_ref().or(default).map(String::as_str);
-        let Some(container) =
-            names.iter().find(|name| !name.is_empty() && wanted.is_none_or(|it| it == **name))
-        else {
-            return Err(usage(match wanted {
-                Some(name) => format!(
-                    "{} has no container `{name}`, only {}",
-                    title(object),
-                    names.join(", ")
-                ),
-                None => format!("{} has no container with a name", title(object)),
-            }));
-        };
-        let namespace = match (text(&object["metadata"]["namespace"]), &arguments.namespace) {
+        let Containers { containers, .. } = lenient(&template["spec"]);
+        let names: Vec<String> = containers.0.into_iter().map(|Lenient(it)| it.name.0).collect();
+        let default = annotations.get(DEFAULT_CONTAINER).filter(|name| names.contains(name));
+        let wanted = arguments.container.as_ref().or(default);
+        let is_wanted = |name: &&String| !name.is_empty() && wanted.is_none_or(|it| it == *name);
+        let container = names.iter().find(is_wanted).ok_or_else(|| match wanted {
+            Some(name) => {
+                usage(format!("{title} has no container `{name}`, only {}", names.join(", ")))
+            }
+            None => usage(format!("{title} has no container with a name")),
+        })?;
+        let namespace = match (header.metadata.0.namespace.0.as_str(), &arguments.namespace) {
             (own, Some(asked)) if !own.is_empty() && own != asked => {
                 return Err(usage(format!("the manifest's namespace is `{own}`, not `{asked}`")));
             }
@@ -161,13 +144,12 @@ impl WorkloadView {
         };
         Ok(Self {
             kind: kind.to_string(),
-            name: name(object).to_owned(),
+            name: header.name().to_owned(),
             namespace: namespace.to_owned(),
-            container: (*container).to_owned(),
+            container: container.clone(),
             template_path: kind.facts().2.iter().map(ToString::to_string).collect(),
             spec: template["spec"].clone(),
-            status: object["status"].clone(),
-            uid: text(&object["metadata"]["uid"]).to_owned(),
+            object: object.clone(),
             labels,
             annotations,
             others,
@@ -179,57 +161,30 @@ impl WorkloadView {
     }
 
     pub(super) fn secrets(&self) -> Redactor {
-        let containers = items(&self.spec["containers"]).chain(items(&self.spec["initContainers"]));
-        let variables = containers.flat_map(|it| items(&it["env"]));
-        Redactor::knowing(
-            variables.map(|it| (text(&it["name"]).into(), text(&it["value"]).into())),
-            &[],
-        )
-        .showing([self.name.as_str()])
+        let Containers { containers, init_containers } = lenient(&self.spec);
+        let containers = containers.0.into_iter().chain(init_containers.0);
+        let variables = containers.flat_map(|Lenient(container)| container.env.0);
+        let pairs = variables.map(|Lenient(it)| (it.name.0, it.value.0));
+        Redactor::knowing(pairs, &[]).showing([self.name.as_str()])
     }
 }
 
-/// The files that a target and its copies have read. A pipe can be read only once.
-#[derive(Clone, Default)]
-pub(super) struct Files(Arc<Mutex<BTreeMap<PathBuf, Vec<u8>>>>);
-
-impl Files {
-    fn read(&self, path: &Path, caller: Caller) -> Result<Vec<u8>, Error> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if !known.contains_key(path) {
-            known.insert(path.to_owned(), caller.executor.on_path(path, read)??);
-        }
-        Ok(known[path].clone())
-    }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let (mut bytes, shown) = (Vec::new(), path.display());
-    let read =
-        std::fs::File::open(path).and_then(|it| it.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    match read.map_err(|error| usage(format!("could not read {shown}: {error}")))? as u64 {
-        0 => Err(usage(format!("{shown} is empty"))),
-        1..=LARGEST_FILE => Ok(bytes),
-        _ => Err(usage(format!("{shown} is larger than the limit of {} MiB", LARGEST_FILE >> 20))),
-    }
-}
-
-fn parse(path: &Path, text: Vec<u8>, caller: Caller) -> Result<Vec<Value>, Error> {
+fn parse(path: &Path, text: Vec<u8>, client: Client) -> Result<Vec<Value>> {
     let (step, words) =
         ("read it", ["patch", "--local", "--output=json", "--type=merge", "--patch={}"]);
-    let printed = caller.feed(step, &words, text);
-    objects(step, &printed.map_err(|error| bad_input(&path.display().to_string(), error))?)
+    let printed = client.feed(step, &words, text);
+    parse_objects(step, &printed.map_err(|error| bad_input(&path.display().to_string(), error))?)
 }
 
-fn patched(object: &Value, patch: &[u8], caller: Caller) -> Result<Value, Error> {
+fn patched(object: &Value, patch: &[u8], client: Client) -> Result<Value> {
     // On the command line, others could read it.
     let file =
         tempfile::NamedTempFile::new().and_then(|it| std::fs::write(&it, patch).map(|()| it));
     let file = file.map_err(Error::Stage)?;
     let (step, option) = ("apply it", format!("--patch-file={}", file.path().display()));
     let words = ["patch", "--local", "--output=json", "--type=strategic", &option];
-    let printed = caller.feed(step, &words, object.to_string().into_bytes());
-    first(step, objects(step, &printed.map_err(|error| bad_input("the patch", error))?)?)
+    let printed = client.feed(step, &words, object.to_string().into_bytes());
+    first(step, parse_objects(step, &printed.map_err(|error| bad_input("the patch", error))?)?)
 }
 
 /// `kubectl` quotes a whole document that it cannot decode.
@@ -241,29 +196,29 @@ fn bad_input(name: &str, error: Error) -> Error {
     let cause = [" in '", "map[", "{\""]
         .iter()
         .fold(&*message, |it, mark| it.split(mark).next().unwrap_or(it));
-    usage(format!(
-        "{name}: {}",
-        cause.replace("error parsing STDIN: ", "").trim_end_matches([' ', ':'])
-    ))
+    let cause = cause.replace("error parsing STDIN: ", "");
+    usage(format!("{name}: {}", cause.trim_end_matches([' ', ':'])))
 }
 
 /// The workload, and the titles of the rest.
-fn choose(
-    path: &Path,
-    mut all: Vec<Value>,
-    choice: Option<&str>,
-) -> Result<(Value, Vec<String>), Error> {
-    let is_chosen = |object: &Value| match choice.map(|it| it.split_once('/').ok_or(it)) {
-        Some(Ok((kind, wanted))) => Kind::named(kind) == Kind::of(object) && wanted == name(object),
-        Some(Err(wanted)) => wanted == name(object),
+fn choose(path: &Path, mut all: Vec<Value>, choice: Option<&str>) -> Result<(Value, Vec<String>)> {
+    let is_chosen = |header: &Header| match choice.map(|it| it.split_once('/').ok_or(it)) {
+        Some(Ok((kind, name))) => {
+            Kind::named(kind) == header.workload_kind() && name == header.name()
+        }
+        Some(Err(name)) => name == header.name(),
         None => true,
     };
-    let workloads = all.iter().enumerate().filter(|it| Kind::of(it.1).is_some());
-    let titles = workloads.clone().map(|it| title(it.1)).collect::<Vec<_>>().join(", ");
+    let mut headers: Vec<Header> = all.iter().map(lenient).collect();
+    let workloads = headers.iter().enumerate().filter(|it| it.1.workload_kind().is_some());
+    let titles = workloads.clone().map(|it| it.1.title()).collect::<Vec<_>>().join(", ");
     let chosen: Vec<usize> = workloads.filter(|it| is_chosen(it.1)).map(|it| it.0).collect();
     let path = path.display();
     match chosen[..] {
-        [index] => Ok((all.remove(index), all.iter().map(title).collect())),
+        [index] => {
+            headers.remove(index);
+            Ok((all.remove(index), headers.iter().map(Header::title).collect()))
+        }
         _ if titles.is_empty() => {
             Err(usage(format!("{path} holds no workload: none of {}", Kind::list())))
         }
@@ -271,14 +226,18 @@ fn choose(
     }
 }
 
-fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or(text(&object["metadata"]["generateName"]))
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-fn title(object: &Value) -> String {
-    format!("{}/{}", text(&object["kind"]).to_lowercase(), name(object))
-}
+    use super::*;
 
-fn usage(message: String) -> Error {
-    Error::Usage(message.chars().filter(|it| !it.is_control()).collect())
+    #[test]
+    fn a_malformed_variable_hides_no_other_secret() {
+        let env = json!(["A=b", {"name": "PORT", "value": 80}, {"name": "API_TOKEN", "value": "invented-4f9a2c"}]);
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [7, {"name": "app", "env": env}]}});
+        let arguments = Arguments::parse(&["web".into()]).unwrap();
+        let workload = WorkloadView::of(&pod, Vec::new(), &arguments).unwrap();
+        assert!(!workload.secrets().text("got invented-4f9a2c").contains("4f9a2c"));
+    }
 }

@@ -1,91 +1,81 @@
 //! Reads from a pod's status how far it has come, or why it will come no further.
 
-use serde_json::Value;
-
-use super::{items, kubectl::ClusterFault, parcel::INIT_CONTAINER, text};
+use super::{
+    api::{ConditionType, Phase, Pod, Reason, Truth},
+    kubectl::ClusterFault,
+    upload::INIT_CONTAINER,
+};
 
 pub(super) const DELETED: &str = "something else deleted the pod";
-const IMAGE_FAULTS: [&str; 6] = [
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-    "ImageInspectError",
-    "SignatureValidationFailed",
-];
-const START_FAULTS: [&str; 5] = [
-    "CreateContainerConfigError",
-    "CreateContainerError",
-    "RunContainerError",
-    "StartError",
-    "ContainerCannotRun",
-];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Stage {
+pub(super) enum Progress {
     Waiting,
     /// In the scheduler's words. A node may yet be added or freed.
-    Unplaced(String),
+    Unscheduled(String),
     Running,
     /// The container's exit code.
     Ended(i32),
     Failed(ClusterFault, String),
 }
 
-pub(super) fn stage(pod: &Value, container: &str) -> Stage {
-    let status = &pod["status"];
-    let explained = |state: &Value| match text(&state["message"]).trim() {
-        "" => text(&state["reason"]).to_owned(),
-        message => format!("{}: {message}", text(&state["reason"])),
-    };
-    let failed = |lead: &str, state| {
-        Stage::Failed(ClusterFault::Start, format!("{lead}: {}", explained(state)))
+pub(super) fn progress(Pod { metadata, status, .. }: &Pod, container: &str) -> Progress {
+    let failed = |fault, lead: &str, reason: &Option<Reason>, message: &str| {
+        let reason = reason.as_ref().map(Reason::to_string).unwrap_or_default();
+        let separator = if message.trim().is_empty() { "" } else { ": " };
+        Progress::Failed(fault, format!("{lead}: {reason}{separator}{}", message.trim()))
     };
     // An eviction or a deadline ends the container too, and says more.
-    if status["phase"] == "Failed" && status["reason"].is_string() {
-        return failed("the node did not run the pod to its end", status);
+    if status.phase == Phase::Failed && status.reason.is_some() {
+        let lead = "the node did not run the pod to its end";
+        return failed(ClusterFault::Start, lead, &status.reason, &status.message);
     }
-    let own = own_status(status, container);
-    for other in items(&status["initContainerStatuses"]).chain(own) {
-        let (waiting, ended) = (&other["state"]["waiting"], &other["state"]["terminated"]);
-        if IMAGE_FAULTS.contains(&text(&waiting["reason"])) {
-            let message = format!(
-                "the image `{}` cannot be pulled: {}",
-                text(&other["image"]),
-                explained(waiting)
-            );
-            return Stage::Failed(ClusterFault::Image, message);
-        }
-        if let Some(state) =
-            [waiting, ended].into_iter().find(|it| START_FAULTS.contains(&text(&it["reason"])))
-        {
-            return failed("the node could not start the container", state);
-        }
-        let has_failed = ended["exitCode"].as_i64().is_some_and(|code| code != 0);
-        if has_failed && other["name"] == INIT_CONTAINER {
-            return failed("the probe could not be unpacked in the pod", ended);
-        }
+    let own = status.container(container);
+    for other in status.init_container_statuses.iter().chain(own) {
+        let (waiting, ended) = (&other.state.waiting, &other.state.terminated);
+        let has_failed = ended.exit_code.is_some_and(|code| code != 0);
+        let not_pulled = format!("the image `{}` cannot be pulled", other.image);
+        let not_started = "the node could not start the container";
+        let (fault, lead, state) = match (fault(&waiting.reason), fault(&ended.reason)) {
+            (Some(ClusterFault::Image), _) => (ClusterFault::Image, &*not_pulled, waiting),
+            (Some(fault), _) => (fault, not_started, waiting),
+            (_, Some(ClusterFault::Start)) => (ClusterFault::Start, not_started, ended),
+            _ if has_failed && other.name == INIT_CONTAINER => {
+                (ClusterFault::Start, "the probe could not be unpacked in the pod", ended)
+            }
+            _ => continue,
+        };
+        return failed(fault, lead, &state.reason, &state.message);
     }
-    let state = own.map_or(&Value::Null, |own| &own["state"]);
-    let unplaced = items(&status["conditions"])
-        .find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
-    match (state["terminated"]["exitCode"].as_i64(), unplaced) {
-        _ if pod["metadata"]["deletionTimestamp"].is_string() => {
-            Stage::Failed(ClusterFault::Start, DELETED.into())
+    let unscheduled = status.conditions.iter().find(|it| {
+        it.r#type == Some(ConditionType::PodScheduled) && it.status == Some(Truth::False)
+    });
+    match (own.and_then(|own| own.state.terminated.exit_code), unscheduled) {
+        _ if metadata.deletion_timestamp.is_some() => {
+            Progress::Failed(ClusterFault::Start, DELETED.into())
         }
-        (Some(code), _) => Stage::Ended(code as i32),
-        _ if state["running"].is_object() => Stage::Running,
-        _ if status["phase"] == "Failed" => Stage::Failed(
+        (Some(code), _) => Progress::Ended(code),
+        _ if own.is_some_and(|own| own.state.running.is_some()) => Progress::Running,
+        _ if status.phase == Phase::Failed => Progress::Failed(
             ClusterFault::Start,
             "an init container that admission added has failed".into(),
         ),
-        (_, Some(condition)) => Stage::Unplaced(brief(text(&condition["message"])).to_owned()),
-        _ => Stage::Waiting,
+        (_, Some(condition)) => Progress::Unscheduled(brief(&condition.message).to_owned()),
+        _ => Progress::Waiting,
     }
 }
 
-pub(super) fn own_status<'a>(status: &'a Value, container: &str) -> Option<&'a Value> {
-    items(&status["containerStatuses"]).find(|it| it["name"] == container)
+fn fault(reason: &Option<Reason>) -> Option<ClusterFault> {
+    use Reason::*;
+    match reason.as_ref()? {
+        ErrImagePull | ImagePullBackOff | ErrImageNeverPull => Some(ClusterFault::Image),
+        InvalidImageName | ImageInspectError | SignatureValidationFailed => {
+            Some(ClusterFault::Image)
+        }
+        CreateContainerConfigError | CreateContainerError => Some(ClusterFault::Start),
+        RunContainerError | StartError | ContainerCannotRun => Some(ClusterFault::Start),
+        Other(_) => None,
+    }
 }
 
 /// Without the remarks on remedies that the scheduler itself has ruled out.
@@ -96,12 +86,12 @@ fn brief(message: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn of(status: Value) -> Stage {
-        stage(&json!({"status": status}), "app")
+    fn of(status: Value) -> Progress {
+        progress(&serde_json::from_value(json!({"status": status})).unwrap(), "app")
     }
 
     #[test]
@@ -110,9 +100,9 @@ mod tests {
             let injected = json!({"name": "proxy", "state": {"terminated": {"exitCode": 1}}});
             of(json!({"containerStatuses": [injected, {"name": "app", "state": own}]}))
         };
-        assert_eq!(states(json!({"waiting": {"reason": "PodInitializing"}})), Stage::Waiting);
-        assert_eq!(states(json!({"running": {}})), Stage::Running);
-        assert_eq!(states(json!({"terminated": {"exitCode": 159}})), Stage::Ended(159));
+        assert_eq!(states(json!({"waiting": {"reason": "PodInitializing"}})), Progress::Waiting);
+        assert_eq!(states(json!({"running": {}})), Progress::Running);
+        assert_eq!(states(json!({"terminated": {"exitCode": 159}})), Progress::Ended(159));
     }
 
     #[test]
@@ -122,7 +112,7 @@ mod tests {
                 json!({"initContainerStatuses": [{"name": INIT_CONTAINER, "image": "x", "state": state}]}),
             )
         };
-        for (stage, fault, words) in [
+        for (progress, fault, words) in [
             (
                 init(json!({"waiting": {"reason": "ErrImagePull", "message": "gone"}})),
                 ClusterFault::Image,
@@ -141,8 +131,8 @@ mod tests {
             (of(json!({"phase": "Failed", "reason": "Evicted"})), ClusterFault::Start, "Evicted"),
         ] {
             assert!(
-                matches!(&stage, Stage::Failed(found, why) if *found == fault && why.contains(words)),
-                "{stage:?}"
+                matches!(&progress, Progress::Failed(found, why) if *found == fault && why.contains(words)),
+                "{progress:?}"
             );
         }
     }

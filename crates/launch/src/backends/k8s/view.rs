@@ -1,162 +1,152 @@
-//! The outside view of a pod. Only the fields named here are read: the rest includes its variables.
+//! The outside view of a pod.
 
 use std::path::{Path, PathBuf};
 
 use sandaudit_model::{Ceiling, Limits, Namespace, Resource, view::MountSource};
-use serde_json::Value;
 
-use super::{items, nodes::Node, parse_quantity, status::own_status, text};
+use super::{
+    api::{self, Medium, PodSpec, PodStatus, Projection, Resources, Volume, VolumeMount},
+    nodes::Node,
+    parse_quantity,
+};
 use crate::{Component, EngineMount, EngineView, Installed, MountKind};
-
-/// These are made for one pod, and go with it.
-const PRIVATE_VOLUMES: [&str; 7] =
-    ["emptyDir", "configMap", "secret", "projected", "downwardAPI", "ephemeral", "image"];
 
 const SHARED_MEMORY: &str = "/dev/shm";
 
 /// One container of a pod.
 #[derive(Clone, Copy)]
 pub(super) struct Container<'a> {
-    pub spec: &'a Value,
+    pub spec: &'a PodSpec,
     pub name: &'a str,
 }
 
 impl<'a> Container<'a> {
-    fn own(&self) -> &'a Value {
-        items(&self.spec["containers"]).find(|it| it["name"] == self.name).unwrap_or(&Value::Null)
+    fn own(&self) -> Option<&'a api::Container> {
+        self.spec.containers.iter().find(|container| container.name == self.name)
     }
 
-    /// Each mount, with its volume.
-    fn mounts(&self) -> impl Iterator<Item = (&'a Value, &'a Value)> {
-        let volumes = items(&self.spec["volumes"]);
-        items(&self.own()["volumeMounts"]).map(move |mount| {
-            // A volume that is not described is not known to be private.
-            (
-                mount,
-                volumes
-                    .clone()
-                    .find(|volume| volume["name"] == mount["name"])
-                    .unwrap_or(&Value::Null),
-            )
-        })
+    /// Each mount, with its volume if the pod describes that.
+    fn mounts(&self) -> impl Iterator<Item = (&'a VolumeMount, Option<&'a Volume>)> {
+        let mounts = self.own().into_iter().flat_map(|own| &own.volume_mounts);
+        mounts.map(|mount| (mount, self.spec.volumes.iter().find(|it| it.name == mount.name)))
     }
 
-    /// The node's folders that are mounted, each with its path inside.
+    fn projections(&self) -> impl Iterator<Item = &'a Projection> {
+        self.mounts().filter_map(|(_, it)| it?.projected.as_ref()).flat_map(|it| &it.sources)
+    }
+
+    /// The node's directories that are mounted, each with its path inside.
     pub fn binds(&self) -> Vec<(PathBuf, PathBuf)> {
-        let bind = |(mount, volume): (&Value, &Value)| {
-            let source =
-                PathBuf::from(volume["hostPath"]["path"].as_str()?).join(text(&mount["subPath"]));
-            Some((source.components().collect(), text(&mount["mountPath"]).into()))
+        let bind = |(mount, volume): (&VolumeMount, Option<&Volume>)| {
+            let source = Path::new(volume?.host_path.path.as_ref()?).join(&mount.sub_path);
+            Some((source.components().collect(), PathBuf::from(&mount.mount_path)))
         };
         self.mounts().filter_map(bind).collect()
     }
 
     /// A token for another audience does not open the API.
     pub fn has_token(&self) -> bool {
-        let mut sources =
-            self.mounts().flat_map(|(_, volume)| items(&volume["projected"]["sources"]));
-        sources.any(|it| {
-            it.get("serviceAccountToken").is_some_and(|token| text(&token["audience"]).is_empty())
-        })
+        let mut tokens = self.projections().flat_map(|source| &source.service_account_token);
+        tokens.any(|token| token.audience.is_empty())
     }
 
     /// Any Secret may be a token, and the API may take another audience.
     pub fn may_hold_a_token(&self) -> bool {
-        let is_secret = |it: &Value| {
-            ["secret", "serviceAccountToken", "secretRef", "secretKeyRef"]
-                .iter()
-                .any(|key| it.get(key).is_some())
-        };
-        let volumes =
-            self.mounts().flat_map(|(_, it)| items(&it["projected"]["sources"]).chain([it]));
-        let variables = items(&self.own()["env"]).map(|it| &it["valueFrom"]);
-        volumes.chain(variables).chain(items(&self.own()["envFrom"])).any(is_secret)
+        let sources =
+            |own: &'a api::Container| own.env.iter().map(|it| &it.value_from).chain(&own.env_from);
+        let mut variables = self.own().into_iter().flat_map(sources);
+        variables.any(|it| it.secret_ref.is_some() || it.secret_key_ref.is_some())
+            || self.mounts().any(|(_, volume)| volume.is_some_and(|it| it.secret.is_some()))
+            || self
+                .projections()
+                .any(|it| it.secret.is_some() || it.service_account_token.is_some())
     }
 
     pub fn in_memory(&self) -> Vec<String> {
-        let path = |mount: &Value| text(&mount["mountPath"]).trim_end_matches('/').to_owned();
-        let has_own =
-            self.spec["hostIPC"] != true && self.mounts().all(|it| path(it.0) != SHARED_MEMORY);
-        let volumes = self.mounts().filter(|it| it.1["emptyDir"]["medium"] == "Memory");
+        let path = |mount: &VolumeMount| mount.mount_path.trim_end_matches('/').to_owned();
+        let has_own = !self.spec.host_ipc && self.mounts().all(|it| path(it.0) != SHARED_MEMORY);
+        let is_tmpfs =
+            |it: &Volume| it.empty_dir.iter().any(|it| it.medium == Some(Medium::Memory));
+        let volumes = self.mounts().filter(|(_, volume)| volume.is_some_and(is_tmpfs));
         volumes.map(|it| path(it.0)).chain(has_own.then(|| SHARED_MEMORY.into())).collect()
     }
 
     /// The pod's other containers.
-    pub fn neighbours(&self) -> Vec<String> {
-        let names = items(&self.spec["containers"]).map(|it| text(&it["name"]));
-        names.filter(|name| *name != self.name).map(str::to_owned).collect()
+    pub fn other_containers(&self) -> Vec<String> {
+        let names = self.spec.containers.iter().map(|container| &container.name);
+        names.filter(|name| *name != self.name).cloned().collect()
     }
 
-    pub fn engine_view(&self, status: &Value) -> EngineView {
-        let mount = |(mount, volume): (&Value, &Value)| {
-            let is_private = PRIVATE_VOLUMES.iter().any(|kind| volume.get(kind).is_some());
-            EngineMount {
-                source: volume["hostPath"]["path"]
-                    .as_str()
-                    .unwrap_or(text(&volume["name"]))
-                    .to_owned(),
-                destination: text(&mount["mountPath"]).to_owned(),
-                kind: if is_private { MountKind::Private } else { MountKind::Shared },
-            }
-        };
-        let source = |pair @ (entry, _): (&Value, &Value)| {
-            let EngineMount { source, destination, .. } = mount(pair);
-            MountSource {
-                source: Path::new(&source).join(text(&entry["subPath"])),
-                destination: destination.into(),
-                is_writable: entry["readOnly"] != true,
-            }
-        };
-        let last_words = self.own()["terminationMessagePath"].as_str().map(|path| EngineMount {
-            source: String::new(),
-            destination: path.to_owned(),
-            kind: MountKind::Private,
-        });
+    pub fn engine_view(&self, status: &PodStatus) -> EngineView {
+        let (spec, own) = (self.spec, self.own());
+        let (mut mounts, mut sources) = (Vec::new(), Vec::new());
+        for (mount, volume) in self.mounts() {
+            let source = volume.map_or("", |it| it.host_path.path.as_ref().unwrap_or(&it.name));
+            sources.push(MountSource {
+                source: Path::new(source).join(&mount.sub_path),
+                destination: PathBuf::from(&mount.mount_path),
+                is_writable: !mount.read_only,
+            });
+            // A volume that is not described is not known to be private.
+            let kind = volume.map_or(MountKind::Shared, mount_kind);
+            let destination = mount.mount_path.clone();
+            mounts.push(EngineMount { source: source.into(), destination, kind });
+        }
+        if let Some(destination) = own.and_then(|own| own.termination_message_path.clone()) {
+            mounts.push(EngineMount {
+                source: String::new(),
+                destination,
+                kind: MountKind::Private,
+            });
+        }
         let namespaces = [
-            (Namespace::Network, self.spec["hostNetwork"] == true),
-            (Namespace::Pid, self.spec["hostPID"] == true),
-            (Namespace::Ipc, self.spec["hostIPC"] == true),
-            (Namespace::User, self.spec["hostUsers"] != false),
+            (Namespace::Network, spec.host_network),
+            (Namespace::Pid, spec.host_pid),
+            (Namespace::Ipc, spec.host_ipc),
+            (Namespace::User, spec.host_users != Some(false)),
         ];
-        let mut resources = self.own()["resources"]["limits"].as_object().into_iter().flatten();
-        let id = own_status(status, self.name).map(|own| text(&own["containerID"]));
+        let mut resources = own.iter().flat_map(|own| own.resources.limits.keys());
+        let id = status.container(self.name).and_then(|own| own.container_id.rsplit('/').next());
         EngineView {
-            runtime: self.spec["runtimeClassName"].as_str().map(str::to_owned),
-            mounts: self.mounts().map(mount).chain(last_words).collect(),
-            sources: self.mounts().map(source).collect(),
+            runtime: spec.runtime_class_name.clone(),
+            mounts,
+            sources,
             declared: Limits {
                 memory: self.limit(Resource::Memory, "memory"),
                 cpu: self.limit(Resource::Cpu, "cpu"),
                 ..Limits::default()
             },
             host_namespaces: namespaces.iter().filter(|it| it.1).map(|it| it.0).collect(),
-            untold_namespaces: namespaces
-                .iter()
-                .filter(|_| self.own().is_null())
-                .map(|it| it.0)
-                .collect(),
-            omits_mounts: self.own().is_null(),
-            omits_addresses: status["podIPs"].is_null(),
-            asks_for_nvidia: text(&self.spec["runtimeClassName"]).contains("nvidia")
-                || resources.any(|(name, _)| name.starts_with("nvidia.com/")),
-            publishes_ports: items(&self.own()["ports"])
-                .any(|port| port["hostPort"].as_u64() > Some(0)),
-            addresses: items(&status["podIPs"])
-                .filter_map(|it| text(&it["ip"]).parse().ok())
-                .collect(),
-            id: id.and_then(|id| id.rsplit('/').next()).unwrap_or_default().to_owned(),
+            untold_namespaces: namespaces.iter().filter(|_| own.is_none()).map(|it| it.0).collect(),
+            omits_mounts: own.is_none(),
+            omits_addresses: status.pod_ips.is_none(),
+            asks_for_nvidia: spec.runtime_class_name.iter().any(|name| name.contains("nvidia"))
+                || resources.any(|name| name.starts_with("nvidia.com/")),
+            publishes_ports: own.iter().flat_map(|own| &own.ports).any(|port| port.host_port > 0),
+            addresses: status.pod_ips.iter().flatten().flat_map(|it| it.ip.parse()).collect(),
+            id: id.unwrap_or_default().to_owned(),
             ..EngineView::default()
         }
     }
 
     fn limit(&self, resource: Resource, key: &str) -> Ceiling {
-        let of = |owner: &Value| {
-            let amount =
-                parse_quantity(resource, &owner["resources"]["limits"][key]).filter(|it| *it > 0);
-            amount.map(|it| Ceiling::at(it, format!("resources.limits.{key}"))).unwrap_or_default()
+        let of = |resources: &Resources| {
+            let amount = parse_quantity(resource, resources.limits.get(key)?)?;
+            (amount > 0).then(|| Ceiling::at(amount, format!("resources.limits.{key}")))
         };
-        of(self.own()).tighter(of(self.spec))
+        let own = self.own().and_then(|own| of(&own.resources));
+        own.unwrap_or_default().tighter(of(&self.spec.resources).unwrap_or_default())
     }
+}
+
+/// A private volume is made for one pod, and goes with it.
+fn mount_kind(volume: &Volume) -> MountKind {
+    let Volume { empty_dir, projected, config_map, secret, downward_api, ephemeral, image, .. } =
+        volume;
+    let others = [config_map, secret, downward_api, ephemeral, image];
+    let is_private =
+        empty_dir.is_some() || projected.is_some() || others.iter().any(|it| it.is_some());
+    if is_private { MountKind::Private } else { MountKind::Shared }
 }
 
 pub(super) fn components(node: &Node) -> impl Iterator<Item = (Component, Installed)> {
@@ -200,8 +190,9 @@ mod tests {
                 {"name": "vault", "projected": {"sources": [{"serviceAccountToken": {"audience": "vault"}}]}},
             ],
         });
+        let spec = serde_json::from_value(spec).unwrap();
         let container = Container { spec: &spec, name: "app" };
-        let view = container.engine_view(&Value::Null);
+        let view = container.engine_view(&PodStatus::default());
         assert!(!format!("{view:?}").contains("invented"));
         assert_eq!((view.declared.cpu.value(), view.declared.memory.value()), (Some(500), None));
         assert_eq!(view.host_namespaces, [Namespace::Pid]);
@@ -210,7 +201,10 @@ mod tests {
         assert_eq!(container.binds(), [("/etc/a".into(), "/etc".into())]);
         assert!(!container.has_token() && container.may_hold_a_token());
         assert!(!Container { spec: &spec, name: "other" }.may_hold_a_token());
-        assert_eq!(container.neighbours(), ["other"]);
+        assert_eq!(container.other_containers(), ["other"]);
         assert_eq!(container.in_memory(), ["/scratch", "/dev/shm"]);
+        let unknown = Container { spec: &spec, name: "gone" }.engine_view(&PodStatus::default());
+        assert!(unknown.omits_mounts && unknown.omits_addresses);
+        assert_eq!(unknown.untold_namespaces.len(), 4);
     }
 }

@@ -14,7 +14,7 @@ fn template(spec: Value) -> Template {
 }
 
 fn pod(template: &Template, is_behind_entrypoint: bool) -> Value {
-    template.pod(&Particulars {
+    template.pod(&PodOptions {
         name: "copy",
         run: "run",
         node: Some("n1"),
@@ -110,5 +110,5 @@ fn fields_of_the_wrong_type_are_no_panic() {
     let odd = json!({"containers": [{"name": "app", "resources": 1}], "affinity": "x", "nodeSelector": [], "volumes": 3});
     let template = template(odd);
     assert_eq!(pod(&template, false)["spec"]["nodeSelector"][ARCHITECTURE], "amd64");
-    assert_eq!(template.lookalike("a", &[])["resources"], 1);
+    assert_eq!(template.helper_container("a", &[])["resources"], 1);
 }

@@ -9,24 +9,28 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::Value;
-
-use super::kubectl::{Caller, ClusterFault, refusal, unexpected};
+use super::{
+    api::Pod,
+    kubectl::{Client, ClusterFault, refusal, unexpected},
+};
 use crate::{
-    Error,
-    process::session::{Event, Session},
+    Result,
+    process::{
+        executor::Executor,
+        session::{Event, Session},
+    },
 };
 
 const WATCH: &str = "watch the pod";
 const BETWEEN_WATCHES: Duration = Duration::from_secs(1);
 /// It doubles with each reading, up to the second.
 const FIRST_QUIET: Duration = Duration::from_secs(2);
-const LONGEST_QUIET: Duration = Duration::from_secs(8);
-const TURN: Duration = Duration::from_millis(20);
+const MAX_QUIET: Duration = Duration::from_secs(8);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) enum Change {
     /// The pod as it is now, which may be as it was.
-    To(Value),
+    To(Box<Pod>),
     Gone,
 }
 
@@ -45,16 +49,16 @@ struct Feed {
     printed: Vec<u8>,
 }
 
-enum Heard {
-    Of(Change),
+enum Polled {
+    Change(Change),
     Nothing,
     End,
 }
 
 impl Change {
-    fn is_news_after(&self, known: &Value) -> bool {
-        let version = "/metadata/resourceVersion";
-        !matches!(self, Self::To(now) if now.pointer(version) == known.pointer(version))
+    fn is_news_after(&self, known: &Pod) -> bool {
+        let version = &known.metadata.resource_version;
+        !matches!(self, Self::To(now) if now.metadata.resource_version == *version)
     }
 }
 
@@ -62,37 +66,38 @@ impl Changes {
     /// `None` at the deadline. `known` is the pod as it was last described.
     pub fn next(
         &mut self,
-        (name, known): (&str, &Value),
-        caller: Caller,
+        name: &str,
+        known: &Pod,
+        client: Client,
         deadline: Instant,
-    ) -> Result<Option<Change>, Error> {
+    ) -> Result<Option<Change>> {
         let (mut reading, mut quiet_since) = (None::<Feed>, Instant::now());
         while Instant::now() <= deadline {
             let watch = match &mut self.0 {
                 Some(watch) => watch,
                 none => {
-                    let feed = Feed::start(name, &["--watch"], caller)?;
+                    let feed = Feed::start(name, &["--watch"], client)?;
                     none.insert(Watch { feed, quiet: FIRST_QUIET })
                 }
             };
-            match watch.feed.listen(caller)? {
-                Heard::Of(change) => return Ok(Some(change)),
-                Heard::Nothing => {}
+            match watch.feed.poll(client.executor)? {
+                Polled::Change(change) => return Ok(Some(change)),
+                Polled::Nothing => {}
                 // An API server ends a watch when it likes.
-                Heard::End => {
+                Polled::End => {
                     self.0 = None;
-                    caller.executor.pause(BETWEEN_WATCHES)?;
+                    client.executor.pause(BETWEEN_WATCHES)?;
                     continue;
                 }
             }
-            match reading.as_mut().map(|it| it.listen(caller)) {
+            match reading.as_mut().map(|it| it.poll(client.executor)) {
                 None if quiet_since.elapsed() > watch.quiet => {
-                    watch.quiet = LONGEST_QUIET.min(watch.quiet * 2);
-                    reading = Feed::start(name, &[], caller).ok();
+                    watch.quiet = MAX_QUIET.min(watch.quiet * 2);
+                    reading = Feed::start(name, &[], client).ok();
                     quiet_since = Instant::now();
                 }
-                None | Some(Ok(Heard::Nothing)) => {}
-                Some(Ok(Heard::Of(change))) if change.is_news_after(known) => {
+                None | Some(Ok(Polled::Nothing)) => {}
+                Some(Ok(Polled::Change(change))) if change.is_news_after(known) => {
                     self.0 = None;
                     return Ok(Some(change));
                 }
@@ -105,31 +110,31 @@ impl Changes {
 }
 
 impl Feed {
-    fn start(pod: &str, flags: &[&str], caller: Caller) -> Result<Self, Error> {
+    fn start(pod: &str, flags: &[&str], client: Client) -> Result<Self> {
         let words = [&["get", "pod", pod, "--output=json"], flags].concat();
-        Ok(Self { session: caller.kubectl.start(&words, Stdio::null())?, printed: Vec::new() })
+        Ok(Self { session: client.kubectl.start(&words, Stdio::null())?, printed: Vec::new() })
     }
 
     /// Returns after a moment's silence at most, or at the audit's deadline.
-    fn listen(&mut self, Caller { executor, .. }: Caller) -> Result<Heard, Error> {
+    fn poll(&mut self, executor: Executor) -> Result<Polled> {
         loop {
-            match self
-                .session
-                .next(executor.deadline.min(Instant::now() + TURN), executor.cancel)?
-            {
+            let deadline = executor.deadline.min(Instant::now() + POLL_INTERVAL);
+            match self.session.next(deadline, executor.cancel)? {
                 Event::Line(line) => {
                     self.printed.extend(&line);
                     if line.trim_ascii_end() == b"}" {
                         let object = serde_json::from_slice(&std::mem::take(&mut self.printed));
-                        return Ok(Heard::Of(Change::To(object.map_err(|_| unexpected(WATCH))?)));
+                        return Ok(Polled::Change(Change::To(
+                            object.map_err(|_| unexpected(WATCH))?,
+                        )));
                     }
                 }
-                Event::TimedOut => return Ok(Heard::Nothing),
-                Event::Exited(status) if status.success() => return Ok(Heard::End),
+                Event::TimedOut => return Ok(Polled::Nothing),
+                Event::Exited(status) if status.success() => return Ok(Polled::End),
                 Event::Exited(_) => {
                     let error = refusal(WATCH, &self.session.remarks(executor.redactor));
                     let is_gone = ClusterFault::of(&error) == Some(ClusterFault::NotFound);
-                    return if is_gone { Ok(Heard::Of(Change::Gone)) } else { Err(error) };
+                    return if is_gone { Ok(Polled::Change(Change::Gone)) } else { Err(error) };
                 }
             }
         }

@@ -7,13 +7,13 @@ use std::{
 
 use sandaudit_model::{Token, secrets::Redactor};
 
-use super::{WorkloadView, launch::PodTarget, nodes::Node, site::Site};
-use crate::{Error, PodView, Programs, Target, process::executor::Executor};
+use super::{WorkloadView, cluster::ClusterInfo, launch::PodTarget, nodes::Node};
+use crate::{PodView, Programs, Result, Target, process::executor::Executor};
 
-/// An audit's time in a cluster. Dropping it removes what was put there.
+/// A connection to a cluster. Dropping it removes what was put there.
 pub struct Stay<'a> {
     target: Target,
-    site: Arc<Site>,
+    info: Arc<ClusterInfo>,
     redactor: Redactor,
     timeout: Duration,
     cancel: &'a AtomicBool,
@@ -21,7 +21,7 @@ pub struct Stay<'a> {
 }
 
 impl<'a> Stay<'a> {
-    /// `None` for a target that is no `k8s`, or that another stay has given out.
+    /// `None` for a target that is not `k8s`, or that came from another `Stay`.
     pub fn begin(
         target: &Target,
         programs: Programs,
@@ -30,45 +30,47 @@ impl<'a> Stay<'a> {
         timeout: Duration,
         cancel: &'a AtomicBool,
         on_leftover: impl Fn(&str) + 'a,
-    ) -> Result<Option<Self>, Error> {
-        let Some(pod) = target.backend_as::<PodTarget>().filter(|pod| pod.site.is_none()) else {
+    ) -> Result<Option<Self>> {
+        let Some(pod) = target.backend_as::<PodTarget>().filter(|pod| pod.info.is_none()) else {
             return Ok(None);
         };
-        let (site, node) =
-            Site::survey(&pod.arguments, programs, run, Executor::new(redactor, timeout, cancel))?;
-        let (site, mut target) = (Arc::new(site), target.clone());
-        target.backend = Arc::new(pod.at(site.clone(), node));
+        let (info, node) = ClusterInfo::query(
+            &pod.arguments,
+            programs,
+            run,
+            Executor::new(redactor, timeout, cancel),
+        )?;
+        let (info, mut target) = (Arc::new(info), target.clone());
+        target.backend = Arc::new(pod.at(info.clone(), node));
         let (redactor, on_leftover) = (redactor.clone(), Box::new(on_leftover));
-        Ok(Some(Self { target, site, redactor, timeout, cancel, on_leftover }))
+        Ok(Some(Self { target, info, redactor, timeout, cancel, on_leftover }))
     }
 
-    /// The target, ready to be launched for as long as this stay lasts.
+    /// The target, ready to be launched for as long as this connection lasts.
     pub fn target(&self) -> &Target {
         &self.target
     }
 
     pub fn workload(&self) -> &WorkloadView {
-        &self.site.workload
+        &self.info.workload
     }
 
     /// What is known before any pod has run.
     pub fn view(&self) -> &PodView {
-        &self.site.view
+        &self.info.view
     }
 
     /// The target on each node that has these labels, by the node's name.
-    pub fn on_nodes(&self, selector: &str) -> Result<Vec<(String, Target)>, Error> {
+    pub fn on_nodes(&self, selector: &str) -> Result<Vec<(String, Target)>> {
         let on = |node: Node| {
             let (name, mut target) = (node.name.clone(), self.target.clone());
             if let Some(pod) = self.target.backend_as::<PodTarget>() {
-                target.backend = Arc::new(pod.at(self.site.clone(), Some(node)));
+                target.backend = Arc::new(pod.at(self.info.clone(), Some(node)));
             }
             (name, target)
         };
-        Ok(Node::list(selector, usize::MAX, self.site.caller(self.executor()))?
-            .into_iter()
-            .map(on)
-            .collect())
+        let nodes = Node::list(selector, usize::MAX, self.info.client(self.executor()))?;
+        Ok(nodes.into_iter().map(on).collect())
     }
 
     fn executor(&self) -> Executor<'_> {
@@ -78,6 +80,6 @@ impl<'a> Stay<'a> {
 
 impl Drop for Stay<'_> {
     fn drop(&mut self) {
-        self.site.clean_up(self.executor(), &self.on_leftover);
+        self.info.clean_up(self.executor(), &self.on_leftover);
     }
 }
