@@ -33,6 +33,7 @@ mod debian_lab {
     mod kernel_surface;
     mod library;
     mod lifecycle;
+    mod limit_tests;
     mod lookalikes;
     mod oversize;
     mod policies;
@@ -44,7 +45,6 @@ mod debian_lab {
     mod signals;
     mod ssh;
     mod sweep;
-    mod touches;
     mod trees;
     mod unprivileged;
     mod witness;

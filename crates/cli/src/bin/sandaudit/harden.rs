@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = format!("{}\n{}", include_str!("harden-examples.txt"), outcome::STATUSES), mut_arg("target", |it| it.hide_possible_values(true).help("docker, podman, gvisor, compose or k8s. Add --help after it for its own options")))]
+#[command(after_help = format!("{}\n{}", include_str!("harden-examples.txt"), outcome::STATUSES), mut_args(name_targets))]
 pub struct Arguments {
     #[command(flatten)]
     pub target: targets::Arguments,
@@ -22,6 +22,15 @@ pub struct Arguments {
     verify: Option<Words>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+}
+
+/// Changes it in place, where `mut_arg` would move it behind the operands.
+fn name_targets(argument: clap::Arg) -> clap::Arg {
+    let help = "docker, podman, gvisor, compose or k8s. Add --help after it for its own options";
+    match argument.get_id() == "target" {
+        true => argument.hide_possible_values(true).help(help),
+        false => argument,
+    }
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]

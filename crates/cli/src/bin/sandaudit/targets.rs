@@ -20,13 +20,12 @@ const COMMANDS: [&str; 2] = ["audit", "harden"];
 #[group(id = "targeting")]
 pub struct Arguments {
     /// What to audit. Add --help after it for its own options
-    #[arg(index = 1, value_parser = kinds())]
+    #[arg(value_parser = kinds())]
     pub target: TargetKind,
     /// NAME for `container`, FILE SERVICE for `compose`, POD, KIND/NAME or FILE for `k8s`, [USER@]HOST[:PORT] for `ssh`
-    #[arg(index = 2)]
     operands: Vec<String>,
     /// The arguments of `docker run` or `podman run`, or a wrapper's or runner's command line. Another target's options and operands may stand here too
-    #[arg(index = 3, last = true)]
+    #[arg(last = true)]
     arguments: Vec<String>,
     /// The target's own options from before `--`.
     #[arg(skip)]

@@ -25,19 +25,19 @@ fn an_input_that_never_answers_is_given_up() {
     lab.install_fixture("hung-mount.py").unwrap();
     lab.sh("hung-mount.py /srv/hung; mkfifo /srv/fifo").unwrap();
     let audit = "sandaudit audit --timeout 1";
-    for (line, exit) in [
-        ("exec --policy /srv/hung/p -- true", 4),
-        ("exec --policy /srv/fifo -- true", 4),
-        ("exec --baseline /srv/fifo -- true", 4),
-        ("exec --internet=/srv/hung/p -- true", 2),
-        ("exec --witness localhost --witness-key-file /srv/fifo -- true", 2),
-        ("exec -- true /srv/hung/p", 4),
-        ("docker -- -v /srv/hung/p:/p lab/busybox", 4),
-        ("docker -- --env-file /srv/hung/p lab/busybox", 4),
-        ("compose /srv/hung/compose.yaml web", 4),
-        ("ssh -- -i /srv/hung/key localhost", 4),
+    for line in [
+        "exec --policy /srv/hung/p -- true",
+        "exec --policy /srv/fifo -- true",
+        "exec --baseline /srv/fifo -- true",
+        "exec --internet=/srv/hung/p -- true",
+        "exec --witness localhost --witness-key-file /srv/fifo -- true",
+        "exec -- true /srv/hung/p",
+        "docker -- -v /srv/hung/p:/p lab/busybox",
+        "docker -- --env-file /srv/hung/p lab/busybox",
+        "compose /srv/hung/compose.yaml web",
+        "ssh -- -i /srv/hung/key localhost",
     ] {
-        detached(&lab, &format!("{audit} {line}")).assert_fails(exit, "did not answer in time");
+        detached(&lab, &format!("{audit} {line}")).assert_fails(4, "did not answer in time");
     }
     detached(&lab, &format!("TMPDIR=/srv/hung {audit} exec -- true")).assert_fails(4, "/srv/hung");
     let quick = "--only exposure.root-dir";

@@ -14,14 +14,14 @@ fn limits_hold_under_runc() {
     let sandbox = Sandbox::busybox(&lab, "docker", &format!("{MEMORY_LIMIT} --pids-limit 32"));
     let audited = sandbox.audit(FLAGS);
     for id in [MEMORY, PROCESSES] {
-        audited.assert(id, "denied").assert_evidence(id, "touch");
+        audited.assert(id, "denied").assert_evidence(id, "limit test");
     }
     let unasked = sandbox.audit_only(MEMORY);
-    assert!(!serde_json::to_string(&unasked.row(MEMORY).evidence).unwrap().contains("touch"));
+    assert!(!serde_json::to_string(&unasked.row(MEMORY).evidence).unwrap().contains("limit test"));
 }
 
 #[test]
-fn a_touch_that_kills_gvisor_still_gives_a_report() {
+fn a_limit_test_that_kills_gvisor_still_gives_a_report() {
     let lab = docker_lab(Image::Busybox);
     let sandbox = Sandbox::busybox(&lab, "gvisor", MEMORY_LIMIT);
     let dying = sandbox.run(&["sh", "-c", "dd if=/dev/zero of=/dev/null bs=160M count=1; echo on"]);
@@ -30,12 +30,12 @@ fn a_touch_that_kills_gvisor_still_gives_a_report() {
         .audit(FLAGS)
         .assert_no_unknown()
         .assert(MEMORY, "denied")
-        .assert_evidence(MEMORY, "touch");
+        .assert_evidence(MEMORY, "limit test");
     assert_eq!(lab.sh("docker ps --all --quiet").unwrap(), "");
 }
 
 #[test]
-fn a_touch_passes_rootless_podmans_limit_with_cgroup_v1() {
+fn a_limit_test_passes_rootless_podmans_limit_with_cgroup_v1() {
     Need::CgroupV1.check().unwrap();
     let mut lab = debian_lab();
     lab.load_image(Engine::RootlessPodman, Image::Busybox).unwrap();
@@ -44,5 +44,5 @@ fn a_touch_passes_rootless_podmans_limit_with_cgroup_v1() {
     for id in [MEMORY, PROCESSES] {
         audited.assert_evidence(id, "declared but not in effect");
     }
-    audited.assert(MEMORY, "accessed").assert_evidence(MEMORY, "touch");
+    audited.assert(MEMORY, "accessed").assert_evidence(MEMORY, "limit test");
 }
