@@ -41,7 +41,7 @@ fn main() {
     let all = [&[own.as_str()], others.as_slice()].concat();
 
     let out = PathBuf::from(variable("OUT_DIR"));
-    let build = Build::new(target_folder(&out), variable("PROFILE") == "release");
+    let build = Build::new(target_directory(&out), variable("PROFILE") == "release");
     if !build.command(&workspace, &all).status().is_ok_and(|status| status.success()) {
         fail("the probe did not build; its errors are below");
     }
@@ -82,7 +82,7 @@ fn watch(workspace: &Path) {
 
 fn is_installed(architecture: &str) -> bool {
     let libraries = rustc_path(&["--print=target-libdir", "--target", &target(architecture)]);
-    libraries.is_some_and(|folder| folder.is_dir())
+    libraries.is_some_and(|directory| directory.is_dir())
 }
 
 fn rustc_path(arguments: &[&str]) -> Option<PathBuf> {
@@ -94,9 +94,10 @@ fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
 }
 
-/// The top of the outer target folder, so that checks, tests and builds share one probe.
-fn target_folder(out: &Path) -> &Path {
-    let marked = out.ancestors().take(6).filter(|folder| folder.join("CACHEDIR.TAG").exists());
+/// The top of the outer target directory, so that checks, tests and builds share one probe.
+fn target_directory(out: &Path) -> &Path {
+    let marked =
+        out.ancestors().take(6).filter(|directory| directory.join("CACHEDIR.TAG").exists());
     marked.last().unwrap_or(out)
 }
 

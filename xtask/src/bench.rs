@@ -24,7 +24,7 @@ const ACCESS_TESTS: [(&str, char); 3] =
 pub struct Options {
     /// The parts to run [default: all]
     parts: Vec<Part>,
-    /// How many turns each command gets. `census` and `silence` get a third of that
+    /// How many turns each command gets. `scan` and `silence` get a third of that
     #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u16).range(3..))]
     rounds: u16,
 }
@@ -32,7 +32,8 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Audit,
-    Census,
+    #[value(alias = "census")]
+    Scan,
     Silence,
     Profile,
 }
@@ -52,7 +53,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if wants(Part::Audit) {
         audit(&lab, options.rounds)?;
     }
-    if wants(Part::Census) {
+    if wants(Part::Scan) {
         scan(&lab, options.rounds / 3)?;
     }
     if wants(Part::Silence) {
@@ -169,7 +170,7 @@ fn scan(lab: &Lab, count: u16) -> Result<()> {
         evidence.filter(|it| it.detail.contains(" in /data")).filter_map(|it| it.count).sum::<u64>()
     });
     let theirs = ACCESS_TESTS.map(|(_, letter)| find.output.matches(letter).count() as u64);
-    ratio_row("`find` over the census, a million entries", &find, &large, "at least 2", |it| {
+    ratio_row("`find` over the scan, a million entries", &find, &large, "at least 2", |it| {
         it >= 2.0
     });
     ratio_row("That `find` over one that only reads each mode", &find, &floor, "none", |_| true);
@@ -177,7 +178,7 @@ fn scan(lab: &Lab, count: u16) -> Result<()> {
     let memory = format!("{:.1} MiB", large.peak_kib as f64 / 1024.0);
     row("The largest process of that audit", memory, "under 16 MiB", large.peak_kib < 16 << 10);
     ratio_row("A million entries over 100,000", &large, &small, "about 10 or less", |it| it < 11.0);
-    let measure = "`find` over the census, a million entries in a user namespace";
+    let measure = "`find` over the scan, a million entries in a user namespace";
     ratio_row(measure, &rootless_find, &rootless, "at least 2", |it| it >= 2.0);
     Ok(())
 }

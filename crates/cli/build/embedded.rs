@@ -12,27 +12,27 @@ pub const PROBE: &str = "sandaudit-probe";
 pub const UNPACKER: &str = "sandaudit-unpack";
 
 pub struct Build {
-    /// Not the outer target folder itself, on which the outer Cargo holds a lock.
-    folder: PathBuf,
+    /// Not the outer target directory itself, on which the outer Cargo holds a lock.
+    directory: PathBuf,
     profile: &'static str,
 }
 
 impl Build {
-    pub fn new(target_folder: &Path, is_release: bool) -> Self {
+    pub fn new(target_directory: &Path, is_release: bool) -> Self {
         let profile = if is_release { "probe" } else { "probe-dev" };
-        Self { folder: target_folder.join("embedded"), profile }
+        Self { directory: target_directory.join("embedded"), profile }
     }
 
     pub fn command(&self, workspace: &Path, architectures: &[&str]) -> Command {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(workspace).args(["build", "--locked", "--profile", self.profile]);
         cargo.args(["--package", PROBE, "--package", UNPACKER]);
-        cargo.arg("--target-dir").arg(&self.folder);
+        cargo.arg("--target-dir").arg(&self.directory);
         for architecture in architectures {
             cargo.args(["--target", &target(architecture)]).envs(linker(architecture));
         }
         // The outer build's lints and flags are not the probe's.
-        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", &self.folder);
+        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", &self.directory);
         // A fixed address saves the table of relocations.
         cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Crelocation-model=static");
         cargo.env("SANDAUDIT_EMBEDDED", "1");
@@ -40,7 +40,7 @@ impl Build {
     }
 
     pub fn path(&self, architecture: &str, program: &str) -> PathBuf {
-        self.folder.join(target(architecture)).join(self.profile).join(program)
+        self.directory.join(target(architecture)).join(self.profile).join(program)
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use jiff::civil::Date;
 
 use crate::{
-    Error, Notice, Pattern, Policy, PublicEndpoints, Target, Terms, WitnessKey,
+    Notice, Pattern, Policy, PublicEndpoints, Target, Terms, WitnessKey,
     options::{Calls, Fleet, Options},
     protocol::Order,
 };
@@ -132,6 +132,11 @@ impl<'a> Audit<'a> {
 
     /// Hears of progress and warnings. Without it, an audit prints nothing.
     pub fn on_notice(self, notify: impl Fn(Notice) + 'a) -> Self {
+        let shown = self.redactor();
+        let notify = move |notice| match notice {
+            Notice::Warning(text) => notify(Notice::Warning(shown(&text))),
+            other => notify(other),
+        };
         Self { notify: Box::new(notify), ..self }
     }
 
@@ -146,14 +151,12 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// Takes the target's secrets out of an error.
-    pub(crate) fn redact(&self, error: Error) -> Error {
-        if self.settings.is_command {
-            return error;
-        }
-        let redactor =
-            sandaudit_audit::redactor(self.target.arguments()).quoting(self.target.arguments());
-        error.reworded(|text| redactor.message(text))
+    /// Takes the target's secrets out of an error or a warning.
+    pub(crate) fn redactor(&self) -> impl Fn(&str) -> String + use<> {
+        let words = self.target.arguments();
+        let own =
+            (!self.settings.is_command).then(|| sandaudit_audit::redactor(words).quoting(words));
+        move |text| own.as_ref().map_or(text.into(), |redactor| redactor.message(text))
     }
 
     fn set(mut self, change: impl FnOnce(&mut Options)) -> Self {

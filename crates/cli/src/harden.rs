@@ -46,7 +46,9 @@ impl Audit<'_> {
             _ => (self.notify)(notice),
         };
         let (target, settings) = (self.target.with_history(), &self.settings);
-        Launcher { target, settings, notify, verify }.harden().map_err(|error| self.redact(error))
+        Launcher { target, settings, notify, verify }
+            .harden()
+            .map_err(|error| error.reworded(self.redactor()))
     }
 }
 

@@ -3,9 +3,8 @@
 use jiff::civil::Date;
 use sandaudit_audit::{Findings, PodView};
 use sandaudit_interpret::Interpretation;
+use sandaudit_policy::Policy;
 use sandaudit_report::{ClusterView, Report, Row, Subject, WaiverRow};
-
-use crate::Policy;
 
 /// Splits findings into what was audited and what is true of it.
 pub(crate) fn split(findings: Findings, kind: String) -> (Subject, Interpretation) {
@@ -30,7 +29,7 @@ pub(crate) fn judge(
     today: Date,
 ) -> Report {
     let judge = |result| {
-        let judgement = policy.rules.judge(&result, today);
+        let judgement = policy.judge(&result, today);
         let mut row = Row::new(result, judgement.expected, judgement.verdict);
         row.waiver =
             judgement.waiver.map(|it| WaiverRow { reason: it.reason.clone(), expires: it.expires });
@@ -38,9 +37,9 @@ pub(crate) fn judge(
     };
     let rows = findings.results.into_iter().map(judge).collect();
     let notes = findings.notes.into_iter().chain(policy.lapses(today)).collect();
-    let mut report = Report::new(subject, policy.rules.name(), notes, rows);
+    let mut report = Report::new(subject, policy.name(), notes, rows);
     report.scenarios = findings.scenarios.into_iter().map(Into::into).collect();
-    report.with_demands(policy.rules.shown_demands())
+    report.with_demands(policy.shown_demands())
 }
 
 pub(crate) fn cluster_view(pod: PodView) -> ClusterView {

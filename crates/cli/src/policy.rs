@@ -2,8 +2,7 @@
 
 use std::{fs::File, io::Read};
 
-use jiff::civil::Date;
-use sandaudit_model::{secrets::HIDDEN, text};
+use sandaudit_model::text;
 use sandaudit_policy::{LARGEST_FILE, Policy as Rules, Preset};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -19,18 +18,11 @@ pub struct Policy {
     pub rules: Rules,
 }
 
+/// What another machine is sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Source {
     Preset(String),
-    File {
-        name: String,
-        bytes: Vec<u8>,
-    },
-    /// A file in a recording, where people can read it.
-    Text {
-        name: String,
-        toml: String,
-    },
+    File { name: String, bytes: Vec<u8> },
 }
 
 impl Policy {
@@ -69,39 +61,6 @@ impl Policy {
         })?;
         Self::from_bytes(name, &bytes)
     }
-
-    /// A sentence for each waiver that has expired by this day.
-    #[doc(hidden)]
-    pub fn lapses(&self, today: Date) -> impl Iterator<Item = String> {
-        let expired = self.rules.waivers().iter().filter(move |waiver| waiver.expires < today);
-        expired.map(|waiver| {
-            format!("The waiver for {} expired after {}.", waiver.covered(), waiver.expires)
-        })
-    }
-
-    /// The same policy without its comments, and without what a report would hide of its lists.
-    pub(crate) fn redacted(&self) -> Result<Self> {
-        let Source::File { name, bytes } = &self.source else { return Ok(self.clone()) };
-        let table = text::decode(bytes).ok().and_then(|text| text.parse::<toml::Table>().ok());
-        let unfit = || Error::could_not_run(format!("could not copy {name} into the recording"));
-        let (mut document, shown) = (table.ok_or_else(unfit)?.into(), self.rules.shown_demands());
-        for value in
-            self.rules.demands().variables.iter().filter(|it| !shown.variables.contains(it))
-        {
-            hide(&mut document, value);
-        }
-        Source::Text { name: name.clone(), toml: toml::to_string(&document).map_err(|_| unfit())? }
-            .try_into()
-    }
-}
-
-fn hide(value: &mut toml::Value, secret: &str) {
-    match value {
-        toml::Value::String(text) if text.trim() == secret.trim() => *text = HIDDEN.into(),
-        toml::Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
-        toml::Value::Table(table) => table.iter_mut().for_each(|(_, item)| hide(item, secret)),
-        _ => {}
-    }
 }
 
 impl Default for Policy {
@@ -115,12 +74,10 @@ impl TryFrom<Source> for Policy {
 
     fn try_from(source: Source) -> Result<Self> {
         let rules = match &source {
-            Source::Preset(name) => return name.parse().map(Self::preset).map_err(Error::usage),
-            Source::File { name, bytes } => Rules::from_bytes(name, bytes),
-            // A file of comments alone means the default preset.
-            Source::Text { name, toml } => Rules::from_bytes(name, format!("{toml}\n#").as_bytes()),
+            Source::Preset(name) => Rules::preset(name.parse().map_err(Error::usage)?),
+            Source::File { name, bytes } => Rules::from_bytes(name, bytes).map_err(Error::usage)?,
         };
-        Ok(Self { rules: rules.map_err(Error::usage)?, source })
+        Ok(Self { rules, source })
     }
 }
 

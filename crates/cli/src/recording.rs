@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use sandaudit_audit::Findings;
 use sandaudit_interpret::{Recording as Facts, interpret};
 use sandaudit_model::CheckId;
+use sandaudit_policy::Policy as Rules;
 use sandaudit_report::{Report, Subject};
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +26,10 @@ pub struct Recording {
     time: Timestamp,
     #[doc(hidden)]
     pub target: Subject,
-    /// `None` if the user named none.
-    policy: Option<Policy>,
+    policy: Rules,
+    /// The user named that policy.
+    #[doc(hidden)]
+    pub has_policy: bool,
     /// About the options, for the report's notes.
     warnings: Vec<String>,
     audit: Facts,
@@ -48,7 +51,7 @@ impl Settings {
         let (mut subject, mut found) = split(findings, kind.into());
         subject.tested_limits = self.options.test_limits;
         found.notes.extend(self.warnings.clone());
-        let report = judge(subject, found, &self.policy, self.today);
+        let report = judge(subject, found, &self.policy.rules, self.today);
         let recording = facts.map(|facts| Recording::new(facts, &report, self, &self.warnings));
         Ok((report, recording.transpose()?))
     }
@@ -65,7 +68,8 @@ impl Recording {
             version: report.version.clone(),
             time: report.time,
             target: report.target.clone(),
-            policy: by.options.policy.is_some().then(|| by.policy.redacted()).transpose()?,
+            policy: by.policy.rules.redacted(),
+            has_policy: by.options.policy.is_some(),
             warnings: warnings.to_vec(),
             audit: Facts { date: by.today, ..audit },
         };
@@ -89,16 +93,15 @@ impl Recording {
 
     /// Makes the report again, by the recorded policy. It has the time of the audit.
     pub fn replay(&self) -> Report {
-        self.judged(&self.audit, &self.policy.clone().unwrap_or_default())
+        self.judged(&self.audit, &self.policy)
     }
 
     /// The same by another policy, whose paths, endpoints and variables must be the recorded ones:
     /// no others were tried.
     pub fn replay_with(&self, policy: &Policy) -> Result<Report> {
-        let recorded = self.policy.clone().unwrap_or_default().rules.shown_demands();
         let wanted = policy.rules.shown_demands();
         let again = "audit again with that policy";
-        if let Some(list) = sandaudit_audit::differing_list(&recorded, &wanted) {
+        if let Some(list) = sandaudit_audit::differing_list(self.policy.demands(), &wanted) {
             return Err(Error::usage(format!(
                 "the policy's {list} are not those that were recorded"
             ))
@@ -111,20 +114,15 @@ impl Recording {
             return Err(Error::usage(format!("the policy names `{id}`, which was not recorded"))
                 .with_hint(again));
         }
-        Ok(self.judged(&Facts { limits: wanted.limits, ..self.audit.clone() }, policy))
+        Ok(self.judged(&Facts { limits: wanted.limits, ..self.audit.clone() }, &policy.rules))
     }
 
-    fn judged(&self, audit: &Facts, policy: &Policy) -> Report {
+    fn judged(&self, audit: &Facts, policy: &Rules) -> Report {
         let mut found = interpret(audit);
         found.notes.extend(self.warnings.clone());
         let mut report = judge(self.target.clone(), found, policy, audit.date);
         report.time = self.time;
         report
-    }
-
-    #[doc(hidden)]
-    pub fn has_policy(&self) -> bool {
-        self.policy.is_some()
     }
 
     pub fn to_json(&self) -> String {

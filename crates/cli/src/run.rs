@@ -36,7 +36,7 @@ impl Audit<'_> {
             None if fleet.is_unused() => settings.audit_one(target, notify),
             None => settings.audit_fleet(target, notify).map(|report| (report, None)),
         }
-        .map_err(|error| self.redact(error))
+        .map_err(|error| error.reworded(self.redactor()))
     }
 }
 

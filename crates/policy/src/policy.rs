@@ -2,6 +2,7 @@
 
 use jiff::civil::Date;
 use sandaudit_model::{CheckId, Demands, Expectation, Pattern, secrets};
+use serde::{Deserialize, Serialize};
 
 #[derive(
     Clone,
@@ -24,7 +25,8 @@ pub enum Preset {
     Strict,
 }
 
-#[derive(Clone, Debug, Default)]
+// A recording holds one in this form.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub(crate) name: String,
     /// The file's own rules, then those of each preset that it extends.
@@ -33,7 +35,7 @@ pub struct Policy {
     pub(crate) waivers: Vec<Waiver>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Waiver {
     pub checks: Vec<Pattern>,
@@ -65,6 +67,21 @@ impl Policy {
             demands.variables.iter_mut().filter(|name| !secrets::is_variable_name(name, None));
         unsafe_names.for_each(|name| *name = secrets::HIDDEN.into());
         demands
+    }
+
+    /// This policy with no more in it than a report shows.
+    #[doc(hidden)]
+    pub fn redacted(&self) -> Self {
+        Self { demands: self.shown_demands(), ..self.clone() }
+    }
+
+    /// A sentence for each waiver that has expired by this day.
+    #[doc(hidden)]
+    pub fn lapses(&self, today: Date) -> impl Iterator<Item = String> {
+        let expired = self.waivers.iter().filter(move |waiver| waiver.expires < today);
+        expired.map(|waiver| {
+            format!("The waiver for {} expired after {}.", waiver.covered(), waiver.expires)
+        })
     }
 
     pub fn waivers(&self) -> &[Waiver] {

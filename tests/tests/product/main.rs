@@ -40,6 +40,7 @@ mod debian_lab {
     mod previous;
     mod reach;
     mod readme;
+    mod recordings;
     mod scenarios;
     mod selinux;
     mod signals;

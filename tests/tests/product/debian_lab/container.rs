@@ -129,3 +129,23 @@ fn a_workers_child_is_collected_however_the_probe_is_ended() {
         assert_eq!(condition(&lab, "docker"), before, "{ending}");
     }
 }
+
+#[test]
+fn its_own_options_stand_before_or_after_the_dashes_and_have_help() {
+    let lab = sandaudit_tests::docker_lab(sandaudit_lab::Image::Busybox);
+    let run = |line: &str| sandaudit_tests::Run::of(&mut sandaudit_tests::sandaudit(&lab, line));
+    lab.sh("docker run --detach --name box lab/busybox sleep 600").unwrap();
+    for words in ["box -- --user 7", "box --user=7", "-u7 --engine docker box", "-- -u 7 box"] {
+        let line = format!("audit --only exposure.platform container --format json {words}");
+        assert_eq!(run(&line).audited().report.target.user, Some(7), "{words}");
+    }
+    run("audit docker --user 7 -- lab/busybox").assert_fails(2, "unexpected argument '--user'");
+    for (line, option) in [
+        ("audit container --help", "--workdir"),
+        ("audit ssh -h", "--known-hosts"),
+        ("harden k8s --help", "--behind-entrypoint"),
+        ("completions bash", "--project-directory"),
+    ] {
+        assert!(run(line).stdout.contains(option), "{line}");
+    }
+}

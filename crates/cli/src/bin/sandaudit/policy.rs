@@ -58,7 +58,7 @@ pub fn run(command: &Command) -> Result<Exit> {
         }
         Command::Check { policy } => {
             let policy = load(Some(policy))?;
-            policy.lapses(today()).for_each(|lapse| outcome::warn(&lapse));
+            policy.rules.lapses(today()).for_each(|lapse| outcome::warn(&lapse));
             outcome::print(&policy.rules.summary())?;
         }
     }

@@ -28,7 +28,7 @@ pub fn run(Arguments { file, policy, conclusion }: &Arguments) -> Result<Exit> {
         return Err(Failure::usage("--record is for `audit` and `ingest`"));
     }
     let recording = files::parse(file, Recording::MAX_BYTES, Recording::from_bytes)?;
-    let pending = conclusion.prepare(policy.is_some() || recording.has_policy())?;
+    let pending = conclusion.prepare(policy.is_some() || recording.has_policy)?;
     let report = match policy {
         Some(name) => recording.replay_with(&policy::load(Some(name))?)?,
         None => recording.replay(),

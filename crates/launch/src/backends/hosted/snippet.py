@@ -46,11 +46,11 @@ def _sandaudit(action, number, count, data):
         remove(place)
 
     def pages():
-        return sorted(folder + "/" + it for it in os.listdir(folder) if it.startswith("page-"))
+        return sorted(directory + "/" + it for it in os.listdir(directory) if it.startswith("page-"))
 
     # These two return whether a later call needs the directory.
     def store():
-        parts = [folder + "/part-%d" % it for it in range(1, count + 1)]
+        parts = [directory + "/part-%d" % it for it in range(1, count + 1)]
         due = 1 + sum(map(os.path.exists, parts))
         if number != due:
             sign, why = ("repeated", "is here already") if number < due else ("early", "came out of order")
@@ -70,9 +70,9 @@ def _sandaudit(action, number, count, data):
         for part in parts[:-1]:
             os.remove(part)
         plan, _, probe = whole.partition(b"\n")
-        write(folder + "/plan", plan)
-        write(folder + "/__PROGRAM__", probe)
-        return run(folder + "/__PROGRAM__", folder + "/plan")
+        write(directory + "/plan", plan)
+        write(directory + "/__PROGRAM__", probe)
+        return run(directory + "/__PROGRAM__", directory + "/plan")
 
     def run(program, plan):
         # Descriptors that the sandbox leaves open are among the things to find.
@@ -97,7 +97,7 @@ def _sandaudit(action, number, count, data):
         os.remove(plan)
         return pages()
 
-    folder = next(filter(is_own, places), None)
+    directory = next(filter(is_own, places), None)
     system, _, _, _, architecture = os.uname()
     if action == "survey":
         say("system", system)
@@ -107,23 +107,23 @@ def _sandaudit(action, number, count, data):
             pass
         return say("architecture", architecture)
     if action == "remove":
-        if folder:
-            remove(folder)
+        if directory:
+            remove(directory)
         if not any(map(is_own, places)):
             say("removed", 0, "Nothing of this snippet is left.")
         return
     if action == "more":
-        if not (folder and pages()):
+        if not (directory and pages()):
             return say("forgotten", 0, "No page waits: all were fetched, or the sandbox keeps no files between calls.")
         print(read(pages()[0]).decode(), end="", flush=True)
-        return os.remove(pages()[0]) if pages()[1:] else remove(folder)
+        return os.remove(pages()[0]) if pages()[1:] else remove(directory)
 
     if (system, architecture) != ("Linux", "__ARCHITECTURE__"):
         return say("foreign", system + "-" + architecture, "This probe is for Linux on __ARCHITECTURE__.")
-    if not folder and number > 1:
+    if not directory and number > 1:
         return say("forgotten", 0, "Part 1 is not here. If it was run, the sandbox keeps no files between calls, and the probe cannot fit.")
-    folder = folder or next(filter(create, places), None)
-    if not folder:
+    directory = directory or next(filter(create, places), None)
+    if not directory:
         return say("nowhere", 0, "No temporary directory can be written and allows programs to run.")
     is_needed = False
     try:
@@ -132,7 +132,7 @@ def _sandaudit(action, number, count, data):
         say("full", 0, "There is no room for the probe: %s." % error.strerror)
     finally:
         if not is_needed:
-            remove(folder)
+            remove(directory)
 
 locals().pop("_sandaudit")("__ACTION__", __NUMBER__, __COUNT__, """
 __DATA__

@@ -22,8 +22,12 @@ fn run(lab: &Lab, line: &str) -> Run {
 
 /// An audit whose standard output is the report in every format.
 fn in_every_format(lab: &Lab, flags: &str, target: &str) -> Run {
-    let mut audit = run(lab, &format!("audit --format json -o /srv/r.json {flags} {target}"));
+    let mut audit = run(
+        lab,
+        &format!("audit --format json -o /srv/r.json --record /srv/seen.json {flags} {target}"),
+    );
     assert!(matches!(audit.exit, Some(0 | 1 | 3)), "{audit:#?}");
+    audit.stdout += &lab.sh("cat /srv/seen.json").unwrap();
     for format in FORMATS {
         let render = format!("sandaudit report -v /srv/r.json -o /srv/out.{format}");
         audit.stdout += &lab.sh(&format!("{render}; cat /srv/out.{format}")).unwrap();
