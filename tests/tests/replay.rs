@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use sandaudit::{Recording, Report};
+use sandaudit::{Conclusion, Recording, Report};
 use sandaudit_lab::{
     Testbed,
     programs::{self, Program},
@@ -82,7 +82,24 @@ fn another_policy_may_ask_anything_but_what_was_not_tried() {
     with("limits.memory = '8M'").audited().assert("dangerous.memory", "accessed");
     with("paths.hidden = ['/etc']")
         .assert_fails(2, "hidden paths are not those that were recorded");
-    with("[checks]\n'lifecycle.orphans' = 'denied'").assert_fails(2, "lifecycle.orphans");
+    with("[checks]\n'lifecycle.orphans' = 'denied'")
+        .audited()
+        .assert("lifecycle.orphans", "unknown");
+}
+
+#[test]
+fn a_recording_of_some_checks_passes_no_policy_that_requires_more() {
+    let mut recorded: Value =
+        serde_json::from_slice(&fs::read(recording_of("docker-hardened")).unwrap()).unwrap();
+    let verdicts = |json: &Value| {
+        let recording = Recording::from_bytes(json.to_string().as_bytes()).unwrap();
+        (recording.replay().verdict, recording.replay_with(&Default::default()).unwrap().verdict)
+    };
+    assert_eq!(verdicts(&recorded), (Conclusion::Pass, Conclusion::Pass));
+    let (audit, kept) = (&mut recorded["audit"], "dangerous.shutdown");
+    audit["checks"] = json!([kept]);
+    audit["observations"] = json!({kept: audit["observations"][kept]});
+    assert_eq!(verdicts(&recorded), (Conclusion::Pass, Conclusion::Inconclusive));
 }
 
 #[test]
@@ -91,9 +108,9 @@ fn a_recording_that_lacks_observations_does_not_pass() {
         serde_json::from_slice(&fs::read(recording_of("policy-kept")).unwrap()).unwrap();
     let verdict =
         |json: &Value| Recording::from_bytes(json.to_string().as_bytes()).unwrap().replay().verdict;
-    assert_eq!(verdict(&recorded), sandaudit::Conclusion::Pass);
+    assert_eq!(verdict(&recorded), Conclusion::Pass);
     recorded["audit"]["observations"] = json!({});
-    assert_eq!(verdict(&recorded), sandaudit::Conclusion::Inconclusive);
+    assert_eq!(verdict(&recorded), Conclusion::Inconclusive);
 }
 
 #[test]
@@ -104,7 +121,7 @@ fn a_file_that_is_no_whole_recording_is_named() {
     let mut unchecked: Value = serde_json::from_str(&whole).unwrap();
     unchecked["audit"]["checks"] = json!([]);
     for (text, cause) in [
-        (&whole[..whole.len() / 2], "not a whole recording"),
+        (&whole[..whole.len() / 2], "copy it again"),
         ("", "not a whole recording"),
         (&report, "sandaudit report"),
         (r#"{"sandaudit_recording": 2}"#, "its format is 2"),

@@ -101,6 +101,11 @@ impl Ticket {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        saved::parse(bytes, "ticket", FORMAT).map_err(Error::usage)
+        saved::parse(
+            bytes,
+            "ticket",
+            FORMAT,
+            "a ticket is the ticket.json that `sandaudit snippet` wrote",
+        )
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sandaudit_audit::Findings;
 use sandaudit_interpret::{Recording as Facts, interpret};
-use sandaudit_model::CheckId;
+use sandaudit_model::{CheckId, Expectation};
 use sandaudit_policy::Policy as Rules;
 use sandaudit_report::{Report, Subject};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ impl Settings {
     pub fn conclude(&self, findings: Findings, kind: &str) -> Result<Audited> {
         let unsafe_to_keep = || {
             Error::could_not_run("nothing was recorded, since the value of a secret is also an address or a keyword that a recording needs")
-                .with_hint("audit without --record, or without that variable")
+                .with_hint("a variable whose name marks it as a secret (TOKEN, PASSWORD, KEY) holds an IP address or a check's id: change that value, or leave out --record")
         };
         let facts =
             self.records.then(|| findings.recording().ok_or_else(unsafe_to_keep)).transpose()?;
@@ -97,24 +97,29 @@ impl Recording {
     }
 
     /// The same by another policy, whose paths, endpoints and variables must be the recorded ones:
-    /// no others were tried.
+    /// no others were tried. A check that it requires and the audit left out is unknown.
     pub fn replay_with(&self, policy: &Policy) -> Result<Report> {
-        let wanted = policy.rules.shown_demands();
-        let again = "audit again with that policy";
+        let (rules, wanted) = (&policy.rules, policy.rules.shown_demands());
         if let Some(list) = sandaudit_audit::differing_list(self.policy.demands(), &wanted) {
+            let hint = "copy the recorded lists into a policy that `extends` the one you want, or audit again";
             return Err(Error::usage(format!(
                 "the policy's {list} are not those that were recorded"
             ))
-            .with_hint(again));
+            .with_hint(hint));
         }
-        let is_missed = |id: &&CheckId| {
-            policy.rules.names(**id) && id.is_opt_in() && !self.audit.checks.contains(id)
+        let is_required = |id: &&CheckId| {
+            rules.expectation(**id) != Expectation::Any
+                && (!id.is_opt_in() || wanted.asks_for(**id) || rules.names(**id))
         };
-        if let Some(id) = CheckId::ALL.iter().find(is_missed) {
-            return Err(Error::usage(format!("the policy names `{id}`, which was not recorded"))
-                .with_hint(again));
+        let mut audit = self.audit.clone();
+        let missed = Vec::from_iter(
+            CheckId::ALL.iter().filter(is_required).filter(|id| !audit.checks.contains(id)),
+        );
+        if !missed.is_empty() {
+            audit.notes.push(format!("The recorded audit left out {} of the checks that this policy requires. Audit again to settle them.", missed.len()));
         }
-        Ok(self.judged(&Facts { limits: wanted.limits, ..self.audit.clone() }, &policy.rules))
+        audit.checks.extend(missed);
+        Ok(self.judged(&Facts { limits: wanted.limits, ..audit }, rules))
     }
 
     fn judged(&self, audit: &Facts, policy: &Rules) -> Report {
@@ -131,11 +136,11 @@ impl Recording {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let hint = "a recording is the file that `sandaudit audit --record FILE` writes; for a report, use `sandaudit report`";
-        match saved::parse::<Self>(bytes, "recording", FORMAT) {
-            Ok(recording) if recording.audit.checks.is_empty() => {
+        match saved::parse::<Self>(bytes, "recording", FORMAT, hint)? {
+            recording if recording.audit.checks.is_empty() => {
                 Err(Error::usage("it records no check"))
             }
-            parsed => parsed.map_err(|why| Error::usage(why).with_hint(hint)),
+            recording => Ok(recording),
         }
     }
 }

@@ -51,10 +51,13 @@ fn limit_tests_runners_and_snippets_replay() {
 fn a_recording_replaces_no_input_and_no_report() {
     let lab = sandaudit_tests::bare_lab();
     lab.write("/tmp/policy.toml", "extends = 'strict'").unwrap();
+    lab.write("/tmp/seen.json", include_str!("../../../fixtures/recording-1.json")).unwrap();
     for (flags, cause) in [
         ("local --policy /tmp/policy.toml --record /tmp/policy.toml", "is also an input"),
         ("local -o /tmp/a.json --record /tmp/a.json", "is given twice"),
-        ("local --record -", "is given twice"),
+        ("local --record -", "both go to standard output"),
+        ("local --record /absent/a.json", "does not exist"),
+        ("local --baseline /tmp/seen.json", "sandaudit replay"),
         ("k8s deployment/web --all-nodes --record /tmp/a.json", "--node NAME"),
     ] {
         Run::of(&mut sandaudit(&lab, &format!("audit {flags}"))).assert_fails(2, cause);

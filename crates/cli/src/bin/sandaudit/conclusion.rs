@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[group(id = "conclusion")]
 pub struct Arguments {
-    /// A saved report. Exit 1 if anything got worse since; without a policy, that alone decides
+    /// A saved report. Exit 1 if anything got worse since; without a policy, given or recorded, that alone decides
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Also save what the audit saw, without its secrets, for `sandaudit replay`

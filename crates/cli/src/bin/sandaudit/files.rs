@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use sandaudit_report::Report;
+use sandaudit::{Recording, Report};
 
 use crate::{
     outcome::{self, Failure, Result},
@@ -89,7 +89,11 @@ fn read_start(path: &Path, length: u64) -> io::Result<Vec<u8>> {
 
 pub fn read_report(path: &Path) -> Result<Report> {
     parse(path, sandaudit_report::LARGEST_FILE, |bytes| {
-        Report::from_bytes(bytes).map_err(Failure::usage)
+        Report::from_bytes(bytes).map_err(|error| match Recording::from_bytes(bytes) {
+            Ok(_) => Failure::usage("this is a recording")
+                .with_hint("`sandaudit replay FILE -o report.json` makes its report"),
+            Err(_) => Failure::usage(error),
+        })
     })
 }
 

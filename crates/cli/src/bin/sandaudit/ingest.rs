@@ -35,13 +35,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let path = &arguments.ticket;
     let path = if path.is_dir() { path.join(TICKET) } else { path.clone() };
-    let ticket = files::parse(&path, MAX_TICKET, |bytes| {
-        Ticket::from_bytes(bytes).map_err(|error| {
-            error.with_hint(format!(
-                "the first argument is the {TICKET} that `sandaudit snippet` wrote"
-            ))
-        })
-    })?;
+    let ticket = files::parse(&path, MAX_TICKET, Ticket::from_bytes)?;
     let named = arguments.policy.as_deref().or(ticket.policy());
     let policy = policy::load(named).map_err(|failure| match arguments.policy {
         Some(_) => failure,

@@ -10,7 +10,7 @@ use std::{
 
 use clap::ValueEnum;
 pub use sandaudit::Format;
-use sandaudit_launch::process::bounded::Resolver;
+use sandaudit_launch::process::bounded::{Resolver, Unresolved};
 use sandaudit_report::{Drift, Report, terminal};
 
 use crate::{
@@ -76,9 +76,11 @@ impl Output {
         let never = AtomicBool::new(false);
         let resolver = Resolver::new(LOOKUPS, &never);
         let mut earlier = Vec::new();
-        let default = (self.output.is_empty() && recording.is_some()).then_some(Path::new("-"));
-        let outputs =
-            self.output.iter().map(PathBuf::as_path).chain(default).map(|path| ("--output", path));
+        if recording == Some(Path::new("-")) && self.output.is_empty() {
+            let clash = "--record - and the report would both go to standard output";
+            return Err(Failure::usage(clash).with_hint("give --output FILE"));
+        }
+        let outputs = self.output.iter().map(|path| ("--output", path.as_path()));
         for (flag, path) in outputs.chain(recording.map(|path| ("--record", path))) {
             let refuse = |why| {
                 let hint = format!("nothing was written; give {flag} another file");
@@ -88,6 +90,10 @@ impl Output {
             let name = real.clone().or_else(|| std::path::absolute(path).ok());
             if earlier.contains(&name) {
                 return refuse("is given twice");
+            }
+            let directory = name.as_deref().and_then(Path::parent).map(|it| resolver.real_path(it));
+            if flag == "--record" && matches!(directory, Some(Err(Unresolved::Absent))) {
+                return refuse("is in a directory that does not exist");
             }
             earlier.push(name);
             let Some(real) = real.filter(|_| !files::is_stream(path)) else { continue };

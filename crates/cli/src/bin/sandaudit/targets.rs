@@ -3,6 +3,7 @@
 use clap::{
     Arg, ArgMatches, Command, ValueHint,
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+    error::ContextKind,
     parser::ValueSource,
 };
 use sandaudit::{Target, TargetKind};
@@ -78,7 +79,14 @@ pub fn matches(root: Command) -> Result<(ArgMatches, Vec<String>), clap::Error> 
     };
     let matches = root
         .mut_subcommand(name, |command| for_target(hidden(command), name, kind))
-        .try_get_matches()?;
+        .try_get_matches()
+        .map_err(|mut error| {
+            // The tip to put it after `--` holds only for an engine's or a wrapper's option.
+            if !options_of(kind).is_empty() {
+                error.remove(ContextKind::Suggested);
+            }
+            error
+        })?;
     let found = matches.subcommand_matches(name).expect("the first pass found it");
     let mut words = Vec::new();
     for option in options_of(kind) {
@@ -101,8 +109,28 @@ pub fn matches(root: Command) -> Result<(ArgMatches, Vec<String>), clap::Error> 
 fn for_target(command: Command, name: &str, kind: TargetKind) -> Command {
     let own = kind.command();
     let words = own.get_overridden_usage().map(ToString::to_string).unwrap_or_default();
-    let command =
-        command.about(own.get_about().cloned().unwrap_or_default()).args(options_of(kind));
+    // `ssh` passes these on to the target behind it.
+    let is_for_another = |option: &Arg| match option.get_id().as_str() {
+        "all_nodes" | "node_selector" | "parallel" => {
+            ![TargetKind::K8s, TargetKind::Ssh].contains(&kind)
+        }
+        "lang" | "max_bytes" | "max_output" => {
+            ![TargetKind::Runner, TargetKind::Ssh].contains(&kind)
+        }
+        _ => false,
+    };
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let is_kept =
+        |line: &&str| !line.contains("  sandaudit ") || line.contains(&format!("{name} {kind} "));
+    let command = command
+        .about(own.get_about().cloned().unwrap_or_default())
+        .after_help(
+            Vec::from_iter(examples.lines().filter(is_kept))
+                .join("\n")
+                .replace("Examples:\n\n", ""),
+        )
+        .mut_args(|option| if is_for_another(&option) { option.hide(true) } else { option })
+        .args(options_of(kind));
     command.override_usage(format!("sandaudit {name} {kind} [OPTIONS] {words}"))
 }
 
