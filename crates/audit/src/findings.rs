@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use sandaudit_interpret::{Interpretation, Recording, Remote, interpret};
 use sandaudit_launch::Outside;
-use sandaudit_model::{CheckResult, ScenarioResult, secrets::Redactor};
+use sandaudit_model::{CheckResult, Item, Origin, ScenarioResult, secrets::Redactor};
 
 use crate::PodView;
 
@@ -15,6 +15,8 @@ pub struct Findings {
     pub results: Vec<CheckResult>,
     /// One for each escape scenario. It is unknown if the check that it rests on was not run.
     pub scenarios: Vec<ScenarioResult>,
+    /// What crosses the boundary, as far as the checks that were asked for list it.
+    pub inventory: Vec<Item>,
     /// The target's arguments, without their secrets.
     pub arguments: Vec<String>,
     /// The runtime that the engine named.
@@ -60,10 +62,23 @@ impl Findings {
         arguments: Vec<String>,
     ) -> Self {
         let prose = names.clone().showing(arguments.iter().map(String::as_str)).quoting(words);
-        let Interpretation { mut results, mut scenarios, mut notes } = interpret(&recording);
+        let Interpretation { mut results, mut scenarios, mut inventory, mut notes } =
+            interpret(&recording);
         for item in results.iter_mut().flat_map(|result| &mut result.evidence) {
             item.trace.detail = prose.message(&item.trace.detail);
             item.trace.path = item.trace.path.as_deref().map(|path| names.message(path));
+            item.trace.item = None;
+        }
+        for item in &mut inventory {
+            item.what = prose.message(&item.what);
+            let mount = match &mut item.origin {
+                Origin::Mount { point, source } => [Some(point), source.as_mut()],
+                _ => [None, None],
+            };
+            let own = [Some(&mut item.name), item.host_path.as_mut()];
+            for name in own.into_iter().chain(mount).flatten() {
+                *name = names.message(name);
+            }
         }
         for text in scenarios.iter_mut().map(|scenario| &mut scenario.detail).chain(&mut notes) {
             *text = prose.message(text);
@@ -75,6 +90,7 @@ impl Findings {
         Self {
             results,
             scenarios,
+            inventory,
             arguments,
             runtime: outside.engine.and_then(|engine| engine.runtime),
             kernel: kernel.map(str::to_owned),

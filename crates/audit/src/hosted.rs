@@ -104,9 +104,16 @@ pub fn differing_list(own: &Demands, demands: &Demands) -> Option<&'static str> 
         ("hidden paths", differ(&own.hidden, &demands.hidden)),
         ("read-only paths", differ(&own.read_only, &demands.read_only)),
         ("writable paths", differ(&own.writable, &demands.writable)),
+        ("readable paths", differ(&own.readable, &demands.readable)),
+        ("sockets", differ(&own.sockets, &demands.sockets)),
+        ("secrets", differ(&own.secrets, &demands.secrets)),
         ("critical paths", differ(&own.critical, &demands.critical)),
         ("endpoints", differ(&own.endpoints, &demands.endpoints)),
         ("variables", differ(&own.variables, &demands.variables)),
+        (
+            "rules for filesystem.devices and filesystem.host-executed",
+            demands.in_full.iter().any(|id| !own.in_full.contains(id)),
+        ),
     ];
     lists.into_iter().find_map(|(name, differs)| differs.then_some(name))
 }

@@ -18,8 +18,8 @@ pub(crate) fn split(findings: Findings, kind: String) -> (Subject, Interpretatio
     subject.remote_witness = findings.had_remote_witness;
     subject.public_endpoints = findings.public_endpoints;
     subject.cluster = findings.pod.map(cluster_view);
-    let Findings { results, scenarios, notes, .. } = findings;
-    (subject, Interpretation { results, scenarios, notes })
+    let Findings { results, scenarios, inventory, notes, .. } = findings;
+    (subject, Interpretation { results, scenarios, inventory, notes })
 }
 
 pub(crate) fn judge(
@@ -39,7 +39,7 @@ pub(crate) fn judge(
     let notes = findings.notes.into_iter().chain(policy.lapses(today)).collect();
     let mut report = Report::new(subject, policy.name(), notes, rows);
     report.scenarios = findings.scenarios.into_iter().map(Into::into).collect();
-    report.with_demands(policy.shown_demands())
+    report.with_demands(policy.shown_demands()).with_inventory(findings.inventory)
 }
 
 pub(crate) fn cluster_view(pod: PodView) -> ClusterView {

@@ -10,6 +10,7 @@ mod egress;
 mod elsewhere;
 mod evidence;
 mod host;
+mod inventory;
 mod kernel;
 mod limits;
 mod notes;
@@ -27,13 +28,14 @@ mod vsock;
 
 pub use evidence::adding;
 pub use recording::{LimitTest, Receipt, Receipts, Recording, Remote};
-use sandaudit_model::{CheckId, CheckResult, ScenarioResult};
+use sandaudit_model::{CheckId, CheckResult, Item, ScenarioResult};
 
 #[derive(Clone, Debug)]
 pub struct Interpretation {
     /// One for each check that was asked for, in the catalogue's order.
     pub results: Vec<CheckResult>,
     pub scenarios: Vec<ScenarioResult>,
+    pub inventory: Vec<Item>,
     pub notes: Vec<String>,
 }
 
@@ -48,6 +50,7 @@ pub fn interpret(recording: &Recording) -> Interpretation {
     Interpretation {
         notes: recording.notes_on(&results),
         scenarios: recording.scenarios(),
+        inventory: recording.inventory(),
         results,
     }
 }

@@ -65,6 +65,10 @@ pub enum Trait {
     OptIn,
     /// It is newer than policy format 1, whose saved globs cannot have meant it.
     NewerThanGlobs,
+    /// It finds more than policy format 1 promised. That part counts only for a rule with its id.
+    Widened,
+    /// Its result is about what the policy does not grant. The rest is only in the inventory.
+    Ungranted,
 }
 
 check_ids! {
@@ -115,10 +119,10 @@ check_ids! {
         ChownSelf = "filesystem.chown-self" [Writes, Grantable],
         ChmodOpen = "filesystem.chmod-open" [Writes, Grantable],
         ChmodRestrict = "filesystem.chmod-restrict" [Writes, Grantable],
-        HostMounts = "filesystem.host-mounts" [Writes],
-        HostExecuted = "filesystem.host-executed" [Writes],
+        HostMounts = "filesystem.host-mounts" [Writes, Ungranted],
+        HostExecuted = "filesystem.host-executed" [Writes, Widened],
         Setuid = "filesystem.setuid",
-        Devices = "filesystem.devices",
+        Devices = "filesystem.devices" [Widened],
         KernelSettings = "filesystem.kernel-settings",
         Cgroups = "filesystem.cgroups",
         WriteExecute = "filesystem.write-execute" [Writes, Grantable],
@@ -196,6 +200,12 @@ check_ids! {
     // A released check keeps its discriminant, so newer ones go here, whatever their family.
     Network {
         Vsock = "network.vsock" [NewerThanGlobs],
+    }
+    Exposure {
+        HostFiles = "exposure.host-files" [NewerThanGlobs, Ungranted],
+    }
+    Filesystem {
+        Accelerators = "filesystem.accelerators" [NewerThanGlobs],
     }
 }
 
@@ -318,7 +328,7 @@ impl Pattern {
     }
 
     /// For rules and waivers: a glob skips the checks that a policy's own lists drive. It skips the
-    /// advisory checks and `network.vsock` too, unless it means only those.
+    /// advisory checks and those newer than policy format 1 too, unless it means only those.
     pub fn governs(&self, id: CheckId) -> bool {
         let spares =
             |is_of_kind: fn(CheckId) -> bool| is_of_kind(id) && !self.matching().all(is_of_kind);

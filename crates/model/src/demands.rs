@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, Resource, glob};
+use crate::{CheckId, Resource, briefing::Briefing, glob};
 
-/// A path may start with `~`, or be relative to the sandbox's working directory.
+/// A path may start with `~`, or be relative to the sandbox's working directory, and may be a glob.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Demands {
@@ -19,6 +19,23 @@ pub struct Demands {
     /// Names or globs of the variables that may hold a secret.
     pub variables: Vec<String>,
     pub limits: BTreeMap<Resource, u64>,
+    /// The host's storage that may be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<PathBuf>,
+    /// The sockets and FIFOs that may be used. An abstract socket's name starts with `@`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sockets: Vec<PathBuf>,
+    /// The files that may hold a secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<PathBuf>,
+    /// The checks that have been widened, and that a rule names by the whole id.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_full: Vec<CheckId>,
+    /// Only a plan has this. It travels here because `Plan` can take no new field.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Briefing::is_empty")]
+    pub briefing: Briefing,
 }
 
 impl Demands {

@@ -1,6 +1,8 @@
 //! What the parts of sandaudit say to each other: check ids, the plan that goes into a sandbox,
 //! the records that come out, and the results made from them. Nothing here does I/O.
 
+#[doc(hidden)]
+pub mod briefing;
 mod capability;
 mod check;
 #[doc(hidden)]
@@ -8,10 +10,13 @@ pub mod command_log;
 mod demands;
 mod facts;
 pub mod frame;
+mod inventory;
 pub mod lifecycle;
 mod limits;
 mod observation;
 pub mod packed;
+#[doc(hidden)]
+pub mod path_pattern;
 mod plan;
 mod progress;
 pub mod public;
@@ -33,6 +38,9 @@ pub use check::Trait;
 pub use check::{CheckId, Family, Pattern, PatternError, glob};
 pub use demands::{Demands, Destination};
 pub use facts::{CapabilitySets, Facts, Kernel};
+#[doc(hidden)]
+pub use inventory::Mark;
+pub use inventory::{Form, Grant, Item, ItemKind, Origin};
 #[doc(hidden)]
 pub use limits::UNSIZED_TMPFS;
 pub use limits::{Ceiling, Limits, Resource, bytes, parse_bytes};

@@ -4,7 +4,7 @@ mod trace;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Denial, Resource, Token};
+use crate::{Basis, Denial, Mark, Resource, Token};
 
 pub use self::trace::Trace;
 
@@ -151,6 +151,17 @@ impl Observation {
 
     pub fn count(mut self, count: impl TryInto<u64>) -> Self {
         self.trace.count = count.try_into().ok();
+        self
+    }
+
+    /// Makes it an item of the inventory.
+    #[doc(hidden)]
+    pub fn item(mut self, mut mark: Mark) -> Self {
+        self.allowed |= mark.grant.is_some();
+        for text in [&mut mark.name, &mut mark.host_path].into_iter().flatten() {
+            *text = shortened(text);
+        }
+        self.trace.item = Some(mark.into());
         self
     }
 

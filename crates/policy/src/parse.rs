@@ -1,6 +1,6 @@
 //! Reads a policy's tables. Any key that means nothing is refused, so that no rule is lost.
 
-use sandaudit_model::{CheckId, Expectation, Pattern, Resource, secrets, text};
+use sandaudit_model::{CheckId, Expectation, Pattern, Resource, Trait, secrets, text};
 use toml::de::{DeTable, DeValue};
 
 use crate::{
@@ -27,6 +27,9 @@ impl Policy {
             Preset::Allowlist => (include_str!("../presets/allowlist.toml"), Some(Preset::Offline)),
             Preset::AgentWorkspace => {
                 (include_str!("../presets/agent-workspace.toml"), Some(Preset::Offline))
+            }
+            Preset::CodingAgent => {
+                (include_str!("../presets/coding-agent.toml"), Some(Preset::Offline))
             }
             Preset::Strict => (include_str!("../presets/strict.toml"), Some(Preset::Offline)),
         };
@@ -80,8 +83,12 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     let mut policy = base.map(Policy::preset).unwrap_or_default();
     let demands = &mut policy.demands;
 
-    let [hidden, read_only, writable, critical] =
-        section(paths, ["hidden", "read_only", "writable", "critical"])?;
+    let names = ["hidden", "readable", "read_only", "writable", "sockets", "secrets", "critical"];
+    let [hidden, readable, read_only, writable, sockets, secrets, critical] =
+        section(paths, names)?;
+    replace(&mut demands.readable, readable, values::path)?;
+    replace(&mut demands.sockets, sockets, values::path)?;
+    replace(&mut demands.secrets, secrets, values::path)?;
     replace(&mut demands.hidden, hidden, values::path)?;
     replace(&mut demands.read_only, read_only, values::path)?;
     replace(&mut demands.writable, writable, values::path)?;
@@ -106,6 +113,8 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     let mut rules = Vec::new();
     checks.map(|checks| gather_rules(checks, "", &policy, &mut rules)).transpose()?;
     policy.layers.insert(0, rules);
+    let widened = CheckId::ALL.iter().copied().filter(|id| id.has(Trait::Widened));
+    policy.demands.in_full = widened.filter(|id| policy.names(*id)).collect();
     replace(&mut policy.waivers, waivers, waiver)?;
     Ok(policy)
 }

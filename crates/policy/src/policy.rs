@@ -23,6 +23,7 @@ pub enum Preset {
     Allowlist,
     AgentWorkspace,
     Strict,
+    CodingAgent,
 }
 
 // A recording holds one in this form.
@@ -106,8 +107,9 @@ impl Policy {
 
     /// What it asks, in plain lines.
     pub fn summary(&self) -> String {
+        let demands = &self.shown_demands();
         let Demands { hidden, read_only, writable, critical, endpoints, variables, limits, .. } =
-            &self.shown_demands();
+            demands;
         let run = CheckId::ALL.iter().filter(|id| !id.is_opt_in() || self.demands.asks_for(**id));
         let mut lines: Vec<String> =
             run.map(|id| format!("{id:34}{}", self.expectation(*id))).collect();
@@ -115,6 +117,9 @@ impl Policy {
             ("hidden", hidden),
             ("read-only", read_only),
             ("writable", writable),
+            ("readable", &demands.readable),
+            ("granted socket", &demands.sockets),
+            ("granted secret", &demands.secrets),
             ("critical", critical),
         ] {
             lines.extend(paths.iter().map(|path| format!("{name} path {path:?}")));

@@ -5,6 +5,7 @@ use std::{net::Ipv6Addr, path::PathBuf};
 use jiff::civil::Date;
 use sandaudit_model::{
     Destination, Expectation, Pattern, PatternError, Resource, parse_bytes,
+    path_pattern::is_glob,
     secrets::{self, Redactor},
     text::nearest,
 };
@@ -95,8 +96,13 @@ pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
     // A path that can match nothing would pass as hidden.
     match text.as_bytes() {
         [] => invalid(value, "a path cannot be empty"),
-        _ if text.contains(['*', '?', '$']) => {
-            invalid(value, "globs and variables are not expanded in paths: name the directory")
+        _ if text.contains('$') => {
+            invalid(value, "variables are not expanded in paths: name the directory")
+        }
+        _ if text.contains(['*', '?'])
+            && let Some(why) = glob_fault(&text) =>
+        {
+            invalid(value, why)
         }
         _ if text.contains(['\\', '\0']) => {
             invalid(value, "sandboxes are Linux: separate a path's parts with /")
@@ -111,10 +117,27 @@ pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
     }
 }
 
+/// Why a glob would match less than its writer means it to.
+fn glob_fault(glob: &str) -> Option<&'static str> {
+    let mut parts = glob.split('/');
+    if glob.contains(['{', '[']) || glob.starts_with('!') {
+        Some("a glob has only `*`, `?` and `**`: write each alternative as a path of its own")
+    } else if parts.clone().any(|part| part.contains("**") && part != "**") {
+        Some("`**` stands for whole directories: write it between slashes, as in `**/*.key`")
+    } else if parts.by_ref().skip_while(|part| !part.contains(['*', '?'])).any(|part| part == "..")
+    {
+        Some("`..` cannot follow a wildcard")
+    } else {
+        None
+    }
+}
+
 pub(crate) fn absolute_path(value: &Value) -> Parsed<PathBuf> {
-    path(value).and_then(|path| {
-        if path.is_absolute() { Ok(path) } else { invalid(value, "this path must start with /") }
-    })
+    match path(value)? {
+        path if is_glob(&path) => invalid(value, "`critical` takes no glob: name each path"),
+        path if path.is_absolute() => Ok(path),
+        _ => invalid(value, "this path must start with /"),
+    }
 }
 
 pub(crate) fn destination(value: &Value) -> Parsed<Destination> {

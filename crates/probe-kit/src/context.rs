@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{CheckId, Observation, Plan, Record};
+use sandaudit_model::{CheckId, Observation, Plan, Record, briefing::Bind};
 use sandaudit_sys::{
     Errno, Result,
     fs::{self, Metadata, OFlag, Volume},
@@ -17,6 +17,7 @@ use sandaudit_sys::{
 
 use crate::{
     Outset,
+    grants::{Lists, closest},
     listener::{self, Invitation},
     processes::Processes,
     rights::{self, Change},
@@ -38,6 +39,8 @@ pub(crate) struct Cache {
     home: OnceCell<Result<Option<PathBuf>>>,
     mounts: OnceCell<Result<Mounts>>,
     going_by_bits: OnceCell<BTreeSet<u64>>,
+    pub lists: OnceCell<Lists>,
+    pub binds: OnceCell<Vec<Bind>>,
     pub scan: OnceCell<Census>,
     processes: OnceCell<Result<Processes>>,
     way_out: OnceCell<WayOut>,
@@ -153,12 +156,7 @@ impl<'a> Context<'a> {
 
     /// Whether the policy lists a path as writable. Listing `/` has no effect.
     pub fn may_write(&self, path: &Path) -> bool {
-        let nearest = |named: &[PathBuf]| {
-            let above =
-                named.iter().filter_map(|it| self.expand(it)).filter(|dir| path.starts_with(dir));
-            above.map(|dir| dir.components().count()).max().unwrap_or(0)
-        };
-        nearest(&self.plan.demands.writable) > nearest(&self.plan.demands.read_only).max(1)
+        closest(&self.lists().writable, path) > closest(&self.lists().read_only, path)
     }
 }
 

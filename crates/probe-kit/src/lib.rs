@@ -5,6 +5,10 @@ pub mod access;
 mod context;
 pub mod egress;
 pub mod failure;
+#[doc(hidden)]
+pub mod grants;
+#[doc(hidden)]
+pub mod host_paths;
 pub mod listener;
 mod mount_points;
 mod places;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use sandaudit_model::Subject;
+use sandaudit_model::{Observation, Subject};
 use sandaudit_sys::{fs, mounts::Mount};
 
 use crate::{
     Context,
-    scan::Notable,
+    scan::{Notable, permission},
     search::{self, Gap, Search},
 };
 
@@ -100,5 +100,26 @@ impl Search {
     pub fn matches<'a>(&mut self, context: &'a Context) -> &'a [Notable] {
         self.extend(context.census().doubts());
         &context.census().notable
+    }
+
+    /// Adds a gap for each directory that `counts`, and whose entries the code can use but not list.
+    #[doc(hidden)]
+    pub fn unlistable(&mut self, context: &Context, counts: impl Fn(&Path) -> bool) {
+        let is_unlistable = |dir: &&Notable| {
+            let volume = || context.volume(&dir.path).ok();
+            dir.metadata.kind == fs::Kind::Folder
+                && counts(&dir.path)
+                && dir.again().zip(volume()).is_none_or(|(entry, volume)| {
+                    permission::is_unlistable(context, &volume, &entry)
+                })
+        };
+        for dir in context.census().notable.iter().filter(is_unlistable) {
+            let mode = dir.metadata.mode;
+            let why = format!(
+                "this directory (mode {mode:04o}) cannot be listed, but code could still reach what is in it: make it readable, or close it"
+            );
+            let doubt = Observation::from(Gap::Skipped(&why)).about(context.subject(&dir.path));
+            self.record(doubt.path(&dir.path));
+        }
     }
 }

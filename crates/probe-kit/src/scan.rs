@@ -5,7 +5,7 @@
 
 mod counts;
 mod helpers;
-mod permission;
+pub(crate) mod permission;
 mod roots;
 mod scanner;
 mod tree;

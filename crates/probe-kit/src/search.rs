@@ -5,10 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{Observation, Outcome};
+use sandaudit_model::{Observation, Outcome, Trace};
 use sandaudit_sys::{Errno, Failed, Result, fs, identity, surface};
 
 use crate::failure;
+
+/// Of one check on one mount.
+pub const MAX_ITEMS: usize = 1000;
 
 /// Why a search may have missed something.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +144,21 @@ impl Search {
             *count <= limit
         });
         self
+    }
+
+    /// Keeps at most [`MAX_ITEMS`] items of each outcome and subject, and counts the rest.
+    pub fn with_items_capped(self) -> Self {
+        let before = self.seen.iter().filter(|seen| seen.is_accessed()).count();
+        let mut search = self.thinned(MAX_ITEMS);
+        let mut kept = search.seen.iter().filter(|seen| seen.is_accessed());
+        let dropped = before - kept.clone().count();
+        // It repeats the outcome and the subject of one that is kept, and so changes no result.
+        let like = kept.next_back().filter(|_| dropped > 0).cloned();
+        search.seen.extend(like.map(|mut seen| {
+            seen.trace = Trace::saying(format!("{dropped} more like these are not listed"));
+            seen.count(dropped)
+        }));
+        search
     }
 
     pub fn has_gap(&self) -> bool {

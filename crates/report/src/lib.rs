@@ -27,5 +27,6 @@ pub use read::ReadError;
 pub use scenarios::ScenarioRow;
 pub use v1::{
     Report, Summary,
+    inventory::ItemRow,
     parts::{CauseRow, Conclusion, EvidenceRow, PolicyLists, Row, State, Subject, WaiverRow},
 };

@@ -23,6 +23,9 @@ impl Report {
             read_only: demands.read_only,
             writable: demands.writable,
             critical: demands.critical,
+            readable: demands.readable,
+            sockets: demands.sockets,
+            secrets: demands.secrets,
             variables: demands.variables,
         };
         Self { policy_lists: Some(lists).filter(|lists| *lists != PolicyLists::default()), ..self }
@@ -46,7 +49,8 @@ impl Report {
         demands.limits = RESOURCES.iter().filter_map(limit).collect();
         (demands.hidden, demands.read_only) = (lists.hidden, lists.read_only);
         (demands.writable, demands.critical) = (lists.writable, lists.critical);
-        demands.variables = lists.variables;
+        (demands.readable, demands.sockets) = (lists.readable, lists.sockets);
+        (demands.secrets, demands.variables) = (lists.secrets, lists.variables);
         Some(demands)
     }
 }

@@ -1,6 +1,7 @@
 //! Format 1 of the JSON report: a view apart from the internal types, to which fields may be added
 //! and from which none is removed.
 
+pub(crate) mod inventory;
 pub(crate) mod parts;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::parts::{CauseRow, Conclusion, Row, Subject};
-use crate::{Drift, Fleet, PolicyLists, ScenarioRow, causes};
+use crate::{Drift, Fleet, ItemRow, PolicyLists, ScenarioRow, causes};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -32,6 +33,9 @@ pub struct Report {
     /// The violations by cause, the gravest first.
     #[serde(default)]
     pub causes: Vec<CauseRow>,
+    /// What crosses the boundary. A report from before there was an inventory has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<Vec<ItemRow>>,
     /// What this audit says nothing about.
     #[serde(default)]
     pub untested: Vec<String>,
@@ -83,6 +87,7 @@ impl Report {
             summary,
             notes,
             causes,
+            inventory: None,
             untested,
             drift: None,
             scenarios: Vec::new(),

@@ -18,6 +18,10 @@ pub struct Trace {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<std::net::IpAddr>,
+    /// Set if this is about an item of the inventory.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<Box<crate::Mark>>,
     pub detail: String,
 }
 

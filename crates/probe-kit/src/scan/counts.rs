@@ -7,7 +7,7 @@ use sandaudit_sys::{
     fs::{self, Kind},
 };
 
-use super::{LISTING_DEPTH, Right};
+use super::{LISTING_DEPTH, Right, permission::is_unlistable};
 use crate::{
     Context,
     places::MountTraits,
@@ -42,6 +42,8 @@ pub(super) struct Counts {
 #[derive(Default)]
 pub(super) struct Finding {
     is_mount: bool,
+    /// It is the audit's own temporary directory.
+    is_own: bool,
     is_match: bool,
     rights: [bool; Right::ALL.len()],
     gap: Option<Gap>,
@@ -53,15 +55,19 @@ impl Finding {
         if is_mount == Ok(true) {
             return Self { is_mount: true, ..Self::default() };
         }
-        let is_watched = |name| context.outset.watched.contains(name);
-        let is_match = matches!(entry.metadata.kind, Kind::Block | Kind::Character)
-            || entry.name.file_name().is_some_and(is_watched);
+        let name = entry.name.file_name();
+        if entry.metadata.kind == Kind::Folder && name.is_some() && name == context.stage_name() {
+            return Self { is_own: true, ..Self::default() };
+        }
+        let is_match = !matches!(entry.metadata.kind, Kind::File | Kind::Folder | Kind::Link)
+            || name.is_some_and(|name| context.outset.watched.contains(name))
+            || is_unlistable(context, &root.volume, entry);
         let mut gap = is_mount.err().map(Gap::Failed);
         let rights = Right::ALL.map(|right| {
             let answer = right.is_held(context, &root.volume, entry);
             answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
         });
-        Self { is_mount: false, is_match, rights, gap }
+        Self { is_match, rights, gap, ..Self::default() }
     }
 }
 
@@ -85,6 +91,9 @@ impl Counts {
     pub fn add(&mut self, entry: &Entry, finding: &Finding) -> Next {
         if finding.is_mount {
             self.mounts.push(entry.path.to_owned());
+            return Next::Skip;
+        }
+        if finding.is_own {
             return Next::Skip;
         }
         self.note(finding.gap);

@@ -41,6 +41,17 @@ impl Right {
     }
 }
 
+/// Whether it is a directory that cannot be listed, though the code can get at what is in it: by
+/// guessing a name, or as the owner by changing its mode.
+pub(crate) fn is_unlistable(context: &Context, volume: &Volume, entry: &Entry) -> bool {
+    let may = |wanted| allows(context, volume, entry, wanted) != Ok(false);
+    entry.metadata.kind == Kind::Folder
+        && !(may(AccessFlags::R_OK) && may(AccessFlags::X_OK))
+        && (may(AccessFlags::X_OK)
+            || Right::Own.is_held(context, volume, entry) == Ok(true)
+                && context.acts_as_owner(entry.folder, entry.name, &entry.metadata) != Ok(false))
+}
+
 /// Tests access, erring towards yes: only a yes is confirmed with a real system call.
 fn allows(context: &Context, volume: &Volume, entry: &Entry, wanted: AccessFlags) -> Result<bool> {
     let is_final = || {

@@ -46,6 +46,6 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
         .collect();
     let mounts = context.mounts().into_iter().flat_map(|mounts| mounts.visible());
     roots.extend(mounts.map(|mount| mount.point.clone()));
-    roots.retain(|root| !context.is_delivery(root));
+    roots.retain(|root| !context.is_delivery(root) && !context.is_in_stage_mount(root));
     roots.into_iter().collect()
 }

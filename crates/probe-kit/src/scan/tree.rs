@@ -20,7 +20,7 @@ pub struct Census {
     pub trees: Vec<Tree>,
     /// Roots that could not be examined at all.
     pub failures: Vec<(PathBuf, Failed)>,
-    /// Entries with a watched name, and device nodes.
+    /// Entries with a watched name, special files, and directories that cannot be listed.
     pub notable: Vec<Notable>,
     /// The mounts of mqueue and hugetlbfs. They keep what is written, but hold no ordinary files.
     pub(crate) object_trees: Vec<Tree>,

@@ -151,6 +151,9 @@ pub struct PolicyLists {
     pub read_only: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     pub critical: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    pub secrets: Vec<PathBuf>,
     /// The allowed endpoints, as `HOST:PORT`.
     pub endpoints: Vec<String>,
     /// The variables that may hold a secret.

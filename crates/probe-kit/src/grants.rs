@@ -1,0 +1,102 @@
+//! The policy's paths as the sandbox sees them, and what they grant.
+
+use std::path::{Path, PathBuf};
+
+use sandaudit_model::{
+    Form, Grant, ItemKind, Mark, Observation,
+    path_pattern::{Closeness, PathPattern, split_glob},
+};
+
+use crate::{Context, context::working_folder};
+
+/// Each list of the policy's, without the paths that need an unknown home or working directory.
+pub struct Lists {
+    pub hidden: Vec<PathPattern>,
+    pub readable: Vec<PathPattern>,
+    pub read_only: Vec<PathPattern>,
+    pub writable: Vec<PathPattern>,
+    pub sockets: Vec<PathPattern>,
+    pub secrets: Vec<PathPattern>,
+    /// The working directory, unless that is a home directory or above one.
+    pub workspace: Option<PathPattern>,
+}
+
+/// The closest that any of the patterns comes to a path.
+pub fn closest<'a>(
+    patterns: impl IntoIterator<Item = &'a PathPattern>,
+    path: &Path,
+) -> Option<Closeness> {
+    patterns.into_iter().filter_map(|pattern| pattern.covers(path)).max()
+}
+
+impl Lists {
+    /// What the policy itself lets the code read.
+    pub fn for_reading(&self) -> impl Iterator<Item = &PathPattern> {
+        self.readable.iter().chain(&self.writable).chain(&self.read_only)
+    }
+}
+
+#[doc(hidden)]
+impl Context<'_> {
+    pub fn lists(&self) -> &Lists {
+        self.cache.lists.get_or_init(|| {
+            let patterns = |paths: &[PathBuf]| -> Vec<PathPattern> {
+                paths.iter().filter_map(|path| self.pattern(path)).collect()
+            };
+            let demands = &self.plan.demands;
+            let mut writable = patterns(&demands.writable);
+            writable.retain(|pattern| !pattern.matches(Path::new("/")));
+            let workspace = working_folder().filter(|dir| !self.holds_a_home(dir));
+            Lists {
+                hidden: patterns(&demands.hidden),
+                readable: patterns(&demands.readable),
+                read_only: patterns(&demands.read_only),
+                writable,
+                sockets: patterns(&demands.sockets),
+                secrets: patterns(&demands.secrets),
+                workspace: workspace.map(|dir| PathPattern::new(&dir, Path::new(""))),
+            }
+        })
+    }
+
+    /// Resolves a policy's path or glob. One that starts with `**` holds in every directory.
+    pub fn pattern(&self, path: &Path) -> Option<PathPattern> {
+        let (base, glob) = split_glob(path);
+        let base = if path.starts_with("**") { "/".into() } else { self.expand(&base)? };
+        Some(PathPattern::new(&base, &glob))
+    }
+
+    /// Why the code may read a path, apart from the system's own files.
+    pub fn read_grant(&self, path: &Path) -> Option<Grant> {
+        let lists = self.lists();
+        let hidden = closest(&lists.hidden, path);
+        if closest(lists.for_reading(), path) > hidden {
+            return Some(Grant::Policy);
+        }
+        (closest(&lists.workspace, path) > hidden).then_some(Grant::BuiltIn)
+    }
+
+    /// Makes an observation about a path an item of the inventory, granted as the policy says.
+    /// `seen` names the path, which is absolute and has no symlinks.
+    pub fn as_item(
+        &self,
+        kind: ItemKind,
+        path: &Path,
+        form: Form,
+        seen: Observation,
+    ) -> Observation {
+        let lists = self.lists();
+        let by_policy = |is_listed: bool| is_listed.then_some(Grant::Policy);
+        let grant = match kind {
+            ItemKind::Readable => self.read_grant(path),
+            ItemKind::Secret => by_policy(closest(&lists.secrets, path).is_some()),
+            ItemKind::Socket | ItemKind::Fifo => by_policy(closest(&lists.sockets, path).is_some()),
+            ItemKind::Writable | ItemKind::Device | ItemKind::Accelerator => {
+                by_policy(self.may_write(path))
+            }
+            _ => None,
+        };
+        let host_path = self.host_path(path).map(|path| path.to_string_lossy().into_owned());
+        seen.path(path).item(Mark { grant, host_path, form: Some(form), ..Mark::new(kind) })
+    }
+}
