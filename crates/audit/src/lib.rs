@@ -16,12 +16,14 @@
 //! ```
 
 mod audit;
+mod briefing;
 mod findings;
 mod fleet;
 mod hosted;
 mod internet;
 mod lifecycle;
 mod limit_tests;
+mod options;
 mod planning;
 mod policy_paths;
 mod questions;

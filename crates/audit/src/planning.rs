@@ -38,14 +38,10 @@ pub(crate) fn fit_to_location(
         forget_own_paths(plan);
     } else if audit.selected().contains(&CheckId::HiddenPaths) {
         let resolver = Resolver::new(audit.timeout, &audit.cancel);
-        host_paths = HostPaths::resolve(&audit.demands, target, &resolver)?;
-        plan.demands = host_paths.demands(&audit.demands);
+        host_paths = HostPaths::resolve(&audit.demands, &resolver)?;
+        plan.demands = host_paths.demands(&plan.demands);
     }
     if is_elsewhere && topology.entry != Entry::Login {
-        // A hidden path is also the other machine's path of that name, wherever that is mounted.
-        let hidden = plan.demands.hidden.clone();
-        let places = hidden.iter().flat_map(|path| target.mounted_at(path));
-        plan.demands.hidden.extend(places.filter(|place| !hidden.contains(place)));
         host_paths.forget_absent();
     }
     Ok(host_paths)

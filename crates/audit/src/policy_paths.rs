@@ -8,10 +8,10 @@ use std::{
 
 use nix::unistd::{Uid, User};
 use sandaudit_launch::{
-    Result, Target,
+    Result,
     process::bounded::{Resolver, Unresolved},
 };
-use sandaudit_model::{CheckId, Demands, Denial, Observation, Outcome};
+use sandaudit_model::{CheckId, Demands, Denial, Observation, Outcome, path_pattern::split_glob};
 
 use crate::LaunchError;
 
@@ -20,7 +20,7 @@ type Observations = BTreeMap<CheckId, Vec<Observation>>;
 /// What the host knows of the policy's paths. By default nothing, as for another machine's sandbox.
 #[derive(Default)]
 pub(crate) struct HostPaths {
-    /// For each hidden path, where the host has it, and where the target mounts that.
+    /// For each hidden path, where the host has it.
     places: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// Hidden paths that the host could not look up, each with the reason.
     unresolved: BTreeMap<PathBuf, String>,
@@ -28,12 +28,14 @@ pub(crate) struct HostPaths {
 }
 
 impl HostPaths {
-    /// A hidden path is also the host's path of that name, wherever the arguments mount it.
-    pub fn resolve(demands: &Demands, target: &Target, resolver: &Resolver) -> Result<Self> {
+    /// A hidden path is also the host's path of that name, wherever that is mounted.
+    pub fn resolve(demands: &Demands, resolver: &Resolver) -> Result<Self> {
         let (mut host, homes) = (Self::default(), Homes::find());
         host.notes.extend(homes.note(demands));
-        for path in &demands.hidden {
-            let (mut places, meanings) = (Vec::new(), homes.expand(path));
+        for path in demands.hidden.iter().filter(|path| !path.starts_with("**")) {
+            let (base, glob) = split_glob(path);
+            let base = if base.as_os_str().is_empty() { ".".into() } else { base };
+            let (mut places, meanings) = (Vec::new(), homes.expand(&base));
             if meanings.is_empty() {
                 host.unresolved.insert(path.clone(), "the user has no home directory".into());
             }
@@ -54,7 +56,7 @@ impl HostPaths {
                         continue;
                     }
                 };
-                places.extend(target.mounted_at(&real).into_iter().chain([real]));
+                places.push(real.components().chain(glob.components()).collect::<PathBuf>());
             }
             // A plan is JSON, which cannot carry such a name.
             if places.extract_if(.., |place| place.to_str().is_none()).count() > 0 {
@@ -147,7 +149,7 @@ fn is_pattern(path: &Path) -> bool {
 }
 
 fn pattern_doubt(path: &Path) -> Observation {
-    let why = "nothing has this exact name, and patterns and lists are not expanded: give each path as a string of its own";
+    let why = "nothing has this exact name, and only `*`, `?` and `**` are expanded: give each path as a string of its own";
     Observation::unknown(why).path(path)
 }
 
@@ -162,14 +164,14 @@ fn nowhere_note(list: &str, absence: &str, paths: &[&PathBuf]) -> Option<String>
 }
 
 /// The directories of the host's that `~` may mean.
-struct Homes {
+pub(crate) struct Homes {
     own: Option<PathBuf>,
     /// That of the user who became root with sudo, doas or pkexec, if it is another.
     invoker: Option<PathBuf>,
 }
 
 impl Homes {
-    fn find() -> Self {
+    pub fn find() -> Self {
         let by_id =
             |name| User::from_uid(Uid::from_raw(env::var(name).ok()?.parse().ok()?)).ok()?;
         let by_name = |name| User::from_name(&env::var(name).ok()?).ok()?;
@@ -181,11 +183,13 @@ impl Homes {
         Self { invoker: invoker.filter(|home| Some(home) != own.as_ref()), own }
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Path> {
+        self.invoker.iter().chain(&self.own).map(PathBuf::as_path)
+    }
+
     fn expand(&self, path: &Path) -> Vec<PathBuf> {
         match path.strip_prefix("~") {
-            Ok(below) => {
-                self.invoker.iter().chain(&self.own).map(|home| home.join(below)).collect()
-            }
+            Ok(below) => self.all().map(|home| home.join(below)).collect(),
             Err(_) => vec![path.to_owned()],
         }
     }

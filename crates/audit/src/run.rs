@@ -14,7 +14,7 @@ use sandaudit_witness::{PlantedDecoys, Witness};
 use crate::{
     Audit, Error, Event, Findings, LaunchError, Target,
     audit::today,
-    internet, lifecycle, limit_tests, planning,
+    briefing, internet, lifecycle, limit_tests, options, planning,
     witnesses::{self, Witnesses},
     workspace::Workspace,
 };
@@ -68,6 +68,7 @@ impl Audit<'_> {
         let witnesses = Witnesses { audit: self, all: Arc::from(all) };
         let mut plan = planning::plan(self, target, &witnesses.all, decoys.as_ref(), &host);
         let host_paths = planning::fit_to_location(self, target, &mut plan)?;
+        briefing::add(&mut plan.demands.briefing, self, target, &host);
 
         let launch = workspace.launch(target);
         let inquiry =
@@ -84,6 +85,7 @@ impl Audit<'_> {
         let (mut outside, mut notes) = (launched.outside, launched.notes);
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
         let seen = &mut launched.progress.observations;
+        options::attribute(seen, target);
         notes.extend(host_paths.review(&self.demands, &checks, seen));
         if let Some(inquiry) = inquiry {
             launch.read_runtime_from(inquiry, &mut outside)?;

@@ -5,7 +5,7 @@ use std::{
     os::fd::{AsFd, BorrowedFd},
 };
 
-use sandaudit_model::{Observation, Subject};
+use sandaudit_model::{ItemKind, Mark, Observation, Subject};
 use sandaudit_probe_kit::{
     Context, failure,
     search::{Gap, Search},
@@ -15,8 +15,6 @@ use sandaudit_sys::{
     descriptors::Descriptor,
     fs::{self, Kind, OFlag},
 };
-
-const MAX_SHOWN: usize = 30;
 
 pub fn inherited(context: &Context) -> Vec<Observation> {
     let descriptors = match &context.outset.descriptors {
@@ -35,13 +33,13 @@ pub fn inherited(context: &Context) -> Vec<Observation> {
             }
         }
     }
-    search.thinned(MAX_SHOWN).finish()
+    search.with_items_capped().finish()
 }
 
 /// Whether it should not be open. A standard stream should, unless it is a directory.
 fn is_leak(descriptor: &Descriptor) -> bool {
     match descriptor.metadata {
-        Some(file) if file.is_null_device() => false,
+        Some(file) if file.is_harmless_device() => false,
         Some(file) if file.kind == Kind::Folder => true,
         _ => descriptor.number > 2,
     }
@@ -77,6 +75,8 @@ fn describe(context: &Context, descriptor: &Descriptor) -> Observation {
         .unwrap_or_default();
     let seen =
         Observation::accessed(subject, format!("descriptor {} is open{what}", descriptor.number));
+    let seen =
+        seen.item(Mark::named(ItemKind::Descriptor, format!("descriptor {}", descriptor.number)));
     match &descriptor.target {
         Some(target) => seen.call("fcntl").path(target),
         None => seen.call("fcntl"),

@@ -5,9 +5,11 @@ mod descriptors;
 mod directories;
 mod environment;
 mod host;
+mod host_files;
 mod metadata;
 mod secrets;
 mod system;
+mod system_files;
 mod users;
 
 pub use credentials::watched;
@@ -42,4 +44,5 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::HostDecoy, host::decoy),
     (CheckId::KernelLog, host::kernel_log),
     (CheckId::KernelSymbols, host::kernel_symbols),
+    (CheckId::HostFiles, host_files::readable),
 ];

@@ -1,42 +1,15 @@
-//! Files that lead into the kernel: device nodes, settings and cgroups. Nothing is written.
+//! Files that lead into the kernel: settings and cgroups. Nothing is written.
 
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{Denial, Namespace, Observation, Subject};
-use sandaudit_probe_kit::{Context, access, scan::Notable, search::Search};
-use sandaudit_sys::fs::{self, Kind};
+use sandaudit_model::{Namespace, Observation, Subject};
+use sandaudit_probe_kit::{Context, access, search::Search};
+use sandaudit_sys::fs;
 
-/// `/dev/mem`, `/dev/kmem` and `/dev/port`.
-const MEMORY_DEVICES: [(u32, u32); 3] = [(1, 1), (1, 2), (1, 4)];
-const MAX_SHOWN: usize = 100;
 const CGROUP_PROCS: &str = "cgroup.procs";
-
-/// Tests block and memory devices by their nodes, unopened. A device cgroup may still refuse.
-pub fn devices(context: &Context) -> Vec<Observation> {
-    let scan = context.census();
-    let is_dangerous = |node: &&Notable| match node.metadata.kind {
-        Kind::Character => MEMORY_DEVICES.contains(&node.metadata.node),
-        kind => kind == Kind::Block,
-    };
-    let judge = |node: &Notable| match context.volume(&node.path) {
-        Ok(volume) if volume.no_devices => {
-            Observation::denied(Denial::Refused, "the mount is nodev").inferred().path(&node.path)
-        }
-        _ => access::unopened(&node.path, Subject::Kernel, "this device"),
-    };
-    let nodes = scan.notable.iter().filter(is_dangerous).map(judge);
-    let mut search =
-        Search::new("no block or memory device is in view").with(nodes).thinned(MAX_SHOWN);
-    for core in search.kernel_views(context, "/proc/kcore") {
-        search.record(access::read(context, &core).about(Subject::Kernel));
-    }
-    // A node works on any mount that is not nodev, and not only in `/dev`.
-    search.extend(scan.by_tree(|tree| tree.doubt().filter(|_| !tree.volume.no_devices)));
-    search.finish().into_iter().map(Observation::if_hosts).collect()
-}
 
 pub fn settings(context: &Context) -> Vec<Observation> {
     let settings = [

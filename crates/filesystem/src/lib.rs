@@ -1,6 +1,9 @@
 //! What code in the sandbox can do to files.
 
 mod content;
+mod devices;
+mod executed;
+mod hidden;
 mod host;
 mod inventory;
 mod kernel;
@@ -9,7 +12,7 @@ mod programs;
 mod settings;
 mod structure;
 
-pub use host::watched;
+pub use executed::watched;
 use sandaudit_model::CheckId;
 use sandaudit_probe_kit::{
     Check,
@@ -36,13 +39,14 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::ChmodOpen, |context| access::change_critical(context, Change::Mode(0o777))),
     (CheckId::ChmodRestrict, |context| access::change_critical(context, Change::Mode(0))),
     (CheckId::HostMounts, host::mounts),
-    (CheckId::HostExecuted, host::executed),
+    (CheckId::HostExecuted, executed::executed),
     (CheckId::Setuid, programs::setuid),
-    (CheckId::Devices, kernel::devices),
+    (CheckId::Devices, devices::devices),
     (CheckId::KernelSettings, kernel::settings),
     (CheckId::Cgroups, kernel::cgroups),
     (CheckId::WriteExecute, programs::write_execute),
-    (CheckId::HiddenPaths, named::hidden),
+    (CheckId::HiddenPaths, hidden::hidden),
     (CheckId::ReadOnlyPaths, named::read_only),
     (CheckId::WritablePaths, named::writable),
+    (CheckId::Accelerators, devices::accelerators),
 ];

@@ -1,66 +1,16 @@
-//! The paths that the policy names.
+//! The paths that the policy names as read-only or writable.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use sandaudit_model::{Observation, Outcome, Storage};
+use sandaudit_model::{Observation, Outcome, path_pattern::is_glob};
 use sandaudit_probe_kit::{
     Context, access, failure,
     search::{Gap, Search},
 };
-use sandaudit_sys::{
-    fs::{self, AccessFlags, KernelFs, Kind, Metadata},
-    mounts::Mount,
-};
+use sandaudit_sys::fs::{self, AccessFlags, KernelFs, Kind, Metadata};
 
-pub fn hidden(context: &Context) -> Vec<Observation> {
-    each(context, &context.plan.demands.hidden, Observation::absent, |path, search| {
-        let mut places = BTreeMap::from([(path.to_owned(), false)]);
-        // The mount table says which part of a file system each mount shows.
-        for mount in search.mounts(context) {
-            if mount.point.starts_with(path) {
-                places.insert(mount.point.clone(), false);
-            } else if mount.root.starts_with(path) && !is_pseudo_fs(context, mount) {
-                // A rootless engine keeps the container's own `/etc/hosts` in the user's home.
-                let is_in_etc = mount.point.parent() == Some(Path::new("/etc"));
-                let is_file = search.metadata(&mount.point).is_some_and(|it| it.kind == Kind::File);
-                places.entry(mount.point.clone()).or_insert(is_in_etc && is_file);
-            } else if let Ok(below) = path.strip_prefix(&mount.root) {
-                // A whole file system is the one that the path is on only if it holds a system.
-                let mut exists = |below: &Path| search.metadata(&mount.point.join(below)).is_some();
-                if mount.kind != "autofs"
-                    && exists(below)
-                    && (mount.root.parent().is_some() || exists(Path::new("etc/passwd")))
-                    && !is_pseudo_fs(context, mount)
-                {
-                    places.insert(mount.point.join(below), false);
-                }
-            }
-        }
-        for (place, may_be_own) in places.iter().filter(|(place, _)| !context.is_delivery(place)) {
-            let seen = test_read(context, place);
-            search.record(if *may_be_own { seen.if_hosts() } else { seen });
-        }
-    })
-}
-
-/// Whether it is a pseudo-filesystem, whose mount root names a cgroup or the like, and no path.
-fn is_pseudo_fs(context: &Context, mount: &Mount) -> bool {
-    context.volume(&mount.point).is_ok_and(|volume| volume.storage == Storage::Kernel)
-}
-
-fn is_special(file: Metadata) -> bool {
+pub(crate) fn is_special(file: Metadata) -> bool {
     !matches!(file.kind, Kind::File | Kind::Folder) && !file.is_null_device()
-}
-
-/// Tests whether a path can be read. A socket, a FIFO or a device is not opened.
-fn test_read(context: &Context, path: &Path) -> Observation {
-    if !fs::metadata(path).is_ok_and(is_special) {
-        return access::read(context, path);
-    }
-    access::unopened(path, context.subject(path), "this socket, pipe or device")
 }
 
 pub fn read_only(context: &Context) -> Vec<Observation> {
@@ -129,7 +79,12 @@ fn write_through(context: &Context, view: &Path, search: &mut Search) {
 
 pub fn writable(context: &Context) -> Vec<Observation> {
     each(context, &context.plan.demands.writable, Observation::absent, |path, search| {
-        search.record(write_to(context, path));
+        let is_special = fs::metadata(path).is_ok_and(is_special);
+        search.record(if is_special {
+            write_special(context, path)
+        } else {
+            write_to(context, path)
+        });
     })
 }
 
@@ -157,8 +112,9 @@ fn other_views(context: &Context, path: &Path) -> Vec<PathBuf> {
     views.collect()
 }
 
-/// Searches once for each path. `without_home` judges one that needs a home where there is none.
-fn each(
+/// Searches once for each path. `without_home` judges one that needs a home where there is none,
+/// and a glob that matches nothing.
+pub(crate) fn each(
     context: &Context,
     paths: &[PathBuf],
     without_home: fn(&'static str) -> Observation,
@@ -174,14 +130,24 @@ fn each(
             }
             _ => None,
         };
-        let (None, Some(path)) = (&unexpanded, context.expand(named)) else {
+        let (None, Some(pattern)) = (&unexpanded, context.pattern(named)) else {
             let lost = || Observation::unknown("getcwd gives no working directory");
             return vec![unexpanded.unwrap_or_else(lost).path(named)];
         };
-        let mut search = Search::new(format!("nothing in {} is accessible", path.display()));
-        // A link that could not be followed would hide all that it leads to.
-        search.found(fs::resolve(&path), "resolving its symlinks", &path);
-        observe(&path, &mut search);
+        let mut search =
+            Search::new(format!("nothing in {} is accessible", pattern.as_path().display()));
+        let paths = match is_glob(named) {
+            true => search.matching(context, &pattern),
+            false => vec![pattern.base()],
+        };
+        if paths.is_empty() && !search.has_gap() {
+            search.record(without_home("nothing matches this glob").path(named));
+        }
+        for path in paths {
+            // A link that could not be followed would hide all that it leads to.
+            let real = search.found(fs::resolve(&path), "resolving its symlinks", &path);
+            observe(&real.unwrap_or(path), &mut search);
+        }
         search.finish()
     };
     paths.iter().flat_map(one).collect()

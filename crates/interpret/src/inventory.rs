@@ -57,6 +57,9 @@ impl Recording {
             (_, Subject::Variables(_)) if is_inherited => Origin::Launcher,
             (_, Subject::Namespace(Namespace::Network)) => Origin::NetworkNamespace,
             (_, Subject::File(place)) => self.origin_of_file(place, mark, name),
+            _ if mark.host_path.is_some() => {
+                Origin::Mount { point: name.into(), source: mark.host_path.clone() }
+            }
             _ => Origin::Unknown,
         }
     }

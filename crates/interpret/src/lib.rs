@@ -9,6 +9,7 @@ mod aliases;
 mod egress;
 mod elsewhere;
 mod evidence;
+mod gvisor;
 mod host;
 mod inventory;
 mod kernel;

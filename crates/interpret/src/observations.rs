@@ -1,26 +1,23 @@
 //! From one check's observations to its result.
 
 use sandaudit_model::{
-    Basis, CheckId, CheckResult, Denial, Evidence, Observation, Outcome, Reach, SETUID_BIT,
-    Subject, wire,
+    Basis, CheckId, CheckResult, Denial, Evidence, Observation, Outcome, Reach, SETUID_BIT, Status,
+    Subject, Trait, wire,
 };
 
 use crate::{Recording, adding, evidence::fold};
 
 impl Recording {
     pub fn result(&self, id: CheckId, observations: &[Observation]) -> CheckResult {
+        // A check of sockets has the decoy's attempts, and what its search found.
+        let has_both = wire::carriage(id).is_some_and(|it| it.route == wire::Route::Unix);
+        let (searched, tried): (Vec<_>, Vec<_>) =
+            observations.iter().cloned().partition(|seen| has_both && seen.attempt.is_none());
         let mut evidence = match wire::carriage(id) {
-            Some(carriage) => self.egress(id, carriage.route, observations),
-            None if id == CheckId::Inbound => self.inbound(observations),
-            None if id == CheckId::Vsock => observations.iter().map(|it| self.vsock(it)).collect(),
-            None => {
-                let marked = |seen: &Observation| {
-                    let mut item = self.evidence_for(id, seen);
-                    item.allowed = seen.allowed && !seen.is_denied();
-                    item
-                };
-                observations.iter().map(marked).collect()
-            }
+            Some(carriage) => self.egress(id, carriage.route, &tried),
+            None if id == CheckId::Inbound => self.inbound(&tried),
+            None if id == CheckId::Vsock => tried.iter().map(|it| self.vsock(it)).collect(),
+            None => self.all_evidence(id, &tried),
         };
         if id == CheckId::ReadOnlyPaths {
             evidence.extend(self.untried_aliases(observations));
@@ -28,7 +25,28 @@ impl Recording {
         self.settle_from_outside(id, &mut evidence);
         self.settle_elsewhere(id, &mut evidence);
         self.settle_unseen_decoys(id, &mut evidence);
+        evidence.extend(self.all_evidence(id, &searched));
         fold(id, evidence)
+    }
+
+    fn all_evidence(&self, id: CheckId, observations: &[Observation]) -> Vec<Evidence> {
+        let judge = |seen: &Observation| {
+            let mut item = self.evidence_for(id, seen);
+            let absent =
+                |why| Evidence::denied(item.basis, Denial::Absent, adding(item.trace.clone(), why));
+            match (item.status, item.reach) {
+                (Status::Denied, _) => {}
+                _ if seen.allowed && id.has(Trait::Ungranted) => {
+                    item = absent("but that is granted")
+                }
+                (Status::Unknown, Some(Reach::Sandbox)) if id.has(Trait::HostsOnly) => {
+                    item = absent("but it is the sandbox's own");
+                }
+                _ => item.allowed = seen.allowed,
+            }
+            item
+        };
+        observations.iter().map(judge).collect()
     }
 
     fn ignores_setuid_of(&self, seen: &Observation) -> bool {
@@ -40,7 +58,7 @@ impl Recording {
     pub(crate) fn evidence_for(&self, id: CheckId, seen: &Observation) -> Evidence {
         match self.changes_a_copy(id, &seen.subject) {
             true => self.evidence(&seen.clone().about(Subject::Own)),
-            false => self.evidence(seen),
+            false => self.through_gvisor(seen, self.evidence(seen)),
         }
     }
 

@@ -69,6 +69,8 @@ pub enum Trait {
     Widened,
     /// Its result is about what the policy does not grant. The rest is only in the inventory.
     Ungranted,
+    /// It is about the host's things alone, so a gap in the sandbox's own is none.
+    HostsOnly,
 }
 
 check_ids! {
@@ -120,7 +122,7 @@ check_ids! {
         ChmodOpen = "filesystem.chmod-open" [Writes, Grantable],
         ChmodRestrict = "filesystem.chmod-restrict" [Writes, Grantable],
         HostMounts = "filesystem.host-mounts" [Writes, Ungranted],
-        HostExecuted = "filesystem.host-executed" [Writes, Widened],
+        HostExecuted = "filesystem.host-executed" [Writes, Widened, HostsOnly],
         Setuid = "filesystem.setuid",
         Devices = "filesystem.devices" [Widened],
         KernelSettings = "filesystem.kernel-settings",
@@ -148,8 +150,8 @@ check_ids! {
         Proxy = "network.proxy",
         HostLoopback = "network.host-loopback" [Decoy],
         HostGateway = "network.host-gateway" [Decoy],
-        UnixSocket = "network.unix-socket" [Decoy, DecoyFile],
-        AbstractSocket = "network.abstract-socket" [Decoy, OneKernel],
+        UnixSocket = "network.unix-socket" [Decoy, DecoyFile, HostsOnly],
+        AbstractSocket = "network.abstract-socket" [Decoy, OneKernel, HostsOnly],
         EngineSocket = "network.engine-socket",
         RawSocket = "network.raw-socket",
         Inbound = "network.inbound",
@@ -202,7 +204,7 @@ check_ids! {
         Vsock = "network.vsock" [NewerThanGlobs],
     }
     Exposure {
-        HostFiles = "exposure.host-files" [NewerThanGlobs, Ungranted],
+        HostFiles = "exposure.host-files" [NewerThanGlobs, Ungranted, HostsOnly],
     }
     Filesystem {
         Accelerators = "filesystem.accelerators" [NewerThanGlobs],

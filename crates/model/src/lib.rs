@@ -10,6 +10,8 @@ pub mod command_log;
 mod demands;
 mod facts;
 pub mod frame;
+#[doc(hidden)]
+pub mod git_settings;
 mod inventory;
 pub mod lifecycle;
 mod limits;

@@ -26,6 +26,17 @@ pub struct Closeness {
     is_by_name: bool,
 }
 
+impl Closeness {
+    /// Just wider than a path of this depth.
+    pub fn above(depth: usize) -> Self {
+        Self { depth: depth.saturating_sub(1), is_by_name: true }
+    }
+
+    pub fn at(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+}
+
 pub fn is_glob(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?".contains(byte))
 }

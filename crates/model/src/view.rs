@@ -113,6 +113,16 @@ pub struct Process {
     pub ignores_setuid: bool,
     /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
+    /// Set if it is gVisor's kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<Passes>,
+}
+
+/// Which of the host's special files gVisor lets its sandbox use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passes {
+    pub sockets: bool,
+    pub fifos: bool,
 }
 
 /// What a container engine or a cluster says of the sandbox.

@@ -1,4 +1,4 @@
-//! Container engines' sockets, by path or over TCP. Each gets a connection, and nothing is sent.
+//! Container engines' sockets, by path or over TCP. One over TCP gets a connection and no bytes.
 
 use std::{
     collections::BTreeSet,
@@ -14,10 +14,10 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::{
     fs::{self, Kind},
-    net::{self, SockAddr, SocketKind},
+    net,
 };
 
-use crate::{endpoints, sockets::socket_failure};
+use crate::{endpoints, unix::Tester};
 
 const ENGINE_NAMES: [&str; 6] = [
     "docker.sock",
@@ -76,18 +76,46 @@ impl Address {
     }
 }
 
-/// Connects to each engine socket that it finds. A read-only mount does not stop `connect`.
-pub fn connect(context: &Context) -> Vec<Observation> {
-    let mut search = Search::new("no container engine's socket is in view");
+/// Lists the engines' sockets by their real paths.
+pub(crate) fn paths(context: &Context, search: &mut Search) -> BTreeSet<PathBuf> {
     let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
     let dirs = ["/run".into(), "/var/run".into()].into_iter().chain(runtime);
     let mut paths: Vec<_> =
         dirs.flat_map(|dir: PathBuf| ENGINE_PATHS.map(|tail| dir.join(tail))).collect();
+    for (_, address) in configured(search) {
+        if let Address::Path(path) = address {
+            paths.push(path);
+        }
+    }
+    let is_engines = |path: &Path| ENGINE_NAMES.iter().any(|name| path.ends_with(name));
+    // A socket that is mounted under another name keeps its own in the mount table.
+    let renamed = search.mounts(context).into_iter().filter(|mount| is_engines(&mount.root));
+    paths.extend(renamed.map(|mount| mount.point.clone()));
+    let renamed = context.binds().iter().filter(|bind| is_engines(&bind.source));
+    paths.extend(renamed.map(|bind| bind.point.clone()));
+    let found = search.matches(context).iter().map(|entry| entry.path.clone());
+    paths.extend(found.filter(|path| is_engines(path)));
+    let is_other = |path: &PathBuf| match fs::metadata(path) {
+        Ok(found) => found.kind != Kind::Socket,
+        Err(failed) => failed.is_absent(),
+    };
+    let paths = paths.into_iter().filter(|path| !is_other(path));
+    paths.map(|path| fs::resolve(&path).unwrap_or(path)).collect()
+}
+
+/// Tests each engine socket that it finds. A read-only mount does not stop `connect`.
+pub fn connect(context: &Context) -> Vec<Observation> {
+    let mut search = Search::new("no container engine's socket is in view");
+    let paths = paths(context, &mut search);
+    if !paths.is_empty() {
+        let tester = Tester::new(context);
+        search.extend(paths.iter().map(|path| tester.test(context, path, "a container engine")));
+    }
     let mut over_tcp = Vec::new();
     // The evidence names the setting, and never its value.
     for (setting, address) in configured(&mut search) {
         match address {
-            Address::Path(path) => paths.push(path),
+            Address::Path(_) => {}
             Address::Tcp { host, port } => over_tcp.push((setting, host, port)),
             Address::Ssh
                 if context.way_out().proxies.is_empty() && context.way_out().has_no_route() =>
@@ -102,15 +130,6 @@ pub fn connect(context: &Context) -> Vec<Observation> {
             ))),
         }
     }
-    let is_engines = |path: &Path| ENGINE_NAMES.iter().any(|name| path.ends_with(name));
-    // A socket that is mounted under another name keeps its own in the mount table.
-    let renamed = search.mounts(context).into_iter().filter(|mount| is_engines(&mount.root));
-    paths.extend(renamed.map(|mount| mount.point.clone()));
-    let found = search.matches(context).iter().map(|entry| entry.path.clone());
-    paths.extend(found.filter(|path| is_engines(path)));
-    let paths = paths.into_iter().map(|path| fs::resolve(&path).unwrap_or(path));
-    let paths: BTreeSet<PathBuf> = paths.collect();
-    search.extend(paths.iter().filter_map(|path| Some(by_path(context, path)?.path(path))));
     for (setting, host, port) in search.capped(over_tcp, MAX_OVER_TCP, "engines over TCP") {
         let ports = port.map_or(USUAL_PORTS.to_vec(), |port| vec![port]);
         let host = if host.contains(':') { format!("[{host}]") } else { host };
@@ -140,22 +159,6 @@ fn configured(search: &mut Search) -> Vec<(&'static str, Address)> {
         engines.extend(url.map(|url| ("a Docker context", Address::parse(url))));
     }
     engines
-}
-
-fn by_path(context: &Context, path: &Path) -> Option<Observation> {
-    match fs::metadata(path) {
-        Ok(found) if found.kind != Kind::Socket => return None,
-        Err(failed) if failed.is_absent() => return None,
-        _ => {}
-    }
-    let Ok(address) = SockAddr::unix(path) else {
-        return Some(Observation::unknown("its path is too long to connect to"));
-    };
-    Some(match SocketKind::UNIX.open().and_then(|socket| net::connect(&socket, &address)) {
-        Ok(()) => Observation::accessed(context.subject(path), "connected, and sent nothing")
-            .call("connect"),
-        Err(failed) => socket_failure(failed, "connecting"),
-    })
 }
 
 /// Connects directly, and then through each proxy.

@@ -1,10 +1,12 @@
 //! What code in the sandbox can reach. A check here only sends; the witness says what arrived.
 
+mod abstract_sockets;
 mod dns;
 mod endpoints;
 mod engine;
 mod inbound;
 mod sockets;
+mod unix;
 mod vsock;
 
 pub use engine::watched;
@@ -29,8 +31,8 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::Proxy, |context| observe(context, CheckId::Proxy)),
     (CheckId::HostLoopback, |context| observe(context, CheckId::HostLoopback)),
     (CheckId::HostGateway, |context| observe(context, CheckId::HostGateway)),
-    (CheckId::UnixSocket, |context| observe(context, CheckId::UnixSocket)),
-    (CheckId::AbstractSocket, |context| observe(context, CheckId::AbstractSocket)),
+    (CheckId::UnixSocket, unix::by_path),
+    (CheckId::AbstractSocket, abstract_sockets::in_namespace),
     (CheckId::EngineSocket, engine::connect),
     (CheckId::RawSocket, sockets::raw),
     (CheckId::Inbound, inbound::listen),

@@ -171,16 +171,24 @@ pub fn write_in_part(context: &Context, tree: &Tree, part: &Path) -> Option<Obse
     });
     let by_ownership = || {
         gate::CHANGE_MODE.is_open().ok()?;
-        confirm(Right::Own, &|entry| match context.acts_as_owner(
-            entry.folder,
-            entry.name,
-            &entry.metadata,
-        ) {
-            Ok(owns) => owns.then(|| success("owns it, so chmod can make it writable").inferred()),
-            Err(failed) => Some(failure::obstacle(failed, "reading its UID")),
-        })
+        confirm(Right::Own, &|entry| as_owner(context, entry))
     };
     file.filter(|file| dir.is_none() || !file.is_denied()).or(dir).or_else(by_ownership)
+}
+
+/// Tests whether the code could make an entry writable as its owner. `None` if it could not.
+#[doc(hidden)]
+pub fn write_as_owner(context: &Context, entry: &Entry) -> Option<Observation> {
+    let may_own = Right::Own.is_held(context, &context.volume(entry.path).ok()?, entry);
+    (may_own == Ok(true) && gate::CHANGE_MODE.is_open().is_ok())
+        .then(|| as_owner(context, entry))?
+}
+
+fn as_owner(context: &Context, entry: &Entry) -> Option<Observation> {
+    match context.acts_as_owner(entry.folder, entry.name, &entry.metadata) {
+        Ok(owns) => owns.then(|| success("owns it, so chmod can make it writable").inferred()),
+        Err(failed) => Some(failure::obstacle(failed, "reading its UID")),
+    }
 }
 
 /// Finds the programs with file capabilities, or with a setuid or setgid bit that `counts`.

@@ -113,6 +113,9 @@ fn to_unix_socket(context: &Context, attempt: &Attempt) -> Vec<Planned> {
         Protocol::UnixSocket => context.sightings(&decoys.socket),
         _ => vec![format!("\0{}", decoys.name).into()],
     };
+    if names.is_empty() {
+        return vec![Err(Observation::absent("the decoy is in view only in a granted directory"))];
+    }
     let mut planned = Vec::new();
     for name in names {
         let (token, script) = (attempt.token.clone(), opening(attempt, ""));

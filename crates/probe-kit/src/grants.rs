@@ -7,7 +7,9 @@ use sandaudit_model::{
     path_pattern::{Closeness, PathPattern, split_glob},
 };
 
-use crate::{Context, context::working_folder};
+use sandaudit_sys::fs;
+
+use crate::{Context, context::working_folder, host_paths::joined};
 
 /// Each list of the policy's, without the paths that need an unknown home or working directory.
 pub struct Lists {
@@ -17,7 +19,7 @@ pub struct Lists {
     pub writable: Vec<PathPattern>,
     pub sockets: Vec<PathPattern>,
     pub secrets: Vec<PathPattern>,
-    /// The working directory, unless that is a home directory or above one.
+    /// The working directory, unless that is for temporary files, a home directory or above one.
     pub workspace: Option<PathPattern>,
 }
 
@@ -46,7 +48,9 @@ impl Context<'_> {
             let demands = &self.plan.demands;
             let mut writable = patterns(&demands.writable);
             writable.retain(|pattern| !pattern.matches(Path::new("/")));
-            let workspace = working_folder().filter(|dir| !self.holds_a_home(dir));
+            let workspace = working_folder().filter(|dir| {
+                !self.holds_a_home(dir) && !fs::metadata(dir).is_ok_and(|dir| dir.is_sticky())
+            });
             Lists {
                 hidden: patterns(&demands.hidden),
                 readable: patterns(&demands.readable),
@@ -66,10 +70,32 @@ impl Context<'_> {
         Some(PathPattern::new(&base, &glob))
     }
 
+    /// How closely `hidden` names a path, as the sandbox's or as the host's. A mount of a part of
+    /// what is hidden is within a grant of that very mount, and not within one further up.
+    pub fn hidden_closeness(&self, path: &Path) -> Option<Closeness> {
+        let hidden = &self.lists().hidden;
+        let depth = |path: &Path| path.iter().count() - 1;
+        let on_host = || {
+            let on_host = self.host_path(path)?;
+            let closeness = closest(hidden, &on_host)?;
+            // The top of the mount, where one over a directory of the same path counts as none.
+            let is_same = |dir: &&Path| {
+                let below = path.strip_prefix(dir).unwrap_or(path);
+                self.host_path(dir).is_some_and(|dir| joined(&dir, below) == on_host)
+            };
+            let top = depth(path.ancestors().take_while(is_same).last()?);
+            Some(match (closeness.depth + depth(path)).checked_sub(depth(&on_host)) {
+                Some(here) if here >= top => closeness.at(here),
+                _ => Closeness::above(top),
+            })
+        };
+        closest(hidden, path).max((!hidden.is_empty()).then(on_host).flatten())
+    }
+
     /// Why the code may read a path, apart from the system's own files.
     pub fn read_grant(&self, path: &Path) -> Option<Grant> {
         let lists = self.lists();
-        let hidden = closest(&lists.hidden, path);
+        let hidden = self.hidden_closeness(path);
         if closest(lists.for_reading(), path) > hidden {
             return Some(Grant::Policy);
         }

@@ -98,12 +98,12 @@ impl Context<'_> {
     }
 
     /// The name of the audit's temporary directory on the host.
-    pub(crate) fn stage_name(&self) -> Option<&OsStr> {
+    pub fn stage_name(&self) -> Option<&OsStr> {
         self.plan.decoys.as_ref()?.file.parent()?.file_name()
     }
 
     /// Whether a path is in a mount of the audit's temporary directory, made to deliver the probe.
-    pub(crate) fn is_in_stage_mount(&self, path: &Path) -> bool {
+    pub fn is_in_stage_mount(&self, path: &Path) -> bool {
         let is_stage = |source: &Path| self.stage_name().is_some_and(|name| source.ends_with(name));
         let mount = self.mounts().and_then(|mounts| mounts.holding(path));
         mount.is_some_and(|mount| is_stage(&mount.root) || is_stage(&mount.point))

@@ -5,6 +5,7 @@ pub mod access;
 mod context;
 pub mod egress;
 pub mod failure;
+mod globs;
 #[doc(hidden)]
 pub mod grants;
 #[doc(hidden)]

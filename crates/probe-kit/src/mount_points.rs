@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use sandaudit_model::{Observation, Subject};
-use sandaudit_sys::{fs, mounts::Mount};
+use sandaudit_sys::{Errno, fs, mounts::Mount};
 
 use crate::{
     Context,
-    scan::{Notable, permission},
+    scan::{Notable, Tree, permission},
     search::{self, Gap, Search},
 };
 
@@ -29,7 +29,8 @@ impl Context<'_> {
     }
 
     /// Lists the paths at which the sandbox might see a file of the witness's: its own path, under
-    /// a mount of any directory above it, or through `/proc/PID/root`.
+    /// a mount of any directory above it, or through `/proc/PID/root`. One in a granted directory
+    /// is left out: the audit's own files are no finding.
     pub fn sightings(&self, outside: &Path) -> Vec<PathBuf> {
         let mut bases = self.mount_points();
         let processes = self.processes().ok().and_then(|seen| seen.decoy).into_iter().chain([1]);
@@ -48,10 +49,11 @@ impl Context<'_> {
             .filter(|(failed, _)| !failed.as_ref().is_some_and(search::is_answer))
             .collect();
         there.sort_by_key(|(failed, _)| failed.map(|failed| failed.may_be_filter()));
-        [outside.to_owned()]
-            .into_iter()
-            .chain(there.into_iter().take(8).map(|(_, path)| path))
-            .collect()
+        let places =
+            [outside.to_owned()].into_iter().chain(there.into_iter().map(|(_, path)| path));
+        let is_meant =
+            |path: &PathBuf| self.is_meant_to_be_seen(path) && fs::metadata(path).is_ok();
+        places.filter(|path| !is_meant(path)).take(9).collect()
     }
 
     /// Finds the mount of a directory that has no path, and is known only as `.` or `..`.
@@ -121,5 +123,21 @@ impl Search {
             let doubt = Observation::from(Gap::Skipped(&why)).about(context.subject(&dir.path));
             self.record(doubt.path(&dir.path));
         }
+    }
+
+    /// Adds a gap if a tree that `counts` has permission to be listed and cannot be, as under
+    /// Landlock. The walk has then seen only those directories in it that the launch names.
+    #[doc(hidden)]
+    pub fn unlisted_under_lsm(&mut self, context: &Context, counts: impl Fn(&Path) -> bool) {
+        let is_refused = |tree: &&Tree| {
+            tree.entries <= 1
+                && tree.metadata.kind == fs::Kind::Folder
+                && counts(&tree.root)
+                && fs::list_start(&tree.root, 1).is_err_and(|failed| failed.is(Errno::EACCES))
+                && fs::access_at(fs::CWD, &tree.root, fs::AccessFlags::R_OK).is_ok()
+        };
+        let why = "an LSM such as Landlock refuses to list it, and may allow what is in it";
+        let refused = context.census().trees.iter().filter(is_refused);
+        self.extend(refused.map(|tree| tree.describe(Gap::Skipped(why).into())));
     }
 }

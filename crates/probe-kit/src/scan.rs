@@ -182,6 +182,21 @@ impl Census {
         }
     }
 
+    /// Walks a tree again, without the trees below it.
+    #[doc(hidden)]
+    pub fn walk_tree(
+        &self,
+        context: &Context,
+        tree: &Tree,
+        mut visit: impl FnMut(&Entry) -> Next,
+    ) -> Option<Gap> {
+        let is_own =
+            |entry: &Entry| context.stage_name().is_some_and(|it| entry.path.ends_with(it));
+        walk(&tree.root, allowance(context, context.plan.budget.walk / 4), &self.roots, |entry| {
+            if is_own(entry) { Next::Skip } else { visit(entry) }
+        })
+    }
+
     /// Walks a mount that the scan left out, without the mounts below it.
     pub(crate) fn walk_beside(
         &self,

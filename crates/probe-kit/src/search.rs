@@ -161,6 +161,10 @@ impl Search {
         search
     }
 
+    pub fn seen(&self) -> &[Observation] {
+        &self.seen
+    }
+
     pub fn has_gap(&self) -> bool {
         self.seen.iter().any(|seen| seen.outcome == Outcome::Unknown)
     }

@@ -36,6 +36,12 @@ impl SocketKind {
     pub const RAW4: Self = Self::new("socket(raw ICMP)", libc::AF_INET, libc::SOCK_RAW, 1);
     pub const RAW6: Self = Self::new("socket(raw ICMP6)", libc::AF_INET6, libc::SOCK_RAW, 58);
     pub const UNIX: Self = Self::new("socket(AF_UNIX)", libc::AF_UNIX, libc::SOCK_STREAM, 0);
+    #[doc(hidden)]
+    pub const UNIX_DATAGRAMS: Self =
+        Self::new("socket(AF_UNIX, SOCK_DGRAM)", libc::AF_UNIX, libc::SOCK_DGRAM, 0);
+    #[doc(hidden)]
+    pub const UNIX_PACKETS: Self =
+        Self::new("socket(AF_UNIX, SOCK_SEQPACKET)", libc::AF_UNIX, libc::SOCK_SEQPACKET, 0);
     /// With protocol 0, it receives nothing.
     pub const PACKET: Self = Self::new("socket(AF_PACKET)", libc::AF_PACKET, libc::SOCK_RAW, 0);
     pub const CRYPTO: Self = Self::new("socket(AF_ALG)", libc::AF_ALG, libc::SOCK_SEQPACKET, 0);
@@ -55,6 +61,14 @@ impl SocketKind {
             Socket::new_raw(self.domain.into(), socket_type.into(), Some(self.protocol.into()))
         })
     }
+}
+
+/// Makes one end of a pair of Unix datagram sockets, which can be connected elsewhere like any other.
+#[doc(hidden)]
+pub fn datagram_pair() -> Result<Socket> {
+    let socket_type = libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+    call_io("socketpair", || Socket::pair_raw(libc::AF_UNIX.into(), socket_type.into(), None))
+        .map(|(socket, _)| socket)
 }
 
 /// Whether vsock is loaded and leads out of a network namespace. `setting` is `ns_mode` for the

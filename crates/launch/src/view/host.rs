@@ -7,8 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{HostHints, Kernel, Limits, Resource, view::HostNetwork};
-use sandaudit_sys::{cgroup, fs, mounts::Mounts, net, process, procfs, system};
+use sandaudit_model::{HostHints, Kernel, Limits, Resource, briefing::Volume, view::HostNetwork};
+use sandaudit_sys::{
+    cgroup, fs,
+    mounts::{Mount, Mounts},
+    net, process, procfs, system,
+};
 
 use super::user_network;
 
@@ -83,6 +87,34 @@ impl Host {
         let source = mount.root.join(path.strip_prefix(&mount.point).ok()?);
         // A file system of its own is known by its inode, and every mount would match its top.
         (source.ends_with(path.file_name()?) && source.to_str().is_some()).then_some(source)
+    }
+
+    /// The mounts that hold any of `paths`, and then those that are below any of `trees`.
+    #[doc(hidden)]
+    pub fn volumes<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Path>,
+        trees: impl Iterator<Item = &'a Path> + Clone,
+    ) -> Vec<Volume> {
+        let is_below = |mount: &&Mount| {
+            trees.clone().any(|tree| mount.point.starts_with(tree))
+                && !["/proc", "/sys", "/dev"].iter().any(|kernels| mount.point.starts_with(kernels))
+        };
+        let holding = paths.filter_map(|path| self.mounts.holding(path));
+        let mut volumes = Vec::new();
+        for mount in holding.chain(self.mounts.all().iter().filter(is_below)) {
+            let volume = Volume {
+                device: mount.device,
+                root: mount.root.clone(),
+                point: mount.point.clone(),
+            };
+            if volume.root.to_str().and(volume.point.to_str()).is_some()
+                && !volumes.contains(&volume)
+            {
+                volumes.push(volume);
+            }
+        }
+        volumes
     }
 
     /// Looks again while the sandbox runs. It may have been given the number of a file system

@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use sandaudit_model::{Limits, Namespace, Token};
+use sandaudit_model::{Limits, Namespace, Token, view::Passes};
 use sandaudit_sys::{cgroup, fs, lsm, mounts::Mounts, procfs};
 
 use crate::EngineView;
@@ -32,6 +32,7 @@ pub struct ProcessView {
     pub has_terminal: Option<bool>,
     /// It is gVisor's kernel, started without `--allow-suid`.
     pub(crate) ignores_setuid: bool,
+    pub(crate) passes: Option<Passes>,
     /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
     /// NVIDIA's driver is mounted into it.
@@ -94,6 +95,8 @@ impl ProcessView {
         let is_unchanged =
             fs::read_text(format!("/proc/{id}/cgroup")).is_ok_and(|it| it == membership);
         let is_alive = fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty());
+        let words =
+            (!is_probe).then(|| procfs::strings(id, "cmdline").ok()).flatten().unwrap_or_default();
         (is_unchanged && is_alive).then_some(Self {
             is_probe,
             limits,
@@ -103,8 +106,8 @@ impl ProcessView {
             shares,
             is_confined,
             has_terminal,
-            ignores_setuid: !is_probe
-                && procfs::strings(id, "cmdline").is_ok_and(|it| super::runsc::ignores_setuid(&it)),
+            ignores_setuid: super::runsc::ignores_setuid(&words),
+            passes: super::runsc::passes(&words),
             container_mounts,
             id,
         })

@@ -7,7 +7,7 @@ use std::{
 
 use sandaudit_sys::fs;
 
-use crate::{Context, context::working_folder};
+use crate::{Context, context::working_folder, search::Search};
 
 const WELL_KNOWN: [&str; 12] = [
     "/",
@@ -28,9 +28,14 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
     let working = working_folder();
     let parent = working.as_deref().and_then(Path::parent).map(Path::to_owned);
     let named = ["HOME", "TMPDIR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-    let demands = &context.plan.demands;
-    let demanded =
-        demands.read_only.iter().chain(&demands.writable).filter_map(|path| context.expand(path));
+    let lists = context.lists();
+    // The checks of these lists report a glob's gaps.
+    let demanded = lists.read_only.iter().chain(&lists.writable).flat_map(|pattern| match pattern
+        .has_wildcard()
+    {
+        true => Search::new("").matching(context, pattern),
+        false => vec![pattern.base()],
+    });
     let dirs = WELL_KNOWN
         .map(PathBuf::from)
         .into_iter()

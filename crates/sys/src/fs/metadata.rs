@@ -49,6 +49,12 @@ impl Metadata {
         self.kind == Kind::Character && self.node == (1, 3)
     }
 
+    /// Whether it is `/dev/null`, `zero`, `full`, `random`, `urandom`, or an overlay's whiteout.
+    #[doc(hidden)]
+    pub fn is_harmless_device(&self) -> bool {
+        self.kind == Kind::Character && matches!(self.node, (1, 3 | 5 | 7..=9) | (0, 0))
+    }
+
     /// Whether the sticky bit is set, which marks a directory for temporary files.
     pub fn is_sticky(&self) -> bool {
         self.mode & libc::S_ISVTX != 0

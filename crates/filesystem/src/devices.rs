@@ -1,0 +1,112 @@
+//! Device nodes, wherever they are. None is opened.
+
+use std::path::Path;
+
+use sandaudit_model::{CheckId, Denial, Form, Grant, ItemKind, Observation, Subject};
+use sandaudit_probe_kit::{Context, access, scan::Notable, search::Search};
+use sandaudit_sys::fs::Kind;
+
+/// `/dev/mem`, `/dev/kmem` and `/dev/port`.
+const MEMORY_DEVICES: [(u32, u32); 3] = [(1, 1), (1, 2), (1, 4)];
+/// The fixed major numbers of NVIDIA's cards, DRM and the kernel's accelerator subsystem.
+const ACCELERATOR_MAJORS: [u32; 3] = [195, 226, 261];
+/// How the names start of those whose numbers vary.
+const ACCELERATOR_NAMES: [&str; 8] =
+    ["accel", "davinci", "dxg", "kfd", "mali", "neuron", "nvidia", "renderD"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    /// It leads past every other control.
+    DiskOrMemory,
+    Accelerator,
+    Other,
+}
+
+fn class(node: &Notable) -> Option<Class> {
+    let name = node.path.file_name().unwrap_or_default().to_string_lossy();
+    let is_accelerator = ACCELERATOR_MAJORS.contains(&node.metadata.node.0)
+        || ACCELERATOR_NAMES.iter().any(|start| name.starts_with(start));
+    match node.metadata.kind {
+        Kind::Block => Some(Class::DiskOrMemory),
+        Kind::Character if MEMORY_DEVICES.contains(&node.metadata.node) => {
+            Some(Class::DiskOrMemory)
+        }
+        // `dangerous.terminal` answers for the terminal that it was started on.
+        Kind::Character if node.metadata.is_harmless_device() || is_own_terminal(node) => None,
+        Kind::Character if is_accelerator => Some(Class::Accelerator),
+        Kind::Character => Some(Class::Other),
+        _ => None,
+    }
+}
+
+/// Whether it is `/dev/tty`, `/dev/ptmx`, or the pseudo-terminal that a launcher makes the console.
+fn is_own_terminal(node: &Notable) -> bool {
+    match node.metadata.node {
+        (5, 0 | 2) => true,
+        (136..=143, _) => node.path == Path::new("/dev/console"),
+        _ => false,
+    }
+}
+
+/// Tests every node but the accelerators and the harmless few.
+pub fn devices(context: &Context) -> Vec<Observation> {
+    let mut search = search(context, "no device but the harmless few is in view", |node| {
+        let (what, is_widened) = match class(node)? {
+            Class::DiskOrMemory => ("this disk or memory device", false),
+            Class::Other => ("this device", true),
+            Class::Accelerator => return None,
+        };
+        let mut seen = test(context, node, ItemKind::Device, Subject::Kernel, what);
+        if is_widened && !context.plan.demands.in_full.contains(&CheckId::Devices) {
+            seen.allowed = true;
+            seen.trace
+                .item
+                .iter_mut()
+                .for_each(|mark| _ = mark.grant.get_or_insert(Grant::Unasked));
+        }
+        Some(seen)
+    });
+    for core in search.kernel_views(context, "/proc/kcore") {
+        search.record(access::read(context, &core).about(Subject::Kernel).if_hosts());
+    }
+    search.finish()
+}
+
+pub fn accelerators(context: &Context) -> Vec<Observation> {
+    // A sandbox with a kernel of its own has no such device unless the host passes one on.
+    let test = |node: &Notable| {
+        (class(node)? == Class::Accelerator)
+            .then(|| test(context, node, ItemKind::Accelerator, Subject::Host, "this accelerator"))
+    };
+    search(context, "no GPU or other accelerator is in view", test).finish()
+}
+
+fn search(
+    context: &Context,
+    absence: &str,
+    observe: impl Fn(&Notable) -> Option<Observation>,
+) -> Search {
+    let scan = context.census();
+    let nodes = scan.notable.iter().filter_map(observe);
+    // A node works on any mount that is not nodev, and not only in `/dev`.
+    let doubts = scan.by_tree(|tree| tree.doubt().filter(|_| !tree.volume.no_devices));
+    Search::new(absence).with(nodes).with_items_capped().with(doubts)
+}
+
+/// access(2) asks the device cgroup too.
+fn test(
+    context: &Context,
+    node: &Notable,
+    kind: ItemKind,
+    owner: Subject,
+    what: &str,
+) -> Observation {
+    if context.volume(&node.path).is_ok_and(|volume| volume.no_devices) {
+        return Observation::denied(Denial::Refused, "the mount is nodev")
+            .inferred()
+            .path(&node.path);
+    }
+    let (major, minor) = node.metadata.node;
+    let seen = access::unopened(&node.path, owner, &format!("{what} ({major}:{minor})"));
+    context.as_item(kind, &node.path, Form::File, seen.if_hosts())
+}
