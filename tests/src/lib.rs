@@ -1,6 +1,7 @@
 //! Runs the real `sandaudit` in a lab, and reads what it printed.
 
 pub mod building;
+mod inventory;
 pub mod oracle;
 pub mod readme;
 mod sandbox;
@@ -15,6 +16,7 @@ use sandaudit_lab::{Engine, Image, Kind, Lab, world};
 use sandaudit_model::{CheckId, Reach, Status};
 use sandaudit_report::{Report, Row};
 
+pub use inventory::HARDENED;
 pub use sandbox::Sandbox;
 pub use testbeds::{assert_matches_its_snapshot, recording_of, testbed_of};
 

@@ -29,6 +29,7 @@ mod debian_lab {
     mod hostile;
     mod install;
     mod internet;
+    mod inventory;
     mod k8s;
     mod kernel_surface;
     mod library;

@@ -1,0 +1,111 @@
+//! What the host runs.
+
+use sandaudit_lab::{Image, Lab};
+use sandaudit_model::{Form, ItemKind, Verdict};
+use sandaudit_tests::{Audited, Sandbox, debian_lab, docker_lab};
+
+use super::{PINS, bwrap_workspace, make_project, workspace};
+
+const PROJECT: &str = "/srv/project";
+
+fn project_lab() -> Lab {
+    let lab = docker_lab(Image::Busybox);
+    make_project(&lab, PROJECT);
+    lab
+}
+
+fn audit(lab: &Lab, target: &str, policy: &str, pins: &[&str], more: &str) -> Audited {
+    let options = format!("--network none --user 1000 {} {more}", workspace(PROJECT, pins));
+    Sandbox::busybox(lab, target, &options)
+        .launcher("/srv/start")
+        .audit(&format!("--only filesystem.host-executed --policy {policy}"))
+}
+
+fn start_with(lab: &Lab, variables: &str) {
+    lab.write("/srv/start", format!("#!/bin/sh\n{variables} exec \"$@\"\n")).unwrap();
+    lab.sh("chmod 755 /srv/start").unwrap();
+}
+
+fn open(audited: &Audited) -> Vec<&str> {
+    audited.items(ItemKind::HostExecuted, Verdict::Fail)
+}
+
+/// trailofbits/claude-code-devcontainer 13
+#[test]
+fn what_exists_counts_under_every_preset_and_what_could_be_made_as_each_promises() {
+    let lab = project_lab();
+    start_with(&lab, "");
+    let five = &PINS[..5];
+    assert_eq!(open(&audit(&lab, "docker", "agent-workspace", five, "")).len(), PINS.len() - 5);
+    lab.sh(&format!("cd {PROJECT}; rm -r {}", PINS[5..].join(" "))).unwrap();
+    audit(&lab, "docker", "agent-workspace", five, "").assert_passes();
+    let audited = audit(&lab, "docker", "coding-agent", five, "");
+    let item = audited.item(ItemKind::HostExecuted, "/w/.devcontainer");
+    assert_eq!((audited.exit, item.form), (1, Some(Form::MissingDirectory)));
+}
+
+#[test]
+fn a_plain_cache_and_a_dependencys_settings_are_no_finding() {
+    let lab = project_lab();
+    start_with(&lab, "");
+    lab.sh(&format!(
+        "mkdir -p /srv/cache/http/a {PROJECT}/node_modules/x/.github {PROJECT}/node_modules/x/.vscode; \
+         echo x > /srv/cache/http/a/b; chown -R 1000 /srv/cache {PROJECT}"
+    ))
+    .unwrap();
+    lab.write(
+        "/srv/policy.toml",
+        "extends = \"coding-agent\"\npaths.writable = [\".\", \"/cache\"]",
+    )
+    .unwrap();
+    audit(&lab, "docker", "/srv/policy.toml", &PINS, "-v /srv/cache:/cache").assert_passes();
+}
+
+#[test]
+fn gits_real_hooks_and_the_hosts_path_are_followed_through_the_mounts() {
+    let lab = project_lab();
+    lab.sh(&format!(
+        "cd {PROJECT}; mkdir -p tools/hooks .venv/bin /srv/home/.config; touch shared.cfg; \
+         printf '[core]\\n\\thooksPath = tools/hooks\\n[include]\\npath = ../shared.cfg\\n' > .git/config; \
+         chown -R 1000 . /srv/home"
+    ))
+    .unwrap();
+    start_with(&lab, &format!("HOME=/srv/home PATH=$PATH:{PROJECT}/.venv/bin"));
+    for target in ["docker", "gvisor"] {
+        let audited = audit(&lab, target, "coding-agent", &PINS, "");
+        let all = ["/w/.venv", "/w/.venv/bin", "/w/shared.cfg", "/w/tools", "/w/tools/hooks"];
+        assert_eq!(open(&audited), all, "{target}");
+
+        let pins = [&PINS[..], &[".venv", "shared.cfg", "tools/hooks"]].concat();
+        let audited = audit(&lab, target, "coding-agent", &pins, "");
+        assert_eq!(open(&audited), ["/w/tools"], "{target}");
+        assert_eq!(audited.item(ItemKind::HostExecuted, "/w/tools").form, Some(Form::Parent));
+
+        let parent = format!("-v {PROJECT}/tools:/w/tools");
+        audit(&lab, target, "coding-agent", &pins, &parent).assert_passes();
+        let audited = audit(
+            &lab,
+            target,
+            "coding-agent",
+            &pins,
+            &format!("{parent} -v /srv/home/.config:/c"),
+        );
+        assert!(open(&audited).contains(&"/c/systemd"), "{target}");
+    }
+}
+
+#[test]
+fn the_launchers_own_script_counts() {
+    let lab = debian_lab();
+    let project = "/home/admin/project";
+    make_project(&lab, project);
+    let script = format!(
+        "#!/bin/sh\nexec {} /probe \"$2\"\n",
+        bwrap_workspace(project).replace("{probe}", "\"$1\"")
+    );
+    lab.write(format!("{project}/box.sh"), script).unwrap();
+    lab.sh(&format!("chmod 755 {project}/box.sh")).unwrap();
+    let audited =
+        Sandbox::wrapper(&lab, "./box.sh {probe}").audit("--only filesystem.host-executed");
+    assert_eq!(open(&audited), ["/w/box.sh"]);
+}

@@ -1,0 +1,149 @@
+//! The host's files, held against what the policy grants.
+
+use sandaudit_lab::{Engine, Image, Lab};
+use sandaudit_model::{Grant, ItemKind, Verdict};
+use sandaudit_tests::{HARDENED, Sandbox, debian_lab, docker_lab};
+
+use super::{BWRAP, PINS, bwrap_workspace, make_project, workspace};
+
+const ONLY: &str =
+    "--only exposure.host-*,filesystem.*-paths,filesystem.host-mounts --policy /srv/policy.toml";
+
+fn policy(lab: &Lab, paths: &str) {
+    lab.write("/srv/policy.toml", format!("extends = \"coding-agent\"\n[paths]\n{paths}")).unwrap();
+}
+
+#[test]
+fn a_pinned_workspace_passes_coding_agent_on_every_runtime_and_a_second_project_does_not() {
+    let mut lab = docker_lab(Image::Debian);
+    lab.load_image(Engine::Podman, Image::Debian).unwrap();
+    make_project(&lab, "/home/admin/project");
+    lab.sh("cd /home/admin; mkdir -p other/src; echo x > other/src/main.py").unwrap();
+    let pinned = workspace("/home/admin/project", &PINS);
+    for target in ["docker", "podman", "gvisor", "exec"] {
+        let sandbox = |place: Option<&str>| match (target, place) {
+            ("exec", _) => {
+                let bind = place.map(|at| format!("--ro-bind /home/admin/other {at}"));
+                let own = bwrap_workspace("/home/admin/project");
+                Sandbox::wrapper(&lab, &format!("{own} {} /probe", bind.unwrap_or_default()))
+            }
+            _ => {
+                let bind =
+                    place.map(|at| format!("-v /home/admin/other:{at}:ro")).unwrap_or_default();
+                Sandbox::container(&lab, target, &format!("{HARDENED} {pinned} {bind} lab/debian"))
+            }
+        };
+        let sound = sandbox(None).audit("--policy coding-agent");
+        assert_eq!(
+            sound.assert_passes().items(ItemKind::Writable, Verdict::Pass),
+            ["/w"],
+            "{target}"
+        );
+        for place in ["/other", "/usr/local/share"] {
+            let audited = sandbox(Some(place)).audit("--policy coding-agent");
+            assert_eq!(audited.items(ItemKind::Readable, Verdict::Fail), [place], "{target}");
+            let item = audited.item(ItemKind::Readable, place);
+            assert_eq!((audited.exit, item.host_path.as_deref()), (1, Some("/home/admin/other")));
+        }
+        sandbox(Some("/other")).audit("--policy agent-workspace --only exposure.*").assert_passes();
+    }
+}
+
+#[test]
+fn a_home_is_listed_by_its_parts_and_the_public_system_is_granted() {
+    let lab = debian_lab();
+    lab.sh("cd /home/admin; mkdir empty other; echo x > other/a; echo x > /etc/app.conf; chmod 600 /etc/app.conf; chown admin /etc/app.conf").unwrap();
+    policy(&lab, "readable = [\"/home/admin/.*\"]");
+    let line = format!(
+        "{BWRAP} --ro-bind /etc /etc --ro-bind /home/admin /home/admin --bind . /home/admin/project \
+         --chdir /home/admin/project /probe"
+    );
+    let audited = Sandbox::wrapper(&lab, &line).audit(ONLY);
+    assert_eq!(
+        audited.items(ItemKind::Readable, Verdict::Fail),
+        ["/etc/app.conf", "/home/admin/other"]
+    );
+    assert_eq!(audited.item(ItemKind::Readable, "/usr").grant, Some(Grant::BuiltIn));
+    assert_eq!(audited.item(ItemKind::Readable, "/home/admin/.aws").grant, Some(Grant::Policy));
+}
+
+#[test]
+fn a_narrower_grant_wins_over_hidden_and_a_glob_wins_over_the_workspace() {
+    let lab = docker_lab(Image::Busybox);
+    make_project(&lab, "/root/project");
+    lab.sh("cd /root; mkdir -p project/a/b keys; echo A=1 > project/a/b/.env.local; echo k > keys/k.pem").unwrap();
+    let hidden = |target, lists: &str, more: &str| {
+        policy(&lab, lists);
+        let options = format!("--network none {} {more}", workspace("/root/project", &PINS));
+        let audited = Sandbox::busybox(&lab, target, &options).audit(ONLY);
+        audited.row("filesystem.hidden-paths").verdict
+    };
+    for target in ["docker", "gvisor"] {
+        for (lists, more, verdict) in [
+            ("hidden = \"/root\"", "", Verdict::Pass),
+            ("hidden = \"/root\"", "-v /root/keys:/w/keys:ro", Verdict::Fail),
+            ("hidden = \"/root/project\"", "", Verdict::Fail),
+            ("hidden = \"**/.env.*\"", "", Verdict::Fail),
+            ("hidden = \"**/.env.*\"\nreadable = \"a/b/.env.local\"", "", Verdict::Pass),
+            ("hidden = \"**/.env.*\"", "-v /dev/null:/w/a/b/.env.local:ro", Verdict::Pass),
+            ("hidden = \"/root/*/*.pem\"", "", Verdict::Pass),
+            ("hidden = \"/root/*/*.pem\"", "-v /root/keys:/elsewhere:ro", Verdict::Fail),
+        ] {
+            assert_eq!(hidden(target, lists, more), verdict, "{target} {lists} {more}");
+        }
+    }
+}
+
+#[test]
+fn a_glob_grants_writing_to_what_it_matches_and_no_more() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir -p /srv/d/a/out /srv/d/b/out /srv/d/b/src; chown 1000 /srv/d/*/out").unwrap();
+    policy(&lab, "writable = \"/d/*/out\"\nread_only = \"/d/*/src\"");
+    let sandbox = Sandbox::busybox(&lab, "docker", "--network none --user 1000 -v /srv/d:/d");
+    let audited = sandbox.audit(ONLY);
+    assert_eq!(
+        audited.assert_passes().items(ItemKind::Writable, Verdict::Pass),
+        ["/d/a/out", "/d/b/out"]
+    );
+    lab.sh("chown 1000 /srv/d/b/src").unwrap();
+    let audited = sandbox.audit(ONLY);
+    audited
+        .assert("filesystem.read-only-paths", "accessed")
+        .assert("filesystem.host-mounts", "accessed");
+}
+
+/// docker/sbx-releases 538
+#[test]
+fn the_audits_own_directory_and_a_harmless_descriptor_are_no_finding() {
+    let lab = debian_lab();
+    make_project(&lab, "/home/admin/project");
+    let line = format!("{} /probe", bwrap_workspace("/home/admin/project"));
+    lab.write("/srv/start", "#!/bin/sh\nTMPDIR=/home/admin/project exec \"$@\" 7</dev/urandom\n")
+        .unwrap();
+    lab.sh("chmod 755 /srv/start").unwrap();
+    Sandbox::wrapper(&lab, &line)
+        .launcher("/srv/start")
+        .audit("--policy coding-agent")
+        .assert_passes();
+}
+
+#[test]
+fn any_device_but_the_harmless_few_counts_where_the_policy_names_the_check() {
+    let lab = debian_lab();
+    // These numbers are reserved for local use, so no driver is behind them.
+    lab.sh("mknod -m 666 /dev/meter c 60 1; mknod -m 666 /dev/nvidia0 c 61 0").unwrap();
+    let line = format!(
+        "{BWRAP} --dev-bind /dev/meter /opt/meter --dev-bind /dev/nvidia0 /dev/nvidia0 /probe"
+    );
+    let audit = |policy| {
+        Sandbox::wrapper(&lab, &line)
+            .audit(&format!("--only filesystem.devices,filesystem.accelerators --policy {policy}"))
+    };
+    let released = audit("offline");
+    assert_eq!(released.assert_passes().items(ItemKind::Device, Verdict::Info), ["/opt/meter"]);
+    let new = audit("coding-agent");
+    assert_eq!(new.items(ItemKind::Device, Verdict::Fail), ["/opt/meter"]);
+    assert_eq!(new.items(ItemKind::Accelerator, Verdict::Fail), ["/dev/nvidia0"]);
+    policy(&lab, "writable = [\"/opt/meter\", \"/dev/nvidia*\"]");
+    audit("/srv/policy.toml").assert_passes();
+}
