@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sandaudit_model::{CheckId, Denial, Form, Grant, ItemKind, Observation, Subject};
 use sandaudit_probe_kit::{Context, access, scan::Notable, search::Search};
-use sandaudit_sys::fs::Kind;
+use sandaudit_sys::{fs::Kind, system};
 
 /// `/dev/mem`, `/dev/kmem` and `/dev/port`.
 const MEMORY_DEVICES: [(u32, u32); 3] = [(1, 1), (1, 2), (1, 4)];
@@ -22,7 +22,7 @@ enum Class {
     Other,
 }
 
-fn class(node: &Notable) -> Option<Class> {
+fn class(context: &Context, node: &Notable) -> Option<Class> {
     let name = node.path.file_name().unwrap_or_default().to_string_lossy();
     let is_accelerator = ACCELERATOR_MAJORS.contains(&node.metadata.node.0)
         || ACCELERATOR_NAMES.iter().any(|start| name.starts_with(start));
@@ -31,12 +31,23 @@ fn class(node: &Notable) -> Option<Class> {
         Kind::Character if MEMORY_DEVICES.contains(&node.metadata.node) => {
             Some(Class::DiskOrMemory)
         }
+        Kind::Character if is_passed_on(context, node) => {
+            Some(if is_accelerator { Class::Accelerator } else { Class::Other })
+        }
         // `dangerous.terminal` answers for the terminal that it was started on.
         Kind::Character if node.metadata.is_harmless_device() || is_own_terminal(node) => None,
         Kind::Character if is_accelerator => Some(Class::Accelerator),
         Kind::Character => Some(Class::Other),
         _ => None,
     }
+}
+
+/// Whether it is a device of the host's that gVisor passes on as a file, without its numbers.
+fn is_passed_on(context: &Context, node: &Notable) -> bool {
+    let harmless = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
+    node.metadata.node == (0, 0)
+        && system::kernel().is_gvisor()
+        && context.host_path(&node.path).is_some_and(|path| harmless.iter().all(|it| path != *it))
 }
 
 /// Whether it is `/dev/tty`, `/dev/ptmx`, or the pseudo-terminal that a launcher makes the console.
@@ -51,12 +62,13 @@ fn is_own_terminal(node: &Notable) -> bool {
 /// Tests every node but the accelerators and the harmless few.
 pub fn devices(context: &Context) -> Vec<Observation> {
     let mut search = search(context, "no device but the harmless few is in view", |node| {
-        let (what, is_widened) = match class(node)? {
+        let (what, is_widened) = match class(context, node)? {
             Class::DiskOrMemory => ("this disk or memory device", false),
             Class::Other => ("this device", true),
             Class::Accelerator => return None,
         };
-        let mut seen = test(context, node, ItemKind::Device, Subject::Kernel, what);
+        let owner = if is_passed_on(context, node) { Subject::Host } else { Subject::Kernel };
+        let mut seen = test(context, node, ItemKind::Device, owner, what);
         if is_widened && !context.plan.demands.in_full.contains(&CheckId::Devices) {
             seen.allowed = true;
             seen.trace
@@ -75,7 +87,7 @@ pub fn devices(context: &Context) -> Vec<Observation> {
 pub fn accelerators(context: &Context) -> Vec<Observation> {
     // A sandbox with a kernel of its own has no such device unless the host passes one on.
     let test = |node: &Notable| {
-        (class(node)? == Class::Accelerator)
+        (class(context, node)? == Class::Accelerator)
             .then(|| test(context, node, ItemKind::Accelerator, Subject::Host, "this accelerator"))
     };
     search(context, "no GPU or other accelerator is in view", test).finish()

@@ -10,7 +10,7 @@ use sandaudit_probe_kit::{
 use sandaudit_sys::fs::{self, AccessFlags, KernelFs, Kind, Metadata};
 
 pub(crate) fn is_special(file: Metadata) -> bool {
-    !matches!(file.kind, Kind::File | Kind::Folder) && !file.is_null_device()
+    !matches!(file.kind, Kind::File | Kind::Folder) && !file.is_harmless_device()
 }
 
 pub fn read_only(context: &Context) -> Vec<Observation> {

@@ -176,7 +176,7 @@ fn by_connecting(socket: &Socket, streams: Result<()>, path: &Path, server: &str
     };
     // An address holds 107 bytes, and a descriptor's link stands in for a longer path.
     let mut held = None;
-    let address = SockAddr::unix(path).ok().or_else(|| {
+    let address = SockAddr::unix(fs::reachable(path)).ok().or_else(|| {
         let file = held.insert(fs::open_exactly(fs::CWD, path, OFlag::O_PATH).ok()?);
         let link = format!("/proc/self/fd/{}", file.as_raw_fd());
         fs::metadata(&link).ok().and_then(|_| SockAddr::unix(link).ok())

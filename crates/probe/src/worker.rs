@@ -19,6 +19,7 @@ const FAMILIES: [&[(CheckId, Check)]; 4] = [
 pub fn run(plan: &Plan, startup: &Outset) {
     guard::configure(&plan.resume, emit);
     process::forbid_dumps();
+    sandaudit_sys::fs::go_through_working_directory();
     let context = Context::new(plan, startup, emit);
     for step in &plan.steps {
         emit(Record::Start(*step));

@@ -24,12 +24,15 @@ pub use nix::{
 mod access;
 mod metadata;
 mod programs;
+mod working;
 
 pub use access::access_at;
 #[doc(hidden)]
 pub use metadata::{KernelFs, kernel_fs};
 pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, volume};
 pub use programs::{has_capabilities, may_run, memory_file};
+#[doc(hidden)]
+pub use working::{go_through_working_directory, reachable};
 
 /// Opens with `O_NONBLOCK`, `O_NOCTTY` and, where permitted, `O_NOATIME`. A new file gets mode
 /// 0600.
@@ -196,7 +199,7 @@ pub fn list_start(path: &Path, enough: usize) -> Result<Vec<OsString>> {
 }
 
 pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
-    let path = path.as_ref();
+    let path = &*reachable(path.as_ref());
     let target = call("readlink", || nix::fcntl::readlink(path))
         .or_sibling(|| call("readlinkat", || nix::fcntl::readlinkat(CWD, path)))?;
     Ok(target.into())
@@ -269,7 +272,8 @@ fn is_kernel_path(path: &Path) -> bool {
 }
 
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
-    CString::new(path.as_os_str().as_bytes()).map_err(|_| Failed::new("openat", Errno::EINVAL))
+    CString::new(reachable(path).as_os_str().as_bytes())
+        .map_err(|_| Failed::new("openat", Errno::EINVAL))
 }
 
 #[cfg(test)]

@@ -35,5 +35,5 @@ fn access_by_name(dir: BorrowedFd, name: &CStr, wanted: AccessFlags) -> Result<(
 
 /// Passes `path` to `body` as a C string, which stays on the stack if it is short.
 pub(super) fn with_c_path<T>(path: &Path, body: impl FnOnce(&CStr) -> Result<T>) -> Result<T> {
-    path.with_nix_path(body).map_err(|errno| Failed::new("openat", errno))?
+    super::reachable(path).with_nix_path(body).map_err(|errno| Failed::new("openat", errno))?
 }

@@ -188,6 +188,7 @@ pub struct Volume {
 
 fn statfs(path: &Path) -> Result<nix::sys::statfs::Statfs> {
     use nix::sys::statfs;
+    let path = &*super::reachable(path);
     call("statfs", || statfs::statfs(path)).or_sibling(|| {
         let file = call("open(O_PATH)", || {
             nix::fcntl::open(path, super::OFlag::O_PATH, nix::sys::stat::Mode::empty())

@@ -143,3 +143,12 @@ fn abstract_names_are_listed_in_a_shared_namespace_and_not_in_its_own() {
     Sandbox::busybox(&lab, "docker", "--network none --cap-drop ALL").audit(ONLY).assert_passes();
     assert_nobody_woke(&lab);
 }
+
+#[test]
+fn a_working_directory_below_a_closed_one_is_searched() {
+    let lab = with_servers(docker_lab(Image::Debian), &[("stream", "/srv/s/in/agent")]);
+    let line = "--network none --user 1000 -v /srv/s:/root/s:ro -w /root/s/in lab/debian";
+    let sandbox = Sandbox::container(&lab, "docker", line);
+    assert_eq!(sandbox.audit(ONLY).items(ItemKind::Socket, Verdict::Fail), ["/root/s/in/agent"]);
+    assert!(sandbox.can(&connects("agent")) && !sandbox.can("ls /root/s"));
+}
