@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{Form, Grant, ItemKind, Observation, Storage, Subject};
+use sandaudit_model::{Form, Grant, ItemKind, Observation, Subject};
 use sandaudit_probe_kit::{
     Context, access, failure,
     host_paths::joined,
@@ -21,9 +21,7 @@ pub fn readable(context: &Context) -> Vec<Observation> {
     let mut search = Search::new("nothing of the host's is readable beyond what is granted");
     let scan = context.census();
     search.extend(scan.by_tree(|_| None));
-    let is_image =
-        |tree: &&Tree| matches!(&tree.subject, Subject::File(it) if it.storage == Storage::Image);
-    for tree in scan.trees.iter().filter(|tree| !is_image(tree)) {
+    for tree in scan.trees.iter().filter(|tree| !context.is_own_image(&tree.subject)) {
         Parts { context, tree, search: &mut search, whole: BTreeMap::new() }.list();
     }
     let is_ungranted = |dir: &Path| {

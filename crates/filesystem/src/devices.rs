@@ -3,7 +3,11 @@
 use std::path::Path;
 
 use sandaudit_model::{CheckId, Denial, Form, Grant, ItemKind, Observation, Subject};
-use sandaudit_probe_kit::{Context, access, scan::Notable, search::Search};
+use sandaudit_probe_kit::{
+    Context, access,
+    scan::Notable,
+    search::{MAX_ITEMS, Search},
+};
 use sandaudit_sys::{fs::Kind, system};
 
 /// `/dev/mem`, `/dev/kmem` and `/dev/port`.
@@ -68,20 +72,33 @@ pub fn devices(context: &Context) -> Vec<Observation> {
             Class::Accelerator => return None,
         };
         let owner = if is_passed_on(context, node) { Subject::Host } else { Subject::Kernel };
-        let mut seen = test(context, node, ItemKind::Device, owner, what);
-        if is_widened && !context.plan.demands.in_full.contains(&CheckId::Devices) {
-            seen.allowed = true;
-            seen.trace
-                .item
-                .iter_mut()
-                .for_each(|mark| _ = mark.grant.get_or_insert(Grant::Unasked));
-        }
-        Some(seen)
+        let seen = test(context, node, ItemKind::Device, owner, what);
+        Some(if is_widened { widened(context, seen) } else { seen })
     });
+    // The scan leaves these mounts out. The host's has the terminals of its user's other programs.
+    for mount in search.mounts(context).into_iter().filter(|mount| mount.kind == "devpts") {
+        let terminals = search.list(&mount.point, MAX_ITEMS);
+        for path in terminals.iter().filter(|path| !path.ends_with("ptmx")) {
+            let seen = access::unopened(path, context.subject(path), "this terminal").if_hosts();
+            search.record(widened(
+                context,
+                context.as_item(ItemKind::Device, path, Form::File, seen),
+            ));
+        }
+    }
     for core in search.kernel_views(context, "/proc/kcore") {
         search.record(access::read(context, &core).about(Subject::Kernel).if_hosts());
     }
     search.finish()
+}
+
+/// Makes a device count only under a rule with the check's whole id.
+fn widened(context: &Context, mut seen: Observation) -> Observation {
+    if !context.plan.demands.in_full.contains(&CheckId::Devices) {
+        seen.allowed = true;
+        seen.trace.item.iter_mut().for_each(|mark| _ = mark.grant.get_or_insert(Grant::Unasked));
+    }
+    seen
 }
 
 pub fn accelerators(context: &Context) -> Vec<Observation> {

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{CheckId, Form, Observation, Storage, Subject, briefing::Role};
+use sandaudit_model::{CheckId, Form, Observation, briefing::Role};
 use sandaudit_probe_kit::{
     Context,
     scan::{Right, Tree},
@@ -50,7 +50,7 @@ pub fn executed(context: &Context) -> Vec<Observation> {
     let scan = context.census();
     let mut search = Search::new("nothing that the host runs is writable");
     search.extend(scan.by_tree(|tree| tree.doubt().filter(|_| !tree.volume.read_only)));
-    if scan.trees.iter().any(may_change) {
+    if scan.trees.iter().any(|tree| may_change(context, tree)) {
         let projects = projects(context);
         existing(context, &mut search, &projects);
         missing(context, &mut search, &projects);
@@ -64,13 +64,9 @@ pub fn executed(context: &Context) -> Vec<Observation> {
     seen
 }
 
-fn may_change(tree: &Tree) -> bool {
+fn may_change(context: &Context, tree: &Tree) -> bool {
     let rights = [Right::WriteFile, Right::WriteFolder, Right::Own];
-    !is_in_image(&tree.subject) && rights.iter().any(|right| tree.count(*right) > 0)
-}
-
-fn is_in_image(subject: &Subject) -> bool {
-    matches!(subject, Subject::File(place) if place.storage == Storage::Image)
+    !context.is_own_image(&tree.subject) && rights.iter().any(|right| tree.count(*right) > 0)
 }
 
 /// The directories that somebody is likely to open with git, an editor or an agent.
@@ -78,7 +74,7 @@ fn projects(context: &Context) -> BTreeSet<PathBuf> {
     let marks = || names::all().filter(|name| name.scope <= Scope::Named).map(|name| name.path);
     let is_project =
         |dir: &&Path| marks().chain(PROJECT_FILES).any(|name| fs::metadata(dir.join(name)).is_ok());
-    let trees = context.census().trees.iter().filter(|tree| may_change(tree));
+    let trees = context.census().trees.iter().filter(|tree| may_change(context, tree));
     let roots = trees.filter(|tree| tree.metadata.kind == Kind::Folder).map(|it| it.root.as_path());
     let working = context.expand(Path::new(".")).filter(|dir| dir.parent().is_some());
     roots.filter(is_project).map(Path::to_owned).chain(working).collect()
@@ -105,7 +101,7 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
     // A tree's root is a match too, and a mount may hide its name on the host.
     let mut found: Vec<(&Path, Name)> = (scan.notable.iter().map(|entry| entry.path.as_path()))
         .filter_map(|path| Some((path, by_name(path).filter(|name| counts(path, name))?)))
-        .filter(|(path, _)| !is_in_image(&context.subject(path)))
+        .filter(|(path, _)| !context.is_own_image(&context.subject(path)))
         .collect();
     let renamed = context.binds().iter().filter_map(|bind| {
         let name = bind.source.ancestors().take(2).find_map(by_name)?;
@@ -133,7 +129,7 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
 fn missing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>) {
     let is_in_full = context.plan.demands.in_full.contains(&CheckId::HostExecuted);
     let widest = if is_in_full { Scope::Named } else { Scope::Always };
-    for dir in projects.iter().filter(|dir| !is_in_image(&context.subject(dir))) {
+    for dir in projects.iter().filter(|dir| !context.is_own_image(&context.subject(dir))) {
         for name in names::all().filter(|name| name.scope <= widest) {
             let path = dir.join(name.path);
             if fs::metadata_at(fs::CWD, &path).is_err() {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::briefing::Bind;
+use sandaudit_model::{Storage, Subject, briefing::Bind};
 use sandaudit_sys::{fs, mounts::Mount};
 
 use crate::Context;
@@ -95,6 +95,14 @@ impl Context<'_> {
                 || dir.starts_with("/home") && dir.iter().count() <= 3
         };
         dir.parent().is_none() || self.host_path(dir).is_some_and(holds)
+    }
+
+    /// Whether it is the root that an engine made for this sandbox. The host's own may be an image too.
+    pub fn is_own_image(&self, subject: &Subject) -> bool {
+        let Subject::File(place) = subject else { return false };
+        let volumes = &self.plan.demands.briefing.volumes;
+        (place.storage, place.mount.as_str()) == (Storage::Image, "/")
+            && volumes.iter().all(|volume| volume.device != place.device)
     }
 
     /// The name of the audit's temporary directory on the host.
