@@ -22,6 +22,8 @@ pub(super) fn test(context: &Context, search: &mut Search, dot_git: Place) {
     let Some(project) = dot_git.path.parent() else { return };
     // Objects, refs and the index may be writable mounts, so that the code can commit.
     dot_git.test_to(context, search, 0);
+    // Git looks into a submodule by itself.
+    dot_git.test_parents(context, search);
     let mut dirs = vec![dot_git.path.to_owned()];
     // A worktree or a submodule has a file that names its directory, which may name a common one.
     if search.metadata(dot_git.path).is_some_and(|found| found.kind == Kind::File) {
