@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .only(["dangerous.memory".parse()?, "dangerous.processes".parse()?])
         .harden(Some(&must_work))?;
 
-    eprintln!("{} with these:", hardening.report.verdict);
+    eprintln!("{} with these:", hardening.summary.after.verdict);
     print!("{}", hardening.summary.fix());
     Ok(())
 }

@@ -6,6 +6,7 @@ use sandaudit_audit::{LaunchError, WorkloadView};
 use sandaudit_harden::{
     Bench, ComposeSetup, Configuration, EngineSetup, Fix, PodSetup, Summary, Trouble,
 };
+use sandaudit_launch::{MountPoints, Needed, process::wait::Wait};
 
 use crate::{Audit, Error, Notice, Report, Result, Target, TargetKind, audit::Settings};
 
@@ -15,7 +16,8 @@ pub struct Hardening {
     /// What was changed and what is still open. [`Summary::fix`] gives the options, the override
     /// file or the patch.
     pub summary: Summary,
-    /// The audit of the target with those changes.
+    /// The audit of the target with those changes. It may pass where `summary.after` does not: see
+    /// [`Summary::image_secrets`].
     pub report: Report,
     #[doc(hidden)]
     pub fix: Fix,
@@ -46,7 +48,7 @@ impl Audit<'_> {
             _ => (self.notify)(notice),
         };
         let (target, settings) = (self.target.with_history(), &self.settings);
-        Launcher { target, settings, notify, verify }
+        Launcher { target, settings, notify, verify, needed: Vec::new() }
             .harden()
             .map_err(|error| error.reworded(self.redactor()))
     }
@@ -57,6 +59,8 @@ struct Launcher<'a> {
     settings: &'a Settings,
     notify: &'a dyn Fn(Notice),
     verify: Option<&'a [String]>,
+    /// What the next launch needs on the host.
+    needed: Vec<Needed>,
 }
 
 impl Launcher<'_> {
@@ -87,6 +91,18 @@ impl Launcher<'_> {
         Ok(Box::new(PodSetup { kind, name, namespace, container, template_path, labels, spec }))
     }
 
+    /// Keep the result until the launch is over.
+    fn mount_points(&self) -> Result<MountPoints, Trouble<Error>> {
+        let cancel = &*self.settings.cancel;
+        let wait = Wait::new(self.settings.options.timeout(), cancel);
+        MountPoints::make(&self.needed, wait).map_err(|error| {
+            match cancel.load(Ordering::Relaxed) {
+                true => Trouble::Fatal(LaunchError::Cancelled.into()),
+                false => Trouble::Broken(format!("a mount cannot be prepared at {error}")),
+            }
+        })
+    }
+
     fn changed(&self, fix: &Fix) -> Result<Target, Trouble<Error>> {
         let target = match fix {
             Fix::Arguments(line) => Target::new(self.target.kind(), line.words()),
@@ -101,6 +117,7 @@ impl Bench for Launcher<'_> {
     type Error = Error;
 
     fn audit(&mut self, fix: &Fix) -> Result<Report, Trouble<Error>> {
+        let _points = self.mount_points()?;
         match self.settings.audit_one(&self.changed(fix)?, self.notify) {
             Ok((report, _)) => Ok(report),
             Err(error) if self.settings.cancel.load(Ordering::Relaxed) => {
@@ -112,6 +129,7 @@ impl Bench for Launcher<'_> {
 
     fn verify(&mut self, fix: &Fix) -> Result<(), Trouble<Error>> {
         let Some(words) = self.verify else { return Ok(()) };
+        let _points = self.mount_points()?;
         match self.settings.bare(self.changed(fix)?, self.notify).try_command(words) {
             Ok(outcome) if outcome.succeeded() => Ok(()),
             Ok(outcome) => {
@@ -124,6 +142,10 @@ impl Bench for Launcher<'_> {
             }
             Err(error) => Err(Trouble::Broken(format!("with the --verify command, {error}"))),
         }
+    }
+
+    fn require(&mut self, needed: Vec<Needed>) {
+        self.needed = needed;
     }
 
     fn announce(&mut self, what: &str) {

@@ -1,6 +1,10 @@
 //! One change to a container, in words that belong to no engine.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use sandaudit_model::Resource;
 
@@ -52,6 +56,24 @@ pub enum Change {
     CoverFolder(PathBuf),
     /// Never part of a fix: it lets the user's command run past an entrypoint that would ignore it.
     NoEntrypoint,
+    /// Mount a part of the mount that holds `target` over itself. It is writable only if that is.
+    MountPart {
+        target: PathBuf,
+        writable: bool,
+    },
+    /// No longer pass the device that is at this path in the sandbox.
+    NoDevice(PathBuf),
+    NoGpus,
+}
+
+impl Change {
+    /// The path whose content it takes out of view.
+    pub(crate) fn hides(&self) -> Option<&Path> {
+        match self {
+            Self::Unmount(path) | Self::CoverFile(path) | Self::CoverFolder(path) => Some(path),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

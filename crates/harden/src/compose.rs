@@ -1,6 +1,9 @@
 //! Changes as a compose override file.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use sandaudit_launch::ServiceView;
 use sandaudit_model::Resource;
@@ -9,11 +12,16 @@ use serde_json::{Value, json};
 use crate::{
     Change, Configuration, Fix, Ids, Mount, Storage,
     change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
+    devices,
+    setup::holding,
 };
 
 /// Compose or the engine refuses these beside `network_mode: none`.
 const NETWORK_OPTIONS: [&str; 8] =
     ["networks", "ports", "links", "external_links", "mac_address", "dns", "dns_opt", "dns_search"];
+
+/// Stands for the tag in a nested value, which JSON cannot hold.
+const RESET: &str = "!reset null";
 
 pub struct ComposeSetup(pub ServiceView);
 
@@ -21,7 +29,7 @@ impl Configuration for ComposeSetup {
     fn mounts(&self) -> Vec<Mount> {
         let in_memory = self.0.tmpfs.iter().map(|entry| Mount {
             storage: Storage::Memory,
-            target: entry.split(':').next().unwrap_or_default().into(),
+            target: literal(entry.split(':').next().unwrap_or_default()),
             read_only: false,
         });
         let socket = self.0.keys.contains("use_api_socket").then(Mount::api_socket);
@@ -32,6 +40,10 @@ impl Configuration for ComposeSetup {
         amount(resource, self.0.limits.get(&resource)?)
     }
 
+    fn variables(&self) -> Vec<(String, String)> {
+        self.0.addresses.clone()
+    }
+
     fn fix(&self, changes: &[Change], user: Option<Ids>) -> Fix {
         let mut file = Override {
             service: &self.0,
@@ -39,6 +51,7 @@ impl Configuration for ComposeSetup {
                 .map(|ids| format!("uid={},gid={}", ids.user, ids.group)),
             entries: BTreeMap::new(),
             volumes: self.0.volumes.clone(),
+            devices: self.0.devices.clone(),
             security: self.0.security_opt.clone(),
             tmpfs: BTreeMap::new(),
         };
@@ -59,6 +72,7 @@ struct Override<'a> {
     ownership: Option<String>,
     entries: BTreeMap<&'static str, Entry>,
     volumes: Vec<Value>,
+    devices: Vec<Value>,
     security: Vec<String>,
     /// Options by path.
     tmpfs: BTreeMap<String, String>,
@@ -88,6 +102,10 @@ impl Override<'_> {
                 }
                 self.security.retain(|option| !unmasks_paths(option));
             }
+            Change::NoDevice(path) => {
+                self.devices.retain(|device| !devices::passes(&device_option(device), path));
+            }
+            Change::NoGpus => self.take_gpus(),
             Change::NoNewPrivileges => {
                 self.security.retain(|option| !option.starts_with("no-new-privileges"));
                 self.security.push("no-new-privileges".into());
@@ -122,9 +140,44 @@ impl Override<'_> {
             }
             Change::NoEntrypoint => self.set("entrypoint", json!([])),
             Change::ProtectPart { source, target } => self.bind_read_only(source, target),
+            Change::MountPart { target, writable } => self.mount_part(target, *writable),
             Change::CoverFile(path) => self.bind_read_only("/dev/null".as_ref(), path),
+            // In `tmpfs`, a colon ends the path.
+            Change::CoverFolder(path) if path.to_string_lossy().contains(':') => {
+                self.unmount(path);
+                let (target, tmpfs) = (escaped(path), json!({"size": 4096}));
+                self.volumes.push(
+                    json!({"type": "tmpfs", "target": target, "read_only": true, "tmpfs": tmpfs}),
+                );
+            }
             Change::CoverFolder(path) => self.in_memory(path, "ro,size=4k".into()),
         }
+    }
+
+    fn take_gpus(&mut self) {
+        self.remove(&["gpus"]);
+        self.devices.retain(|device| !devices::is_cdi(&device_option(device)));
+        if self.service.runtime.as_deref() == Some("nvidia") {
+            self.entries.entry("runtime").or_insert(Entry::Removed);
+        }
+        if self.service.reserves_devices {
+            self.within("deploy")["resources"]["reservations"]["devices"] = RESET.into();
+        }
+    }
+
+    /// Copies the entry of the mount that holds `target`, so that its options hold for the part.
+    fn mount_part(&mut self, target: &Path, writable: bool) {
+        let mounts: Vec<Mount> = self.volumes.iter().filter_map(mount_of).collect();
+        let Some(whole) = holding(&mounts, target) else { return };
+        let Some(source) = whole.source_of(target) else { return };
+        let entry = self.volumes.iter().find(|volume| is_at(volume, &whole.target));
+        let Some(mut entry) = entry.cloned() else { return };
+        (entry["source"], entry["target"]) = (escaped(&source).into(), escaped(target).into());
+        entry["read_only"] = (whole.read_only || !writable).into();
+        // If the part is ever missing, the engine must say so and not make a directory.
+        entry["bind"]["create_host_path"] = false.into();
+        self.unmount(target);
+        self.volumes.push(entry);
     }
 
     fn limit(&mut self, resource: Resource, amount: u64) {
@@ -162,13 +215,14 @@ impl Override<'_> {
 
     fn bind_read_only(&mut self, source: &Path, target: &Path) {
         self.unmount(target);
+        let (source, target) = (escaped(source), escaped(target));
         self.volumes
             .push(json!({"type": "bind", "source": source, "target": target, "read_only": true}));
     }
 
     fn in_memory(&mut self, path: &Path, options: String) {
         self.unmount(path);
-        self.tmpfs.insert(path.to_string_lossy().into(), options);
+        self.tmpfs.insert(escaped(path), options);
     }
 
     fn unmount(&mut self, path: &Path) {
@@ -176,11 +230,15 @@ impl Override<'_> {
             self.remove(&["use_api_socket"]);
         }
         self.volumes.retain(|volume| !is_at(volume, path));
+        self.tmpfs.remove(&escaped(path));
     }
 
     fn text(mut self) -> String {
         if self.volumes != self.service.volumes {
             self.entries.insert("volumes", Entry::Replacing(self.volumes.clone().into()));
+        }
+        if self.devices != self.service.devices {
+            self.entries.entry("devices").or_insert(Entry::Replacing(self.devices.clone().into()));
         }
         if self.security != self.service.security_opt {
             let entry =
@@ -205,6 +263,11 @@ impl Override<'_> {
                 Some(items) => items.iter().fold(format!("    {key}:{tag}\n"), |list, item| {
                     format!("{list}      - {item}\n")
                 }),
+                None if *key == "deploy" => {
+                    let value =
+                        value.to_string().replace(&format!("{RESET:?}"), &format!(" {RESET} "));
+                    format!("    {key}: {value}\n")
+                }
                 None => format!("    {key}:{tag} {value}\n"),
             };
         }
@@ -214,15 +277,30 @@ impl Override<'_> {
 
 fn mount_of(volume: &Value) -> Option<Mount> {
     let storage = match volume["type"].as_str()? {
-        "bind" => Storage::Host(volume["source"].as_str()?.into()),
+        "bind" => Storage::Host(literal(volume["source"].as_str()?)),
         "tmpfs" => Storage::Memory,
         _ => Storage::Volume,
     };
     Some(Mount {
         storage,
-        target: volume["target"].as_str()?.into(),
+        target: literal(volume["target"].as_str()?),
         read_only: volume["read_only"] == true,
     })
+}
+
+/// A device as `--device` would have it. Older versions of Compose leave it in that form.
+fn device_option(device: &Value) -> String {
+    let field = |name: &str| device[name].as_str().unwrap_or_default();
+    device.as_str().map_or_else(|| format!("{}:{}", field("source"), field("target")), String::from)
+}
+
+/// Compose would put one of the host's variables in place of `$NAME`.
+fn escaped(path: &Path) -> String {
+    path.to_string_lossy().replace('$', "$$")
+}
+
+fn literal(text: &str) -> PathBuf {
+    text.replace("$$", "$").into()
 }
 
 fn is_at(volume: &Value, path: &Path) -> bool {

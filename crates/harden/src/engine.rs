@@ -7,10 +7,12 @@ use std::path::Path;
 use sandaudit_launch::{Engine, RunLine, RunOption};
 use sandaudit_model::Resource;
 
-use self::mounts::{changes_owners, mount_of, protect};
+use self::mounts::{bind, changes_owners, empty_dir, mount_of, part_of, protect};
 use crate::{
     Change, Configuration, Fix, Ids, Mount,
     change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
+    devices,
+    setup::holding,
 };
 
 /// The engines refuse these, or have no use for them, with no network.
@@ -55,6 +57,15 @@ impl Configuration for EngineSetup {
         }
     }
 
+    fn variables(&self) -> Vec<(String, String)> {
+        let options = self.0.options.iter().filter(|it| ["--env", "-e"].contains(&&*it.name));
+        let assignment = |text: &str| match text.split_once('=') {
+            Some((name, value)) => Some((name.to_owned(), value.to_owned())),
+            None => Some((text.to_owned(), std::env::var(text).ok()?)),
+        };
+        options.filter_map(|option| assignment(option.value.as_deref()?)).collect()
+    }
+
     fn fix(&self, changes: &[Change], user: Option<Ids>) -> Fix {
         let ownership = Ids::after(changes, user).map(|ids| match self.0.engine {
             Engine::Docker => format!("uid={},gid={}", ids.user, ids.group),
@@ -95,6 +106,12 @@ impl Line {
                 self.remove(&["--cgroupns"], |mode| mode == "host");
                 self.remove(&[SECURITY], unmasks_paths);
             }
+            Change::NoDevice(path) => self.remove(&["--device"], |it| devices::passes(it, path)),
+            Change::NoGpus => {
+                self.remove(&["--gpus"], |_| true);
+                self.remove(&["--device"], devices::is_cdi);
+                self.remove(&["--runtime"], |name| name == "nvidia");
+            }
             Change::NoNewPrivileges => {
                 self.remove(&[SECURITY], |option| option.starts_with("no-new-privileges"));
                 self.add(SECURITY, "no-new-privileges");
@@ -123,7 +140,8 @@ impl Line {
             }
             Change::Scratch { path, size, runs_programs } => {
                 let options = scratch_options(*size, *runs_programs, ownership.clone());
-                self.mount("--tmpfs", path, format!("{}:{options}", path.display()));
+                self.unmount(path);
+                self.add("--tmpfs", format!("{}:{options}", path.display()));
             }
             Change::WorkIn(path) => self.set(&["--workdir", "-w"], path.display()),
             Change::Home(path) => self.assign("HOME", &path.to_string_lossy()),
@@ -139,21 +157,21 @@ impl Line {
                 let is_it = |it: &&mut RunOption| mount_of(it).is_some_and(|it| it.target == *path);
                 self.0.options.iter_mut().filter(is_it).for_each(protect);
             }
-            Change::ProtectPart { source, target } => self.mount(
-                "--volume",
-                target,
-                format!("{}:{}:ro", source.display(), target.display()),
-            ),
+            Change::ProtectPart { source, target } => {
+                self.mount(target, bind(source, target, &["ro"]))
+            }
+            Change::MountPart { target, writable } => self.mount_part(target, *writable),
             Change::NoEntrypoint => self.set(&["--entrypoint"], ""),
-            Change::CoverFile(path) => {
-                self.mount("--volume", path, format!("/dev/null:{}:ro", path.display()))
-            }
-            Change::CoverFolder(path) => {
-                // Podman would fill it with what it is meant to hide.
-                let copying = if self.0.engine == Engine::Podman { ",notmpcopyup" } else { "" };
-                self.mount("--tmpfs", path, format!("{}:ro,size=4k{copying}", path.display()));
-            }
+            Change::CoverFile(path) => self.mount(path, bind("/dev/null".as_ref(), path, &["ro"])),
+            Change::CoverFolder(path) => self.mount(path, empty_dir(self.0.engine, path)),
         }
+    }
+
+    fn mount_part(&mut self, target: &Path, writable: bool) {
+        let mounts: Vec<Mount> = self.0.options.iter().filter_map(mount_of).collect();
+        let Some(whole) = holding(&mounts, target) else { return };
+        let option = self.0.options.iter().find(|it| mount_of(it).as_ref() == Some(whole));
+        self.mount(target, option.and_then(|option| part_of(option, target, writable)));
     }
 
     fn limit(&mut self, resource: Resource, amount: &str) {
@@ -195,9 +213,11 @@ impl Line {
         self.add("--env", format!("{variable}={value}"));
     }
 
-    fn mount(&mut self, name: &str, path: &Path, value: String) {
-        self.unmount(path);
-        self.add(name, value);
+    fn mount(&mut self, path: &Path, option: Option<RunOption>) {
+        if let Some(option) = option {
+            self.unmount(path);
+            self.0.options.push(option);
+        }
     }
 
     fn unmount(&mut self, path: &Path) {

@@ -3,16 +3,24 @@
 
 mod change;
 mod compose;
+mod devices;
 mod engine;
+mod grants;
+mod layout;
+mod leftovers;
+mod names;
 mod pod;
 mod remedies;
 mod search;
 mod setup;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub use change::{Change, Ids};
 pub use compose::ComposeSetup;
 pub use engine::EngineSetup;
+pub use leftovers::MountPoint;
 pub use pod::PodSetup;
 pub use search::{Bench, Hardened, Trouble, harden};
 pub use setup::{Configuration, Fix, Mount, Storage};

@@ -9,7 +9,7 @@ mod tests;
 mod volumes;
 mod yaml;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Value, json};
 
@@ -60,6 +60,17 @@ impl PodSetup {
 
     pub(crate) fn has_runtime_class(&self) -> bool {
         self.spec["runtimeClassName"].as_str().is_some_and(|name| !name.is_empty())
+    }
+
+    /// Whether the kubelet itself writes the files of the mount at `target`.
+    pub(crate) fn is_projected(&self, target: &Path) -> bool {
+        self.unchanged().is_projected(target)
+    }
+
+    /// Whether a path is in a mount with no `subPath`. The kubelet follows a symlink in a `subPath`
+    /// to anywhere in the volume, so a part of another could show more than the user mounted.
+    pub(crate) fn mounts_whole_volume_at(&self, path: &Path) -> bool {
+        self.unchanged().mounts_whole_volume_at(path)
     }
 
     fn unchanged(&self) -> Pod {

@@ -1,23 +1,35 @@
 //! What might close each finding of a report.
 
+mod items;
+mod mounts;
+mod overlap;
 mod pod;
 
 use std::{
     os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use sandaudit_catalogue::{CauseId, cause_of};
-use sandaudit_model::{CheckId, Demands, Reach, Resource, Status, UNSIZED_TMPFS, Verdict};
-use sandaudit_report::{EvidenceRow, Report, Row};
+use sandaudit_model::{
+    CheckId, Demands, ItemKind, Origin, Reach, Resource, Status, UNSIZED_TMPFS, Verdict,
+    path_pattern::is_glob,
+};
+use sandaudit_report::{EvidenceRow, ItemRow, Report, Row};
 
 use crate::{
     Change, Configuration, Ids, Mount, Storage,
+    grants::Grants,
+    layout::Layout,
+    leftovers::open_items,
+    names::{absolute, plain_path},
     setup::{holding, is_same_place},
 };
 
 const SCRATCH: u64 = 256 << 20;
 const LARGE_SCRATCH: u64 = 768 << 20;
+/// A sandbox can list any number of items, and each remedy may cost a launch.
+const MAX_REMEDIES: usize = 200;
 const TEMPORARY: &str = "/tmp";
 /// For a sandbox that starts in `/`, which cannot be covered.
 const WORKSPACE: &str = "/workspace";
@@ -32,28 +44,37 @@ pub(crate) struct Remedy {
 pub(crate) struct Situation<'a> {
     pub report: &'a Report,
     pub configuration: &'a dyn Configuration,
-    pub mounts: &'a [Mount],
+    /// The mounts that the report was made under.
+    pub layout: Layout<'a>,
+    pub grants: Grants,
     pub demands: &'a Demands,
     /// The changes that the report was made under.
     pub made: &'a [Change],
+    /// The titles of the remedies of earlier rounds.
+    pub tried: &'a [String],
     /// In millicores.
     pub millicores: u64,
 }
 
 impl Situation<'_> {
-    /// Lists the remedies, each with the checks that call for it. The user goes before the
+    /// Lists the new remedies, each with the checks that call for it. The user goes before the
     /// capabilities, since root without them loses files that their owner keeps.
     pub fn remedies(&self) -> Vec<(Remedy, Vec<CheckId>)> {
         let mut found: Vec<(Remedy, Vec<CheckId>)> = Vec::new();
+        let mut add = |remedy: Remedy, id: CheckId| match found
+            .iter_mut()
+            .find(|(other, _)| other.title == remedy.title)
+        {
+            Some((_, checks)) if checks.contains(&id) => {}
+            Some((_, checks)) => checks.push(id),
+            None => found.push((remedy, vec![id])),
+        };
         for row in self.report.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive) {
             let Ok(id) = row.id.parse() else { continue };
-            for remedy in self.for_check(id, row) {
-                match found.iter_mut().find(|(other, _)| *other == remedy) {
-                    Some((_, checks)) if checks.contains(&id) => {}
-                    Some((_, checks)) => checks.push(id),
-                    None => found.push((remedy, vec![id])),
-                }
-            }
+            let items = self.open_items().filter(|item| item.check == row.id);
+            let for_items = items.filter_map(|item| self.for_item(item));
+            let for_rest = self.apart_from_items(row).map(|rest| self.for_check(id, &rest));
+            for_items.chain(for_rest.into_iter().flatten()).for_each(|remedy| add(remedy, id));
         }
         let is_pod = self.configuration.pod().is_some();
         for remedy in if is_pod { self.for_admission() } else { Vec::new() } {
@@ -61,6 +82,10 @@ impl Situation<'_> {
                 found.push((remedy, Vec::new()));
             }
         }
+        found.retain(|(remedy, _)| self.is_fresh(remedy));
+        let found = without_overlaps(found).into_iter().take(MAX_REMEDIES);
+        let mut found: Vec<_> =
+            found.map(|(remedy, checks)| (self.with_variables(remedy), checks)).collect();
         found.sort_by_key(|(remedy, _)| match remedy.ways[0][0] {
             Change::ReadOnlyRoot | Change::Scratch { .. } => 0,
             Change::User(_) => 1,
@@ -71,13 +96,38 @@ impl Situation<'_> {
         found
     }
 
+    fn is_fresh(&self, remedy: &Remedy) -> bool {
+        !self.tried.contains(&remedy.title) && self.alters(remedy)
+    }
+
+    fn alters(&self, remedy: &Remedy) -> bool {
+        remedy.ways[0].iter().any(|change| self.configuration.is_altered_by(self.made, change))
+    }
+
+    fn open_items(&self) -> impl Iterator<Item = &ItemRow> {
+        open_items(self.report)
+    }
+
+    /// A row without the evidence that its items stand for. `None` if they stand for all of it.
+    fn apart_from_items(&self, row: &Row) -> Option<Row> {
+        let is_item = |evidence: &EvidenceRow| {
+            self.open_items().any(|item| {
+                evidence.path.as_ref() == Some(&item.name)
+                    && (item.check == row.id
+                        || item.origin == Origin::Image && item.kind == ItemKind::Secret)
+            })
+        };
+        let mut rest = row.clone();
+        rest.evidence.retain(|evidence| !is_item(evidence));
+        (rest.evidence.len() == row.evidence.len() || open_evidence(&rest).next().is_some())
+            .then_some(rest)
+    }
+
     fn for_check(&self, id: CheckId, row: &Row) -> Vec<Remedy> {
         if let Some(remedies) = self.configuration.pod().and_then(|pod| self.for_pod(pod, id, row))
         {
             return remedies;
         }
-        let no_devices =
-            || only("Take away the host's devices and kernel files", Change::NoDevices);
         let paths = || open_evidence(row).filter_map(path_of);
         match (id, cause_of(id, row.reach).id) {
             (CheckId::WritablePaths, _) => self.missing_scratch().map(scratch).collect(),
@@ -90,27 +140,28 @@ impl Situation<'_> {
             (CheckId::CpuLimit, _) => vec![self.limit(Resource::Cpu)],
             (CheckId::ProcessLimit, _) => vec![self.limit(Resource::Processes)],
             (CheckId::SecretEnvironment, _) => {
-                open_evidence(row).filter_map(|item| self.unset(item)).collect()
+                let names = open_evidence(row).filter_map(|item| item.detail.split_once(": "));
+                names.filter_map(|(name, _kind)| self.unset(name)).collect()
             }
             (CheckId::OtherEnvironments, _) | (_, CauseId::HostProcesses) => {
                 vec![only("Share no processes with the host", Change::OwnProcesses)]
             }
-            (_, CauseId::Network) => vec![only("Close the network", Change::NoNetwork)],
+            (_, CauseId::Network) => vec![self.no_network()],
             (_, CauseId::Root) if self.report.target.user.is_some_and(|user| user != 0) => {
                 vec![no_new_privileges()]
             }
             (_, CauseId::Root) => vec![self.ordinary_user()],
             (_, CauseId::Capabilities) => vec![no_capabilities()],
             (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
-                paths().map(|path| self.hide(path)).collect()
+                paths().filter_map(|path| self.hide(&path)).collect()
             }
-            (_, CauseId::HostFiles) => paths().filter_map(|path| self.unmount(&path)).collect(),
+            (_, CauseId::HostFiles) => paths().filter_map(|path| self.close_mount(&path)).collect(),
             (_, CauseId::KernelFiles) => {
-                paths().filter_map(|path| self.unmount(&path)).chain([no_devices()]).collect()
+                paths().filter_map(|path| self.close_mount(&path)).chain([no_devices()]).collect()
             }
             (_, CauseId::HostStorage) => {
                 let outside = open_evidence(row).filter(|item| item.reach != Some(Reach::Sandbox));
-                outside.filter_map(path_of).filter_map(|path| self.protect(&path)).collect()
+                outside.filter_map(path_of).filter_map(|path| self.stop_writes(&path)).collect()
             }
             (_, CauseId::WritableRoot) => vec![self.read_only_root()],
             (_, CauseId::Disk) => {
@@ -122,6 +173,14 @@ impl Situation<'_> {
             ],
             _ => Vec::new(),
         }
+    }
+
+    fn no_network(&self) -> Remedy {
+        let title = match self.configuration.pod() {
+            Some(_) => "Leave the node's network and ports",
+            None => "Close the network",
+        };
+        only(title, Change::NoNetwork)
     }
 
     fn limit(&self, resource: Resource) -> Remedy {
@@ -138,13 +197,14 @@ impl Situation<'_> {
         Remedy { title: format!("Limit {resource}"), ways: ways.collect() }
     }
 
-    /// Picks a non-root user: the owner of a writable bind mount's source, and then `nobody`.
+    /// Picks a non-root user: the owner on the host of a path that must be writable, and then `nobody`.
     fn ordinary_user(&self) -> Remedy {
-        let written = self.mounts.iter().filter(|mount| !mount.read_only && self.is_named(mount));
-        let owner = |mount: &Mount| {
-            let Storage::Host(source) = &mount.storage else { return None };
+        let written =
+            self.writable().filter(|dir| self.shared_at(dir).is_some_and(|it| !it.read_only));
+        let owner = |dir: PathBuf| {
             // A pod's directory is on its node.
-            let source = Some(source).filter(|_| self.configuration.pod().is_none())?;
+            let source =
+                self.layout.source_of(&dir).filter(|_| self.configuration.pod().is_none())?;
             let found = source.metadata().ok().filter(|stat| stat.uid() != 0)?;
             let group = if found.gid() == 0 { found.uid() } else { found.gid() };
             Some(Ids { user: found.uid(), group })
@@ -159,12 +219,14 @@ impl Situation<'_> {
     }
 
     fn read_only_root(&self) -> Remedy {
-        let working = self.working_dir().filter(|dir| dir != Path::new("/"));
+        let working = self.grants.working_dir.as_ref().and_then(|dir| plain_path(dir.to_str()?));
+        let working = working.filter(|dir| dir != Path::new("/"));
         let moved = working.is_none().then(|| Change::WorkIn(WORKSPACE.into()));
         let workspace = [working.unwrap_or(WORKSPACE.into())];
         let way = |more: &[PathBuf], size, runs_programs| -> Vec<Change> {
             let wanted = [TEMPORARY.into()].into_iter().chain(self.missing_scratch());
-            let free = wanted.chain(more.to_vec()).filter(|it| holding(self.mounts, it).is_none());
+            let free =
+                wanted.chain(more.to_vec()).filter(|it| holding(&self.layout.mounts, it).is_none());
             let mut changes = vec![Change::ReadOnlyRoot];
             for change in free.map(|path| Change::Scratch { path, size, runs_programs }) {
                 changes.extend((!changes.contains(&change)).then_some(change));
@@ -181,16 +243,16 @@ impl Situation<'_> {
 
     fn bound_store(&self, item: &EvidenceRow) -> Option<Remedy> {
         let path = path_of(item)?;
-        match holding(self.mounts, &path) {
+        match holding(&self.layout.mounts, &path) {
             // The engine's own tmpfs takes no size, and a limit on memory counts any.
             _ if item.detail.ends_with(UNSIZED_TMPFS) => Some(self.limit(Resource::Memory)),
             Some(Mount { storage: Storage::Memory, .. }) => None,
-            Some(_) => self.protect(&path),
+            Some(_) => self.stop_writes(&path),
             // A volume that another container lends has data in it, and must not be covered.
             None if self.is_hosts(&path) => None,
             // What a read-only root leaves writable is a volume that the image asks for.
             None if self.made.contains(&Change::ReadOnlyRoot) => {
-                (path != Path::new("/")).then(|| scratch(path))
+                plain_path(path.to_str()?).filter(|path| path != Path::new("/")).map(scratch)
             }
             None => Some(self.read_only_root()),
         }
@@ -203,73 +265,30 @@ impl Situation<'_> {
         shared.any(|dir| path.starts_with(dir))
     }
 
-    /// Makes a path read-only. It may lie within one that the policy wants writable.
-    fn keep_read_only(&self, path: &Path) -> Option<Remedy> {
-        let Some(mount) = self.shared_at(path) else { return Some(self.read_only_root()) };
-        let Storage::Host(source) = &mount.storage else { return self.protect(path) };
-        self.protect(path).or_else(|| {
-            let target = self.inside(&self.demands.read_only).find(|dir| path.starts_with(dir))?;
-            let source = source.join(target.strip_prefix(&mount.target).ok()?);
-            // The engine would make one that is missing, and follow a link out of the mount.
-            source.symlink_metadata().ok().filter(|found| !found.is_symlink())?;
-            let title = format!("Mount {} read-only", target.display());
-            Some(Remedy { title, ways: vec![vec![Change::ProtectPart { source, target }]] })
-        })
-    }
-
     /// The paths that must be writable, and that nothing is mounted on.
     fn missing_scratch(&self) -> impl Iterator<Item = PathBuf> {
-        self.writable().filter(|dir| dir != Path::new("/") && holding(self.mounts, dir).is_none())
+        let plain = self.writable().filter_map(|dir| plain_path(dir.to_str()?));
+        plain.filter(|dir| dir != Path::new("/") && holding(&self.layout.mounts, dir).is_none())
     }
 
+    /// The policy's writable paths, made absolute.
     fn writable(&self) -> impl Iterator<Item = PathBuf> {
-        self.inside(&self.demands.writable)
-    }
-
-    /// A policy's paths, made absolute.
-    fn inside(&self, paths: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
-        let named = paths.iter().filter(|path| !path.starts_with("~"));
-        named.filter_map(|path| {
-            plain_path(self.working_dir().unwrap_or_default().join(path).to_str()?)
-        })
+        let named = self.demands.writable.iter().filter(|it| !it.starts_with("~") && !is_glob(it));
+        let start = self.grants.working_dir.clone().unwrap_or_default();
+        named.filter_map(move |path| absolute(start.join(path).to_str()?))
     }
 
     fn is_named(&self, mount: &Mount) -> bool {
-        self.writable().any(|path| holding(self.mounts, &path) == Some(mount))
+        self.writable().any(|path| holding(&self.layout.mounts, &path) == Some(mount))
     }
 
-    fn working_dir(&self) -> Option<PathBuf> {
-        let row = self.report.row(CheckId::WorkingDir.as_str())?;
-        plain_path(row.evidence.first()?.path.as_deref()?)
+    /// Unmounts or covers a path.
+    fn hide(&self, path: &Path) -> Option<Remedy> {
+        let is_whole = self.shared_at(path).is_some_and(|it| is_same_place(&it.target, path));
+        self.close_mount(path).filter(|_| is_whole).or_else(|| self.cover(path, None))
     }
 
-    fn shared_at(&self, path: &Path) -> Option<&Mount> {
-        holding(self.mounts, path).filter(|mount| mount.storage != Storage::Memory)
-    }
-
-    fn protect(&self, path: &Path) -> Option<Remedy> {
-        let target = &self.shared_at(path).filter(|mount| !self.is_named(mount))?.target;
-        let title = format!("Mount {} read-only", target.display());
-        Some(Remedy { title, ways: vec![vec![Change::Protect(target.clone())]] })
-    }
-
-    fn unmount(&self, path: &Path) -> Option<Remedy> {
-        let target = &self.shared_at(path)?.target;
-        let title = format!("Do not mount {}", target.display());
-        Some(Remedy { title, ways: vec![vec![Change::Unmount(target.clone())]] })
-    }
-
-    /// Unmounts or covers a path. It may be a file or a directory, so both covers are tried.
-    fn hide(&self, path: PathBuf) -> Remedy {
-        let is_whole = self.shared_at(&path).is_some_and(|it| is_same_place(&it.target, &path));
-        self.unmount(&path).filter(|_| is_whole).unwrap_or_else(|| Remedy {
-            title: format!("Cover {}", path.display()),
-            ways: vec![vec![Change::CoverFile(path.clone())], vec![Change::CoverFolder(path)]],
-        })
-    }
-
-    fn unset(&self, item: &EvidenceRow) -> Option<Remedy> {
-        let (name, _kind) = item.detail.split_once(": ")?;
+    fn unset(&self, name: &str) -> Option<Remedy> {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
         let unset = Change::Unset(name.to_owned());
         let (title, change) = match self.made.contains(&unset) {
@@ -282,6 +301,23 @@ impl Situation<'_> {
 
 fn only(title: &str, change: Change) -> Remedy {
     Remedy { title: title.into(), ways: vec![vec![change]] }
+}
+
+/// Drops each remedy that yields to another, which is then credited with its checks.
+fn without_overlaps(all: Vec<(Remedy, Vec<CheckId>)>) -> Vec<(Remedy, Vec<CheckId>)> {
+    let yields = |narrow: &Remedy, wide: &Remedy| overlap::yields(&narrow.ways[0], &wide.ways[0]);
+    let mut kept = all.clone();
+    kept.retain(|(remedy, _)| !all.iter().any(|(other, _)| yields(remedy, other)));
+    for (wide, checks) in &mut kept {
+        for id in all.iter().filter(|(narrow, _)| yields(narrow, wide)).flat_map(|it| &it.1) {
+            checks.extend((!checks.contains(id)).then_some(*id));
+        }
+    }
+    kept
+}
+
+fn no_devices() -> Remedy {
+    only("Take away the host's devices and kernel files", Change::NoDevices)
 }
 
 fn no_capabilities() -> Remedy {
@@ -304,26 +340,5 @@ fn open_evidence(row: &Row) -> impl Iterator<Item = &EvidenceRow> {
 }
 
 fn path_of(item: &EvidenceRow) -> Option<PathBuf> {
-    plain_path(item.path.as_deref()?)
-}
-
-/// Accepts a path from the sandbox only if it cannot add an option to a mount.
-fn plain_path(text: &str) -> Option<PathBuf> {
-    let is_plain = !text.contains(|c: char| c.is_control() || ",:\"$".contains(c));
-    let path = Path::new(text);
-    let stays = path.components().all(|part| part != Component::ParentDir);
-    (is_plain && stays && path.is_absolute()).then(|| path.components().collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_from_the_sandbox_cannot_name_a_source_or_an_option() {
-        assert_eq!(plain_path("/work/./a b/"), Some("/work/a b".into()));
-        for text in ["/etc:/x", "/x,source=/", "x", "/a/../b", "/a\n", "/${SECRET}"] {
-            assert_eq!(plain_path(text), None, "{text}");
-        }
-    }
+    absolute(item.path.as_deref()?)
 }

@@ -1,15 +1,19 @@
 //! Tries the remedies, all at once and then one by one, and keeps those that break nothing.
 
+use sandaudit_launch::Needed;
 use sandaudit_model::{CheckId, Demands, Status, Verdict};
 use sandaudit_report::{Report, Row};
 
 use crate::{
-    Change, Configuration, Fix, Ids, PodSetup,
+    Change, Configuration, Fix, Ids, Mount, PodSetup,
+    grants::Grants,
+    layout::Layout,
     remedies::{Remedy, Situation},
 };
 
-/// Closing one finding can show another, such as a volume once the root is read-only.
-const MAX_ROUNDS: usize = 6;
+/// Closing one finding can show another, such as a volume once the root is read-only, or the
+/// directory above a pin.
+const MAX_ROUNDS: usize = 12;
 
 /// Launches the sandbox as a [`Fix`] has it.
 pub trait Bench {
@@ -20,6 +24,10 @@ pub trait Bench {
 
     /// Runs the user's own command, if there is one.
     fn verify(&mut self, fix: &Fix) -> Result<(), Trouble<Self::Error>>;
+
+    /// Says what the launches that follow need on the host. Each should leave none of it behind.
+    #[doc(hidden)]
+    fn require(&mut self, _needed: Vec<Needed>) {}
 
     /// Reports what is about to be tried.
     fn announce(&mut self, _what: &str) {}
@@ -39,6 +47,8 @@ pub struct Hardened {
     pub fix: Fix,
     pub(crate) steps: Vec<Step>,
     pub(crate) pod: Option<PodSetup>,
+    /// What `fix` needs on the host.
+    pub(crate) needed: Vec<Needed>,
 }
 
 pub(crate) struct Step {
@@ -58,8 +68,10 @@ pub fn harden<B: Bench>(
     bench: &mut B,
 ) -> Result<Hardened, Trouble<B::Error>> {
     let user = before.target.user.filter(|user| *user != 0).map(|user| Ids { user, group: user });
+    let mounts = configuration.mounts();
     let mut search = Search {
         configuration,
+        mounts: &mounts,
         bench,
         user,
         report: before.clone(),
@@ -67,32 +79,30 @@ pub fn harden<B: Bench>(
         has_verified: false,
     };
     let millicores = std::thread::available_parallelism().map_or(1, usize::from) as u64 * 1000;
-    let (mounts, mut seen) = (configuration.mounts(), Vec::new());
+    let mut tried = Vec::new();
     for _ in 0..MAX_ROUNDS {
         let made = search.made();
         let situation = Situation {
             report: &search.report,
             configuration,
-            mounts: &mounts,
+            layout: Layout::new(&mounts, &made),
+            grants: Grants::new(&search.report, demands),
             demands,
             made: &made,
+            tried: &tried,
             millicores,
         };
-        let mut fresh = situation.remedies();
-        fresh.retain(|(remedy, _)| {
-            !seen.contains(&remedy.title)
-                && remedy.ways[0].iter().any(|change| configuration.is_altered_by(&made, change))
-        });
+        let fresh = situation.remedies();
         if fresh.is_empty() {
             break;
         }
-        seen.extend(fresh.iter().map(|(remedy, _)| remedy.title.clone()));
+        tried.extend(fresh.iter().map(|(remedy, _)| remedy.title.clone()));
         search.take(fresh)?;
     }
     search.ensure_verified()?;
     let fix = configuration.fix(&search.made(), user);
-    let pod = configuration.pod().cloned();
-    Ok(Hardened { before, after: search.report, fix, steps: search.steps, pod })
+    let (pod, needed) = (configuration.pod().cloned(), search.needed(&search.made()));
+    Ok(Hardened { before, after: search.report, fix, steps: search.steps, pod, needed })
 }
 
 /// How a way is chosen for each remedy.
@@ -106,6 +116,7 @@ enum Strategy {
 
 struct Search<'a, B> {
     configuration: &'a dyn Configuration,
+    mounts: &'a [Mount],
     bench: &'a mut B,
     user: Option<Ids>,
     /// Of the sandbox with every change that has been kept.
@@ -121,6 +132,19 @@ impl<B: Bench> Search<'_, B> {
     fn made(&self) -> Vec<Change> {
         let kept = self.steps.iter().filter(|step| step.breakage.is_none());
         kept.flat_map(|step| step.changes.clone()).collect()
+    }
+
+    fn needed(&self, changes: &[Change]) -> Vec<Needed> {
+        match self.configuration.pod() {
+            Some(_) => Vec::new(),
+            None => Layout::new(self.mounts, changes).needed(),
+        }
+    }
+
+    /// Turns changes into the fix for the next launch.
+    fn prepare(&mut self, changes: &[Change]) -> Fix {
+        self.bench.require(self.needed(changes));
+        self.configuration.fix(changes, self.user)
     }
 
     /// Runs the command unhardened, only if it must: as root it can leave files that spoil a try.
@@ -182,7 +206,8 @@ impl<B: Bench> Search<'_, B> {
         // An entrypoint that did not run the probe would not run the command either.
         let bypass = self.report.target.bypassed_entrypoint.then_some(Change::NoEntrypoint);
         let changes: Vec<Change> = changes.iter().cloned().chain(bypass).collect();
-        self.bench.verify(&self.configuration.fix(&changes, self.user))?;
+        let fix = self.prepare(&changes);
+        self.bench.verify(&fix)?;
         self.has_verified = true;
         Ok(())
     }
@@ -191,7 +216,8 @@ impl<B: Bench> Search<'_, B> {
     fn breakage(&mut self, changes: &[Change], strategy: Strategy) -> Searched<Option<String>, B> {
         let tried = self.verify(changes).and_then(|()| {
             if strategy == Strategy::AuditingEach {
-                let report = self.bench.audit(&self.configuration.fix(changes, self.user))?;
+                let fix = self.prepare(changes);
+                let report = self.bench.audit(&fix)?;
                 regression(&self.report, &report)
                     .map_or(Ok(()), |how| Err(Trouble::Broken(how)))?;
                 self.report = report;

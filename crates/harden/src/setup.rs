@@ -23,6 +23,12 @@ pub trait Configuration {
     /// The configuration with the changes made. `user` is who the sandbox ran as without them.
     fn fix(&self, changes: &[Change], user: Option<Ids>) -> Fix;
 
+    /// The variables that it sets, with their values. Those that can name no socket may be left out.
+    #[doc(hidden)]
+    fn variables(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// Returns itself if it is a pod, which has other remedies and other advice.
     fn pod(&self) -> Option<&PodSetup> {
         None
@@ -42,6 +48,22 @@ impl Mount {
         let socket = PathBuf::from("/var/run/docker.sock");
         Self { storage: Storage::Host(socket.clone()), target: socket, read_only: false }
     }
+
+    /// The host's path behind a path in this mount.
+    pub(crate) fn source_of(&self, path: &Path) -> Option<PathBuf> {
+        let Storage::Host(source) = &self.storage else { return None };
+        Some(source.components().chain(below(path, &self.target)?.components()).collect())
+    }
+
+    /// The mount that shows only `target` of this one.
+    pub(crate) fn part(&self, target: &Path, writable: bool) -> Option<Self> {
+        let storage = match self.storage {
+            Storage::Host(_) => Storage::Host(self.source_of(target)?),
+            Storage::Volume => Storage::Volume,
+            Storage::Memory => return None,
+        };
+        Some(Self { storage, target: target.into(), read_only: self.read_only || !writable })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +78,11 @@ pub enum Storage {
 pub(crate) fn holding<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a Mount> {
     let holds = |mount: &&Mount| followed(path).starts_with(followed(&mount.target));
     mounts.iter().filter(holds).max_by_key(|mount| followed(&mount.target).components().count())
+}
+
+/// The rest of a path that is in `dir`, or is `dir`.
+pub(crate) fn below(path: &Path, dir: &Path) -> Option<PathBuf> {
+    followed(path).strip_prefix(followed(dir)).ok().map(Path::to_owned)
 }
 
 pub(crate) fn is_same_place(one: &Path, other: &Path) -> bool {

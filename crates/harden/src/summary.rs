@@ -1,17 +1,22 @@
 //! What hardening came to, without a secret in it.
 
+use std::collections::BTreeSet;
+
 use sandaudit_catalogue::{CauseId, Dialect, cause_of};
 use sandaudit_launch::RunLine;
 use sandaudit_model::{
     CheckId, Verdict,
     secrets::{Purpose, Redactor, Syntax},
 };
-use sandaudit_report::{Conclusion, Report};
+use sandaudit_report::{Conclusion, ItemRow, Report};
 use serde::Serialize;
 
-use crate::{Fix, Hardened, PodSetup};
+use crate::{Fix, Hardened, MountPoint, PodSetup, leftovers};
 
 const FORMAT: u32 = 1;
+const IMAGE_CAUSE: &str = "The image holds a secret";
+const IMAGE_ADVICE: &str =
+    "Rebuild the image without it, and revoke it. No mount or user takes it out of the layers.";
 const POD_SWAP: &str = "; for swap, the kubelet's memorySwap.swapBehavior: NoSwap";
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +45,15 @@ pub struct Summary {
     /// Offered for a pod whose network is not shown to be closed. It has not been tried.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untried_network_policy: Option<String>,
+    /// What the engine will create on the host for the fix's mounts, as root, unless it exists.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mount_points: Vec<MountPoint>,
+    /// The shell line that creates `mount_points` as the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_first: Option<String>,
+    /// The image's files that hold a secret. With any, `after` fails whatever the last audit saw.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub image_secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -78,8 +92,10 @@ pub struct Remaining {
 
 impl Hardened {
     pub fn summary(&self, verified: bool) -> Summary {
+        let (image_secrets, image_checks) = self.image_secrets();
         let passes = |id: &CheckId| {
-            self.after.row(id.as_str()).is_some_and(|row| row.verdict == Verdict::Pass)
+            let row = self.after.row(id.as_str());
+            row.is_some_and(|row| row.verdict == Verdict::Pass) && !image_checks.contains(id)
         };
         let (mut kept, mut backed_off) = (Vec::new(), Vec::new());
         for step in &self.steps {
@@ -98,21 +114,41 @@ impl Hardened {
             Fix::Override(text) if self.pod.is_some() => (None, None, Some(text.clone())),
             Fix::Override(text) => (None, Some(text.clone()), None),
         };
+        let mount_points: Vec<_> = self.needed.iter().filter_map(MountPoint::of).collect();
+        let notes = self.after.notes.iter().cloned().chain(leftovers::notes(&self.after));
+        let mut after = Tally::of(&self.after);
+        let mut remaining = self.remaining();
+        if !image_secrets.is_empty() {
+            after.verdict = Conclusion::Fail;
+            after.fail += image_checks.iter().filter(|id| !fails(&self.after, **id)).count();
+            remaining.insert(0, Remaining::in_image(&image_secrets, image_checks));
+        }
         Summary {
             format: FORMAT,
             policy: self.after.policy.clone(),
             verified,
             before: Tally::of(&self.before),
-            after: Tally::of(&self.after),
+            after,
             kept,
             backed_off,
-            remaining: self.remaining(),
-            notes: self.after.notes.iter().cloned().chain(self.pod_notes(has_changes)).collect(),
+            remaining,
+            notes: notes.chain(self.pod_notes(has_changes)).collect(),
             arguments,
             compose_override,
             pod_patch,
             untried_network_policy: self.open_pod().and_then(PodSetup::network_policy),
+            run_first: leftovers::making(&mount_points),
+            mount_points,
+            image_secrets,
         }
+    }
+
+    /// Their paths and checks, from the first audit too: another user or a tmpfs only hides them.
+    fn image_secrets(&self) -> (Vec<String>, Vec<CheckId>) {
+        let items = || [&self.before, &self.after].into_iter().flat_map(leftovers::image_secrets);
+        let paths: BTreeSet<_> = items().map(|item| item.name.clone()).collect();
+        let checks: BTreeSet<_> = items().filter_map(|item| item.check.parse().ok()).collect();
+        (Vec::from_iter(paths), Vec::from_iter(checks))
     }
 
     /// The pod, if its network is not shown to be closed.
@@ -141,6 +177,13 @@ impl Hardened {
         let mut remaining: Vec<Remaining> = Vec::new();
         for row in self.after.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive) {
             let Ok(id) = row.id.parse() else { continue };
+            // Those have an entry of their own.
+            let of_row = |item: &&ItemRow| item.check == row.id;
+            let in_image = leftovers::image_secrets(&self.after).filter(of_row).count();
+            if in_image > 0 && in_image == leftovers::open_items(&self.after).filter(of_row).count()
+            {
+                continue;
+            }
             let cause = cause_of(id, row.reach);
             let was_backed_off =
                 self.steps.iter().any(|step| step.breakage.is_some() && step.checks.contains(&id));
@@ -167,6 +210,18 @@ impl Hardened {
         remaining.iter_mut().filter(swaps).for_each(|open| open.advice += POD_SWAP);
         remaining
     }
+}
+
+impl Remaining {
+    fn in_image(paths: &[String], checks: Vec<CheckId>) -> Self {
+        let seen = leftovers::listed(&Vec::from_iter(paths.iter().map(String::as_str)));
+        let (cause, advice) = (IMAGE_CAUSE.into(), IMAGE_ADVICE.into());
+        Self { cause, checks, seen, was_backed_off: false, advice }
+    }
+}
+
+fn fails(report: &Report, id: CheckId) -> bool {
+    report.row(id.as_str()).is_some_and(|row| row.verdict == Verdict::Fail)
 }
 
 impl Tally {

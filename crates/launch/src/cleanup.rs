@@ -3,4 +3,5 @@
 pub(crate) mod journal;
 pub(crate) mod leftovers;
 pub(crate) mod markers;
+pub(crate) mod mount_points;
 pub(crate) mod recovery;

@@ -35,6 +35,7 @@ pub use cleanup::leftovers::time_to_remove;
 #[doc(hidden)]
 pub use cleanup::{
     markers::{MarkerJournal, StaleMarker},
+    mount_points::{MountPoints, Needed, NeededAs},
     recovery::clear_up_within,
 };
 #[allow(deprecated)]

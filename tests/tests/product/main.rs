@@ -24,6 +24,7 @@ mod debian_lab {
     mod failures;
     mod floods;
     mod harden;
+    mod harden_workspace;
     mod harmless;
     mod hosted;
     mod hostile;

@@ -1,8 +1,8 @@
 //! The spellings of a mount: `--volume`, `--mount`, `--tmpfs` and `--use-api-socket`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use sandaudit_launch::RunOption;
+use sandaudit_launch::{Engine, RunOption};
 
 use crate::{Mount, Storage};
 
@@ -41,6 +41,69 @@ pub(super) fn mount_of(RunOption { name, value }: &RunOption) -> Option<Mount> {
         _ => return None,
     };
     Some(Mount { storage, target: PathBuf::from(target), read_only })
+}
+
+/// A bind mount with the modes of `--volume`. `None` if no option can hold these paths and modes.
+pub(super) fn bind(source: &Path, target: &Path, modes: &[&str]) -> Option<RunOption> {
+    let (source, target) = (source.to_str()?, target.to_str()?);
+    if !source.contains(':') && !target.contains(':') {
+        let modes = if modes.is_empty() { String::new() } else { format!(":{}", modes.join(",")) };
+        return Some(option("--volume", format!("{source}:{target}{modes}")));
+    }
+    let paths = [format!("source={source}"), format!("target={target}")];
+    let flags = match modes {
+        [] => None,
+        ["ro"] => Some("readonly"),
+        _ => return None,
+    };
+    long(["type=bind"].into_iter().chain(paths.iter().map(String::as_str)).chain(flags))
+}
+
+/// An empty, read-only directory.
+pub(super) fn empty_dir(engine: Engine, target: &Path) -> Option<RunOption> {
+    // Podman would fill it with what it is meant to hide.
+    let copying = (engine == Engine::Podman).then_some("notmpcopyup");
+    let target = target.to_str()?;
+    if target.contains(':') {
+        let target = format!("target={target}");
+        return long(
+            ["type=tmpfs", &target, "readonly", "tmpfs-size=4k"].into_iter().chain(copying),
+        );
+    }
+    let modes = Vec::from_iter(["ro", "size=4k"].into_iter().chain(copying));
+    Some(option("--tmpfs", format!("{target}:{}", modes.join(","))))
+}
+
+/// Mounts a part of a bind mount. It keeps that mount's modes, such as Podman's overlay.
+pub(super) fn part_of(whole: &RunOption, target: &Path, writable: bool) -> Option<RunOption> {
+    let part = mount_of(whole)?.part(target, writable)?;
+    let (source, value) = (part.source_of(target)?, whole.value.as_deref()?);
+    let is_kept =
+        |mode: &&str| !["", "ro", "rw"].contains(mode) && !(part.read_only && *mode == "O");
+    if whole.name != "--mount" {
+        let modes = value.split(':').nth(2).unwrap_or_default().split(',').filter(is_kept);
+        return bind(&source, target, &Vec::from_iter(modes.chain(part.read_only.then_some("ro"))));
+    }
+    let own = ["source", "src", "target", "destination", "dst", "ro", "rw", "readonly"];
+    let kept =
+        value.split(',').filter(|it| !own.contains(&it.split('=').next().unwrap_or_default()));
+    let paths = [format!("source={}", source.to_str()?), format!("target={}", target.to_str()?)];
+    let flags = part.read_only.then_some("readonly");
+    long(kept.clone().chain(paths.iter().map(String::as_str)).chain(flags)).or_else(|| {
+        let modes = Vec::from_iter(part.read_only.then_some("ro"));
+        kept.eq(["type=bind"]).then(|| bind(&source, target, &modes))?
+    })
+}
+
+/// `None` if a field would end early.
+fn long<'a>(fields: impl Iterator<Item = &'a str>) -> Option<RunOption> {
+    let fields: Vec<&str> = fields.collect();
+    let is_whole = fields.iter().all(|field| !field.contains([',', '"', '\n']));
+    is_whole.then(|| option("--mount", fields.join(",")))
+}
+
+fn option(name: &str, value: String) -> RunOption {
+    RunOption { name: name.into(), value: Some(value) }
 }
 
 pub(super) fn changes_owners(option: &RunOption) -> bool {

@@ -15,6 +15,10 @@ impl Configuration for PodSetup {
         self.unchanged().limit(resource)
     }
 
+    fn variables(&self) -> Vec<(String, String)> {
+        self.unchanged().variables()
+    }
+
     fn fix(&self, changes: &[Change], _user: Option<Ids>) -> Fix {
         let mut pod = self.unchanged();
         changes.iter().for_each(|change| pod.make(change));

@@ -8,6 +8,17 @@ use crate::Change;
 /// The name that gVisor's documentation and GKE give the RuntimeClass.
 const GVISOR: &str = "gvisor";
 
+/// How the vendors' device plugins begin the names of their resources.
+const ACCELERATORS: [&str; 7] = [
+    "nvidia.com/",
+    "amd.com/gpu",
+    "gpu.intel.com/",
+    "google.com/tpu",
+    "aws.amazon.com/neuron",
+    "habana.ai/",
+    "huawei.com/Ascend",
+];
+
 pub(super) struct Pod {
     pub spec: Value,
     /// The audited one, which goes back into `spec` at the end.
@@ -65,10 +76,18 @@ impl Pod {
             Change::Blank(name) => self.assign(name, ""),
             Change::Unmount(path) => self.unmount(path),
             Change::Protect(path) => self.protect(path),
-            Change::ProtectPart { target, .. } => self.protect_part(target),
+            Change::ProtectPart { target, .. } => self.mount_part(target, false),
+            Change::MountPart { target, writable } => self.mount_part(target, *writable),
+            Change::NoDevice(path) => {
+                self.detach("volumeDevices", |device| {
+                    device["devicePath"].as_str() == path.to_str()
+                });
+            }
+            Change::NoGpus => self.take_gpus(),
+            Change::CoverFile(path) => self.cover_file(path),
             Change::CoverFolder(path) => self.cover(path),
-            // Only a hostPath could cover a file, and a try names its own command.
-            Change::CoverFile(_) | Change::KeepUser | Change::NoEntrypoint => {}
+            // A try names its own command.
+            Change::KeepUser | Change::NoEntrypoint => {}
         }
     }
 
@@ -87,6 +106,25 @@ impl Pod {
         if self.limit(resource).is_none_or(|limit| amount < limit) {
             let formatted = quantity::spell(resource, amount);
             set(&mut self.container, &["resources", "limits", name], formatted);
+        }
+    }
+
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let text = |value: &Value| value.as_str().map(String::from);
+        items(&self.container["env"])
+            .filter_map(|it| text(&it["name"]).zip(text(&it["value"])))
+            .collect()
+    }
+
+    fn take_gpus(&mut self) {
+        for side in ["limits", "requests"] {
+            let stated = self.container.pointer_mut(&format!("/resources/{side}"));
+            if let Some(Value::Object(amounts)) = stated {
+                amounts.retain(|name, _| !ACCELERATORS.iter().any(|it| name.starts_with(it)));
+            }
+        }
+        if self.spec["runtimeClassName"] == "nvidia" {
+            remove(&mut self.spec, &["runtimeClassName"]);
         }
     }
 

@@ -92,7 +92,6 @@ fn what_no_field_can_do_or_is_done_already_changes_nothing() {
         Change::NeverRoot(7),
         Change::Limit(Resource::Processes, 256),
         Change::Limit(Resource::Swap, 1 << 30),
-        Change::CoverFile("/key".into()),
         scratch("/tmp"),
     ];
     assert_eq!(

@@ -6,11 +6,16 @@ use sandaudit_model::{Resource, quantity};
 use serde_json::{Value, json};
 
 use super::edit::{Pod, items, items_mut, put, set, take};
-use crate::{Mount, Storage, setup::is_same_place};
+use crate::{
+    Mount, Storage,
+    setup::{below, is_same_place},
+};
 
 const MOUNTS: &str = "volumeMounts";
 /// The kubelet mounts these read-only, whatever the mount says.
 const NEVER_WRITABLE: [&str; 5] = ["configMap", "downwardAPI", "image", "projected", "secret"];
+/// No pod has this annotation, so the downward API gives an empty file for it.
+const NOTHING: &str = "metadata.annotations['sandaudit/empty']";
 const COVER: u64 = 4 << 10;
 /// Leaves room for a number within the 63 characters of a name.
 const MAX_NAME: usize = 56;
@@ -44,6 +49,34 @@ impl Pod {
         self.protect(path);
     }
 
+    /// Mounts an empty file. `/dev/null` would take a hostPath, which admission may refuse.
+    pub(super) fn cover_file(&mut self, path: &Path) {
+        let name = self.free_name("cover", path);
+        self.unmount(path);
+        let files = json!({ "items": [{ "path": "empty", "fieldRef": { "fieldPath": NOTHING } }] });
+        put(&mut self.spec, "volumes", "name", json!({ "name": name, "downwardAPI": files }));
+        let mount = json!({ "name": name, "mountPath": path.to_string_lossy(), "subPath": "empty", "readOnly": true });
+        put(&mut self.container, MOUNTS, "mountPath", mount);
+    }
+
+    pub(super) fn is_projected(&self, path: &Path) -> bool {
+        let name = self.holding(path).map(|(mount, _)| &mount["name"]);
+        items(&self.spec["volumes"]).any(|volume| Some(&volume["name"]) == name && is_fixed(volume))
+    }
+
+    pub(super) fn mounts_whole_volume_at(&self, path: &Path) -> bool {
+        let is_unset = |field: &Value| field.as_str().is_none_or(str::is_empty);
+        self.holding(path)
+            .is_some_and(|(it, _)| is_unset(&it["subPath"]) && is_unset(&it["subPathExpr"]))
+    }
+
+    /// The mount that a path is in, and the rest of the path.
+    fn holding(&self, path: &Path) -> Option<(&Value, PathBuf)> {
+        let above = items(&self.container[MOUNTS])
+            .filter_map(|mount| Some((mount, below(path, &target_of(mount)?)?)));
+        above.min_by_key(|(_, rest)| rest.components().count())
+    }
+
     pub(super) fn unmount(&mut self, path: &Path) {
         self.detach(MOUNTS, |mount| is_at(mount, path));
     }
@@ -68,23 +101,22 @@ impl Pod {
     }
 
     /// Mounts the same volume again, from further down.
-    pub(super) fn protect_part(&mut self, part: &Path) {
-        let above = items(&self.container[MOUNTS])
-            .filter_map(|mount| Some((mount, part.strip_prefix(target_of(mount)?).ok()?)));
-        let Some((mount, below)) = above.min_by_key(|(_, below)| below.components().count()) else {
-            return;
-        };
-        if below.as_os_str().is_empty() {
-            return self.protect(part);
+    pub(super) fn mount_part(&mut self, part: &Path, writable: bool) {
+        let Some((mount, below)) = self.holding(part) else { return };
+        match below.as_os_str().is_empty() {
+            true if writable => return,
+            true => return self.protect(part),
+            false => {}
         }
         let is_expanded = mount["subPathExpr"].as_str().is_some_and(|expr| !expr.is_empty());
         let key = if is_expanded { "subPathExpr" } else { "subPath" };
+        let below = below.to_string_lossy().replace('$', if is_expanded { "$$" } else { "$" });
         let within = Path::new(mount[key].as_str().unwrap_or_default()).join(below);
         let again = json!({
             "name": mount["name"],
             "mountPath": part.to_string_lossy(),
             key: within.to_string_lossy(),
-            "readOnly": true,
+            "readOnly": mount["readOnly"] == true || !writable,
         });
         put(&mut self.container, MOUNTS, "mountPath", again);
     }
@@ -123,10 +155,13 @@ impl Pod {
             Some((None, true)) => Storage::Memory,
             _ => Storage::Volume,
         };
-        let is_fixed = |volume: &Value| NEVER_WRITABLE.iter().any(|kind| !volume[kind].is_null());
         let read_only = mount["readOnly"] == true || volume.is_some_and(is_fixed);
         Some(Mount { storage, target: target_of(mount)?, read_only })
     }
+}
+
+fn is_fixed(volume: &Value) -> bool {
+    NEVER_WRITABLE.iter().any(|kind| !volume[kind].is_null())
 }
 
 /// Whether it is an emptyDir, as a volume that names no source is.

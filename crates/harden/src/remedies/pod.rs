@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use sandaudit_catalogue::{CauseId, cause_of};
-use sandaudit_model::{CheckId, Reach, Resource, Verdict};
+use sandaudit_model::{CheckId, Form, Reach, Resource, Verdict};
 use sandaudit_report::{EvidenceRow, Row};
 
 use super::{
@@ -33,25 +33,24 @@ impl Situation<'_> {
             (CheckId::SwapLimit | CheckId::ProcessLimit, _) => Vec::new(),
             (CheckId::MemoryLimit, _) if self.is_defaulted(Resource::Memory, row) => Vec::new(),
             (CheckId::CpuLimit, _) if self.is_defaulted(Resource::Cpu, row) => Vec::new(),
-            (CheckId::ReadOnlyPaths, _) => each(&|_, path| self.keep_part_read_only(&path)),
-            (_, CauseId::Network) => {
-                vec![only("Leave the node's network and ports", Change::NoNetwork)]
-            }
+            (CheckId::ReadOnlyPaths, _) => each(&|_, path| self.keep_read_only(&path)),
             (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
                 each(&|_, path| self.hide_in_pod(path, id == CheckId::HiddenPaths))
             }
             (_, CauseId::HostFiles) => each(&|item, path| {
                 let is_nodes = matches!(self.shared_at(&path)?.storage, Storage::Host(_));
-                self.unmount(&path).filter(|_| is_nodes || item.reach >= Some(Reach::Host))
+                self.close_mount(&path).filter(|_| is_nodes || item.reach >= Some(Reach::Host))
             }),
-            (_, CauseId::HostStorage) => each(&|item, path| match holding(self.mounts, &path) {
-                _ if item.reach == Some(Reach::Sandbox) => None,
-                None if item.reach == Some(Reach::Unknown) => Some(self.read_only_root()),
-                _ => self.protect(&path),
-            }),
+            (_, CauseId::HostStorage) => {
+                each(&|item, path| match holding(&self.layout.mounts, &path) {
+                    _ if item.reach == Some(Reach::Sandbox) => None,
+                    None if item.reach == Some(Reach::Unknown) => Some(self.read_only_root()),
+                    _ => self.stop_writes(&path),
+                })
+            }
             (_, CauseId::Disk) => {
                 let mut remedies: Vec<Remedy> =
-                    each(&|item, path| match holding(self.mounts, &path) {
+                    each(&|item, path| match holding(&self.layout.mounts, &path) {
                         _ if path == Path::new(OUT_OF_REACH) => None,
                         Some(mount) if mount.storage == Storage::Memory => {
                             Some(scratch(mount.target.clone()))
@@ -99,23 +98,18 @@ impl Situation<'_> {
             && row.evidence.iter().any(|item| item.detail.contains(" is declared"))
     }
 
-    fn keep_part_read_only(&self, path: &Path) -> Option<Remedy> {
-        if self.shared_at(path).is_none() {
-            return Some(self.read_only_root());
-        }
-        self.protect(path).or_else(|| {
-            let target = self.inside(&self.demands.read_only).find(|dir| path.starts_with(dir))?;
-            let title = format!("Mount {} read-only", target.display());
-            // The part is found by its place in the container.
-            Some(only(&title, Change::ProtectPart { source: target.clone(), target }))
-        })
+    /// The remedy for a path that is the service account's token.
+    pub(super) fn token_at(&self, path: &Path) -> Option<Remedy> {
+        let is_token = path.ancestors().any(|it| is_same_place(it, TOKEN_DIR.as_ref()));
+        (is_token && self.configuration.pod().is_some() && self.shared_at(path).is_none())
+            .then(|| only("Do not mount the service account's token", Change::NoToken))
     }
 
-    /// Hides a file. A pod cannot cover one, so it loses the mount, or a directory like `.ssh`.
+    /// Hides a path that is no item of the inventory, with its mount or a directory like `.ssh`.
     fn hide_in_pod(&self, path: PathBuf, may_be_dir: bool) -> Option<Remedy> {
         let mount = self.shared_at(&path);
-        if mount.is_none() && path.ancestors().any(|it| is_same_place(it, TOKEN_DIR.as_ref())) {
-            return Some(only("Do not mount the service account's token", Change::NoToken));
+        if let Some(remedy) = self.token_at(&path) {
+            return Some(remedy);
         }
         // The kubelet keeps the files of a Secret in directories like `..data`.
         let is_hidden = |dir: &&Path| {
@@ -127,11 +121,9 @@ impl Situation<'_> {
             is_same_place(target, &path) || dir.is_some_and(|dir| is_same_place(target, dir))
         };
         match (mount, dir) {
-            (Some(mount), _) if is_whole(&mount.target) => self.unmount(&path),
-            (_, Some(dir)) => {
-                Some(only(&format!("Cover {}", dir.display()), Change::CoverFolder(dir.to_owned())))
-            }
-            (Some(mount), None) if !self.is_named(mount) => self.unmount(&path),
+            (Some(mount), _) if is_whole(&mount.target) => self.close_mount(&path),
+            (_, Some(dir)) => self.cover(dir, Some(Form::Directory)),
+            (Some(mount), None) if !self.is_named(mount) => self.close_mount(&path),
             _ => None,
         }
     }

@@ -80,5 +80,5 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     if summary.fix().contains("[hidden]") {
         outcome::warn("values that could be secrets are shown as [hidden]: put them back");
     }
-    Ok(hardened.report.verdict.into())
+    Ok(summary.after.verdict.into())
 }

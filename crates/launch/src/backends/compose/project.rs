@@ -47,6 +47,16 @@ pub struct ServiceView {
     pub variables: Vec<String>,
     /// On memory, CPU and processes, as Compose spells them.
     pub limits: BTreeMap<Limited, String>,
+    /// The variables whose values are a path or a Unix socket's address, with those values.
+    #[doc(hidden)]
+    pub addresses: Vec<(String, String)>,
+    #[doc(hidden)]
+    pub devices: Vec<Value>,
+    /// Whether `deploy` reserves any, such as GPUs.
+    #[doc(hidden)]
+    pub reserves_devices: bool,
+    #[doc(hidden)]
+    pub runtime: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,7 +105,9 @@ pub(super) struct Definition {
     cpus: Value,
     pids_limit: Value,
     deploy: Value,
-    /// The values serve only to hide them in what the container prints.
+    devices: Vec<Value>,
+    runtime: Option<String>,
+    /// The values serve to hide them in what the container prints, and to find sockets.
     pub environment: BTreeMap<String, Option<String>>,
 }
 
@@ -184,7 +196,17 @@ impl Definition {
             security_opt: self.security_opt.clone(),
             variables: self.environment.keys().cloned().collect(),
             limits: self.limits(),
+            addresses: self.addresses(),
+            devices: self.devices.clone(),
+            reserves_devices: !self.deploy["resources"]["reservations"]["devices"].is_null(),
+            runtime: self.runtime.clone(),
         }
+    }
+
+    fn addresses(&self) -> Vec<(String, String)> {
+        let set = self.environment.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let named = set.filter(|(_, value)| value.starts_with('/') || value.starts_with("unix:"));
+        named.map(|(name, value)| (name.clone(), literal(value))).collect()
     }
 
     fn limits(&self) -> BTreeMap<Limited, String> {

@@ -33,6 +33,10 @@ pub fn account(summary: &Summary) -> String {
         "Not tried: a NetworkPolicy for the network, which no field of a pod closes",
         summary.untried_network_policy.iter().cloned(),
     );
+    page += &section(
+        "Run this first, or the engine creates these empty mount points itself, as root",
+        summary.run_first.iter().cloned(),
+    );
     let proof = match summary.verified {
         true => "The --verify command succeeds with these changes.",
         false => {
