@@ -174,10 +174,8 @@ impl Override<'_> {
         let Some(mut entry) = entry.cloned() else { return };
         (entry["source"], entry["target"]) = (escaped(&source).into(), escaped(target).into());
         entry["read_only"] = (whole.read_only || !writable).into();
-        // If the part is ever missing, the engine must say so and not make a directory.
-        entry["bind"]["create_host_path"] = false.into();
         self.unmount(target);
-        self.volumes.push(entry);
+        self.add_bind(entry);
     }
 
     fn limit(&mut self, resource: Resource, amount: u64) {
@@ -216,8 +214,19 @@ impl Override<'_> {
     fn bind_read_only(&mut self, source: &Path, target: &Path) {
         self.unmount(target);
         let (source, target) = (escaped(source), escaped(target));
-        self.volumes
-            .push(json!({"type": "bind", "source": source, "target": target, "read_only": true}));
+        let entry = json!({"type": "bind", "source": source, "target": target, "read_only": true});
+        self.add_bind(entry);
+    }
+
+    fn add_bind(&mut self, mut entry: Value) {
+        // If the source is ever missing, the engine must say so and not make a directory.
+        entry["bind"]["create_host_path"] = false.into();
+        // Unless it has a propagation, Compose may join the paths with colons as for `--volume`.
+        let has_colon = |key: &str| entry[key].as_str().is_some_and(|path| path.contains(':'));
+        if (has_colon("source") || has_colon("target")) && entry["bind"]["propagation"].is_null() {
+            entry["bind"]["propagation"] = "rprivate".into();
+        }
+        self.volumes.push(entry);
     }
 
     fn in_memory(&mut self, path: &Path, options: String) {

@@ -168,7 +168,7 @@ fn pins_follow_the_form_and_the_search_goes_on_as_they_show_more() {
     let items = [
         run_by_host("/w/lib/.git", "directory"),
         run_by_host("/w/.envrc", "missing-file"),
-        run_by_host("/w/.vscode", "missing-directory"),
+        run_by_host("/w/.vscode/a/tasks.json", "missing-file"),
         Planted { after: "/w/lib/.git:ro", ..run_by_host("/w/lib", "parent") },
     ];
     let (fix, summary) = sandbox("/w", items).with_line(&home, "-v HOME:/w app");

@@ -79,7 +79,7 @@ pub(super) fn part_of(whole: &RunOption, target: &Path, writable: bool) -> Optio
     let part = mount_of(whole)?.part(target, writable)?;
     let (source, value) = (part.source_of(target)?, whole.value.as_deref()?);
     let is_kept =
-        |mode: &&str| !["", "ro", "rw"].contains(mode) && !(part.read_only && *mode == "O");
+        |mode: &&str| !(["", "ro", "rw"].contains(mode) || part.read_only && *mode == "O");
     if whole.name != "--mount" {
         let modes = value.split(':').nth(2).unwrap_or_default().split(',').filter(is_kept);
         return bind(&source, target, &Vec::from_iter(modes.chain(part.read_only.then_some("ro"))));

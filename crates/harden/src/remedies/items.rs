@@ -45,6 +45,14 @@ impl Situation<'_> {
                 return wider;
             }
         }
+        // A directory that is made only to hold a mount point could be renamed.
+        let missing = path.ancestors().skip(1).take_while(|it| self.on_host(it) == OnHost::Missing);
+        let (path, form) = match (missing.last(), form) {
+            (Some(dir), Form::MissingFile | Form::MissingDirectory) => {
+                (dir, Form::MissingDirectory)
+            }
+            _ => (path, form),
+        };
         let mount = self.shared_at(path).filter(|mount| !mount.read_only)?;
         let (shown, target) = (path.display(), path.to_owned());
         let holds_writable = self.writable().any(|dir| dir.starts_with(path));

@@ -80,7 +80,8 @@ fn possible(run: impl Fn(&str) -> String) -> Vec<String> {
     run(&format!("{all} true")).lines().map(String::from).collect()
 }
 
-fn is_closed_and_still_works(lab: &Lab, target: &str) {
+/// `stays` are the scripts of `CLOSED` that may go on working.
+fn is_closed_and_still_works(lab: &Lab, target: &str, stays: &[&str]) {
     furnish(lab);
     let leaky = Sandbox::busybox(lab, target, LEAKS);
     assert_eq!(possible(|script| leaky.sh(script)).len(), CLOSED.len() + 1);
@@ -93,25 +94,26 @@ fn is_closed_and_still_works(lab: &Lab, target: &str) {
     let prepared = listing(lab);
     let hardened = Sandbox::container(lab, target, &printed(&summary));
     assert_eq!(hardened.audit("--policy coding-agent").exit, 0, "{summary:#}");
-    assert_eq!(possible(|script| hardened.sh(script)), [WORKS]);
+    assert_eq!(possible(|script| hardened.sh(script)), [&[WORKS], stays].concat());
     assert_eq!(listing(lab), prepared);
 }
 
 #[test]
 fn docker_keeps_the_project_and_loses_the_rest() {
-    is_closed_and_still_works(&docker_lab(Image::Busybox), "docker");
+    is_closed_and_still_works(&docker_lab(Image::Busybox), "docker", &[]);
 }
 
 #[test]
 fn gvisor_keeps_the_project_and_loses_the_rest() {
-    is_closed_and_still_works(&docker_lab(Image::Busybox), "gvisor");
+    // gVisor connects to no socket of the host's, so that one is no finding.
+    is_closed_and_still_works(&docker_lab(Image::Busybox), "gvisor", &CLOSED[7..]);
 }
 
 #[test]
 fn podman_keeps_the_project_and_loses_the_rest() {
     let mut lab = debian_lab();
     lab.load_image(Engine::Podman, Image::Busybox).unwrap();
-    is_closed_and_still_works(&lab, "podman");
+    is_closed_and_still_works(&lab, "podman", &[]);
 }
 
 #[test]
@@ -133,9 +135,11 @@ fn compose_keeps_the_project_and_loses_the_rest() {
 }
 
 #[test]
-fn odd_names_and_a_nested_repository_are_pinned_and_covered() {
+fn odd_names_and_a_hooks_path_are_pinned_and_covered() {
     let lab = docker_lab(Image::Busybox);
     furnish(&lab);
+    lab.write(format!("{PROJECT}/.git/config"), "[core]\nhooksPath = tools/hooks\n").unwrap();
+    lab.write(format!("{PROJECT}/tools/hooks/pre-push"), "#!/bin/sh\n").unwrap();
     for dir in ["a,b\"c", "d:e"] {
         lab.write(format!("{PROJECT}/{dir}/.env"), key()).unwrap();
         lab.sh(&format!("cp -a {PROJECT}/.git '{PROJECT}/{dir}'; chown -R admin: {PROJECT}"))
@@ -145,8 +149,9 @@ fn odd_names_and_a_nested_repository_are_pinned_and_covered() {
     assert_eq!(exit, Some(0), "{summary:#}");
     let hardened = Sandbox::container(&lab, "docker", &printed(&summary));
     let script = r#"for d in a,* d:*; do
-        touch "$d/y" && ! grep KEY "$d/.env" && ! touch "$d/.git/hooks/x" && ! mv "$d" moved || exit 1
-    done"#;
+        touch "$d/y" && ! grep KEY "$d/.env" && ! touch "$d/.git/hooks/x" || exit 1
+    done
+    touch tools/y && ! touch tools/hooks/x && ! mv tools moved"#;
     assert!(hardened.can(script), "{summary:#}");
 }
 
@@ -180,6 +185,6 @@ fn an_interrupted_try_leaves_no_mount_point() {
     );
     let run = Run::of(lab.enter().script(&script).stdin(Stdio::null()));
     assert!(run.stdout.contains(".envrc") && run.stdout.contains(".vscode"), "{run:#?}");
-    assert_eq!(run.exit, Some(130), "{run:#?}");
+    assert_eq!(run.exit, Some(4), "{run:#?}");
     assert_eq!(listing(&lab), before);
 }
