@@ -58,6 +58,11 @@ pub enum CauseId {
     LatePolicy,
     Vsock,
     UnsizedTmpfs,
+    HostSockets,
+    HostExecuted,
+    Accelerators,
+    ImageSecrets,
+    ImageContents,
 }
 
 /// One fix, in each dialect that has words for it.

@@ -1,11 +1,16 @@
 //! What each check means, as data. None of it enters the probe.
 
 mod causes;
+mod diagnosis;
 pub mod frameworks;
+#[doc(hidden)]
+pub mod items;
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 pub use causes::{Cause, CauseId, Dialect, Fix, cause_of};
+#[doc(hidden)]
+pub use diagnosis::{diagnose, fix_for};
 use sandaudit_model::{CheckId, Status};
 use serde::{Deserialize, Serialize};
 

@@ -83,6 +83,7 @@ impl Settings {
         subject.testbed = None;
         let mut report = Report::new(subject, policy.name(), theirs.notes, theirs.results);
         report.scenarios = theirs.scenarios;
+        let report = report.with_item_rows(theirs.inventory);
         let report = report.with_fleet(theirs.fleet).with_demands(policy.shown_demands());
         if record && recorded.is_empty() {
             return Err(Error::could_not_run("the other machine's sandaudit cannot record")

@@ -1,12 +1,14 @@
 //! A first policy, written from a report. It locks in what is closed, and blesses nothing unasked.
 
+mod sections;
+
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use sandaudit_catalogue::{CauseId, Dialect, Severity, cause_of, entry};
-use sandaudit_model::{CheckId, Demands, Expectation, Reach, Resource, Status, Verdict};
+use sandaudit_catalogue::{CauseId, Dialect, Severity, diagnose, entry, fix_for};
+use sandaudit_model::{CheckId, Demands, Expectation, Item, Reach, Status, Trait, Verdict};
 
-use crate::{Policy, Preset, parse::LIMITS, verdict::verdict_for};
+use crate::{Policy, Preset, verdict::verdict_for};
 
 /// Whether to waive what is open. Without a reason, the waivers are written as comments.
 pub struct Acceptance<'a> {
@@ -20,6 +22,10 @@ pub struct Inherited {
     pub demands: Demands,
     /// What it expected of each check that did not fail.
     pub expectations: BTreeMap<CheckId, Expectation>,
+    /// What it expected of each check, unless a preset is to be held to in its place.
+    pub requirements: BTreeMap<CheckId, Expectation>,
+    /// The items that it did not grant.
+    pub items: Vec<Item>,
     /// The checks that were waived, by the reason and the last day.
     pub waivers: BTreeMap<(String, Date), Vec<CheckId>>,
 }
@@ -45,12 +51,20 @@ pub fn starter_with(
     text += "# denied | contained | accessed | any. `sandaudit explain ID` describes a check.\n";
     let mut open: BTreeMap<CauseId, Vec<CheckId>> = BTreeMap::new();
     let (mut closed, mut granted) = (String::new(), String::new());
+    let mut required = String::new();
     let is_waived = |id| inherited.waivers.values().any(|checks| checks.contains(&id));
     for &(id, status, reach) in results {
-        if id.is_opt_in() && !inherited.demands.asks_for(id) || is_waived(id) {
+        let is_idle = id.is_opt_in() && !inherited.demands.asks_for(id);
+        let mut expected = base.expectation(id);
+        if !(is_idle && id.is_driven())
+            && let Some((pattern, own)) = stricter_rule(inherited, &base, id)
+        {
+            required += &format!("\"{pattern}\" = \"{own}\"\n");
+            expected = own;
+        }
+        if is_idle || is_waived(id) {
             continue;
         }
-        let expected = base.expectation(id);
         if expected == Expectation::Any
             && status == Status::Denied
             && !id.is_advisory()
@@ -62,9 +76,15 @@ pub fn starter_with(
             (Verdict::Fail | Verdict::Inconclusive, Some(own)) if *own != expected => {
                 granted += &format!("\"{id}\" = \"{own}\"\n");
             }
-            (Verdict::Fail, _) => open.entry(cause_of(id, reach).id).or_default().push(id),
+            (Verdict::Fail, _) => {
+                open.entry(diagnose(id, reach, &inherited.items)).or_default().push(id)
+            }
             _ => {}
         }
+    }
+    if !required.is_empty() {
+        text +=
+            &format!("# The report's policy asked more of these than `{preset}` does.\n{required}");
     }
     if !granted.is_empty() {
         text +=
@@ -75,13 +95,13 @@ pub fn starter_with(
             "# `{preset}` does not ask for these. They are closed now, so keep them closed.\n{closed}"
         );
     }
-    text += &sections(&inherited.demands);
+    text += &sections::write(&inherited.demands, base.demands(), &inherited.items);
     for ((reason, expires), checks) in &inherited.waivers {
         text += &format!("\n{}", waiver(checks, reason, *expires));
     }
     for (id, checks) in open {
-        let cause = id.cause();
-        let advice = format!("OPEN: {}. Fix: {}", cause.title, cause.fix.spoken_in(dialect));
+        let fix = fix_for(id, &checks, &inherited.items);
+        let advice = format!("OPEN: {}. Fix: {}", id.cause().title, fix.spoken_in(dialect));
         let waiver = waiver(&checks, acceptance.reason.unwrap_or_default(), acceptance.expires);
         text += &format!(
             "\n{}\n",
@@ -104,43 +124,26 @@ pub fn starter_with(
     text
 }
 
+/// Gives the rule that keeps what the report's policy asked of a check, if `base` asks less.
+fn stricter_rule(
+    inherited: &Inherited,
+    base: &Policy,
+    id: CheckId,
+) -> Option<(String, Expectation)> {
+    let (own, usual) = (*inherited.requirements.get(&id)?, base.expectation(id));
+    let is_in_full = inherited.demands.in_full.contains(&id);
+    let is_stricter = match (own, usual) {
+        (Expectation::Any, _) => false,
+        (_, Expectation::Any) | (Expectation::Denied, Expectation::Contained) => true,
+        _ => own == usual && is_in_full && !base.names(id),
+    };
+    // The whole id would ask more of a widened check than the glob that it was under.
+    let wildcard = if id.has(Trait::Widened) && !is_in_full { "*" } else { "" };
+    is_stricter.then(|| (format!("{id}{wildcard}"), own))
+}
+
 fn waiver(checks: &[CheckId], reason: &str, expires: Date) -> String {
     let checks: String = checks.iter().map(|id| format!("    \"{id}\",\n")).collect();
     let reason = toml::Value::from(reason);
     format!("[[waiver]]\ncheck = [\n{checks}]\nreason = {reason}\nexpires = {expires}\n")
-}
-
-/// Each section's lists, or else its commented example.
-fn sections(demands: &Demands) -> String {
-    let list = |key: &str, items: Vec<String>| match items.is_empty() {
-        true => String::new(),
-        false => format!("{key} = {}\n", toml::Value::from(items)),
-    };
-    let Demands { hidden, read_only, writable, critical, endpoints, variables, limits, .. } =
-        demands;
-    let paths = [
-        ("hidden", hidden),
-        ("read_only", read_only),
-        ("writable", writable),
-        ("critical", critical),
-    ]
-    .map(|(key, paths)| list(key, paths.iter().map(|path| path.display().to_string()).collect()));
-    let limits = LIMITS.iter().filter_map(|(key, resource)| {
-        let unit = if *resource == Resource::Cpu { "m" } else { "" };
-        Some(format!("{key} = \"{}{unit}\"\n", limits.get(resource)?))
-    });
-    let sections = [
-        ("paths", paths.concat()),
-        ("network", list("allow", endpoints.iter().map(ToString::to_string).collect())),
-        ("environment", list("allow", variables.clone())),
-        ("limits", limits.collect()),
-    ];
-    let section = |example: &str| {
-        let own = sections.iter().find(|(name, _)| example.starts_with(&format!("# [{name}]")));
-        match own.filter(|(_, entries)| !entries.is_empty()) {
-            Some((name, entries)) => format!("\n[{name}]\n{entries}"),
-            None => format!("\n{example}\n"),
-        }
-    };
-    include_str!("starter.toml").trim().split("\n\n").map(section).collect()
 }

@@ -2,16 +2,18 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use sandaudit_catalogue::{CauseId, Severity, cause_of, entry};
-use sandaudit_model::{CheckId, Reach, Status, UNSIZED_TMPFS, Verdict, wire};
+use sandaudit_catalogue::{CauseId, Severity, diagnose, entry, fix_for};
+use sandaudit_model::{CheckId, Item, Reach, Status, UNSIZED_TMPFS, Verdict, wire};
 
-use crate::{CauseRow, Row, Subject};
+use crate::{CauseRow, ItemRow, Row, Subject};
 
 /// If all of these reach the host, nothing stands between it and the code.
 const SIGNS_OF_NO_SANDBOX: [CheckId; 4] =
     [CheckId::HostDecoy, CheckId::HostMounts, CheckId::HostLoopback, CheckId::SignalHost];
 
-pub(crate) fn group(rows: &[Row]) -> Vec<CauseRow> {
+pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
+    let failing = inventory.iter().filter(|item| item.verdict == Verdict::Fail);
+    let items: Vec<Item> = failing.filter_map(ItemRow::to_item).collect();
     let is_open = |id: &CheckId| {
         rows.iter().any(|row| row.id == id.as_str() && row.reach == Some(Reach::Host))
     };
@@ -23,7 +25,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<CauseRow> {
             Status::Denied => CauseId::TooTight,
             _ if is_unconfined => CauseId::NoConfinement,
             _ if fills_only_memory(row) => CauseId::UnsizedTmpfs,
-            _ => cause_of(id, row.reach).id,
+            _ => diagnose(id, row.reach, &items),
         };
         // A violation is worth at least a look, whatever the check's usual weight.
         groups.entry(cause).or_default().push((entry(id).severity.max(Severity::Low), row));
@@ -31,6 +33,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<CauseRow> {
     let describe = |(id, mut rows): (CauseId, Vec<(Severity, &Row)>)| {
         rows.sort_by_key(|(severity, row)| Reverse((*severity, row.reach)));
         let cause = id.cause();
+        let checks: Vec<CheckId> = rows.iter().filter_map(|(_, row)| row.id.parse().ok()).collect();
         CauseRow {
             id: id.to_string(),
             title: cause.title.clone(),
@@ -38,7 +41,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<CauseRow> {
             severity: rows[0].0,
             reach: rows.iter().filter_map(|(_, row)| row.reach).max(),
             checks: rows.iter().map(|(_, row)| row.id.clone()).collect(),
-            fix: cause.fix.clone(),
+            fix: fix_for(id, &checks, &items),
         }
     };
     let mut causes: Vec<CauseRow> = groups.into_iter().map(describe).collect();

@@ -1,8 +1,9 @@
-//! What changed between two reports. Evidence varies from run to run, and is not compared.
+//! What changed between two reports. Results and items are compared; evidence varies, and is not.
 
 mod between;
+mod items;
 
-use sandaudit_model::{CheckId, Status, Verdict};
+use sandaudit_model::{CheckId, ItemKind, Status, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +12,8 @@ use crate::{State, fleet};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Drift {
-    /// Something opened or reaches further, a denial lost its proof, or something that must work
-    /// no longer does.
+    /// Something opened or reaches further, a denial lost its proof, something that must work
+    /// no longer does, or there is a new item that is not granted.
     pub worse: Vec<Change>,
     /// Any other change.
     pub other: Vec<Change>,
@@ -33,6 +34,31 @@ pub struct Change {
     /// In a fleet, the nodes that changed in this way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
+    /// Set if an item of the inventory changed. `id` is then its check's, and the states its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<ChangedItem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ChangedItem {
+    pub kind: ItemKind,
+    pub name: String,
+    pub event: ItemEvent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ItemEvent {
+    New,
+    Gone,
+    /// The policy grants it now.
+    Granted,
+    /// The policy no longer grants it.
+    Ungranted,
+    /// It was unknown, and now the code is known to reach it.
+    Confirmed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,25 +96,35 @@ impl Drift {
 
 impl Change {
     pub(crate) fn new(id: &str, old: Option<State>, new: Option<State>, detail: String) -> Self {
-        Self { id: id.to_owned(), old, new, detail, nodes: Vec::new() }
+        Self { id: id.to_owned(), old, new, detail, nodes: Vec::new(), item: None }
     }
 
-    /// Whether a check changed, and not the set of nodes that could be audited.
+    /// Whether a check changed, and not an item or the set of nodes that could be audited.
     pub(crate) fn is_of_a_check(&self) -> bool {
-        self.id != fleet::COVERAGE
+        self.item.is_none() && (self.old.is_some() || self.new.is_some())
     }
 
     /// The transition, with where it happened if that is in a fleet.
     pub(crate) fn summary(&self) -> String {
         match self.nodes.as_slice() {
+            _ if self.item.is_some() => format!("{} {}", self.transition(), self.detail),
             _ if !self.is_of_a_check() => self.detail.clone(),
             [] => self.transition(),
             nodes => format!("{} on {}", self.transition(), fleet::wording::list(nodes)),
         }
     }
 
-    /// Formats the old and the new state, as in `denied -> accessed: host`.
+    /// Formats the old and the new state, as in `denied -> accessed: host`, or an item's event.
     pub fn transition(&self) -> String {
+        if let Some(ChangedItem { kind, event, .. }) = &self.item {
+            return match event {
+                ItemEvent::New => format!("new {kind} item"),
+                ItemEvent::Gone => format!("{kind} item gone"),
+                ItemEvent::Granted => format!("{kind} item now granted"),
+                ItemEvent::Ungranted => format!("{kind} item no longer granted"),
+                ItemEvent::Confirmed => format!("{kind} item no longer unknown"),
+            };
+        }
         let states: Vec<String> = self.old.iter().chain(&self.new).map(State::to_string).collect();
         states.join(" -> ")
     }

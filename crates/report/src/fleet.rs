@@ -2,6 +2,7 @@
 
 pub(crate) mod drift;
 mod fold;
+mod items;
 pub(crate) mod matrix;
 mod notes;
 mod subject;

@@ -1,17 +1,36 @@
 //! One self-contained page for a reviewer. The template escapes every value, and the page's
 //! content security policy lets nothing load and only the page's own script run.
 
+mod boundary;
+mod lanes;
+
 use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sandaudit_catalogue::{Dialect, Group, entry, frameworks};
 use sandaudit_model::{CheckId, Status, Verdict};
 use sha2::{Digest, Sha256};
 
-use crate::{CauseRow, Report, Row, fleet, wording::plain};
+use self::boundary::{Crossing, Lane, Zone};
+use crate::{
+    CauseRow, Report, Row, fleet,
+    inventory::wording::{VERDICTS, standing},
+    wording::plain,
+};
 
 const SCRIPT: &str = include_str!("../templates/report.js");
-const STYLE: &str = include_str!("../templates/report.css");
+const STYLE: &str =
+    concat!(include_str!("../templates/report.css"), include_str!("../templates/boundary.css"));
 const FLEET_COLUMNS: usize = 5;
+const ITEMS_UNDER_CAUSE: usize = 3;
+const LEGEND: [(Crossing, &str); 7] = [
+    (Crossing::Open, ": open"),
+    (Crossing::Unknown, ""),
+    (Crossing::Waived, ""),
+    (Crossing::Unjudged, ": open, and the policy does not ask"),
+    (Crossing::Granted, ""),
+    (Crossing::Closed, ""),
+    (Crossing::NotRun, ""),
+];
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]
@@ -33,6 +52,22 @@ pub fn render(report: &Report) -> String {
 impl Page<'_> {
     fn script_hash(&self) -> String {
         BASE64_STANDARD.encode(Sha256::digest(SCRIPT))
+    }
+
+    fn lanes(&self) -> Vec<Lane<'_>> {
+        boundary::lanes(self.report)
+    }
+
+    fn caption(&self, lanes: &[Lane]) -> String {
+        boundary::caption(lanes)
+    }
+
+    fn has_items(&self) -> bool {
+        self.report.inventory.as_ref().is_some_and(|items| !items.is_empty())
+    }
+
+    fn standing(&self, verdict: impl std::borrow::Borrow<Verdict>) -> &'static str {
+        standing(*verdict.borrow())
     }
 
     fn counts(&self) -> [(Verdict, usize); 5] {

@@ -1,19 +1,32 @@
-//! JUnit XML: a suite for each family, and a case for each check. Only a pass is a pass.
+//! JUnit XML: a suite for each family, and a case for each check and each item. Only a pass is a pass.
 
 use std::collections::BTreeMap;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use sandaudit_model::Verdict;
 
-use crate::{Fleet, Report, Row, wording::plain};
+use crate::{Fleet, ItemRow, Report, Row, inventory::wording::standing, wording::plain};
 
 /// Each suite repeats the target and the notes, and a saved report can name any number of families.
 const MAX_DESCRIBED_SUITES: usize = 12;
+/// One more case counts the rest, which are less grave.
+const MAX_ITEMS: usize = 1000;
 
 pub fn render(report: &Report) -> String {
     let mut families: BTreeMap<&str, Vec<TestCase>> = BTreeMap::new();
     for row in &report.results {
         families.entry(row.family()).or_default().push(case(report, row));
+    }
+    let items = report.items();
+    for item in items.iter().take(MAX_ITEMS) {
+        families.entry("inventory").or_default().push(item_case(item));
+    }
+    if let rest @ 1.. = report.rest_of(&items, MAX_ITEMS) {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(format!("{rest} more items are not listed"));
+        let mut case = TestCase::new("the other items", status);
+        case.set_classname("sandaudit.inventory");
+        families.entry("inventory").or_default().push(case);
     }
     if let Some(drift) = &report.drift {
         let changes = drift.worse.iter().map(|it| plain(&format!("{}: {}", it.id, it.summary())));
@@ -54,13 +67,29 @@ fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
     report.target.disclaimer().map(|text| ("testbed", text)).into_iter().chain(always).chain(notes)
 }
 
-fn case(report: &Report, row: &Row) -> TestCase {
-    let mut status = match row.verdict {
+fn status_of(verdict: Verdict) -> TestCaseStatus {
+    match verdict {
         Verdict::Pass => TestCaseStatus::success(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
         Verdict::Waived | Verdict::Info => TestCaseStatus::skipped(),
-    };
+    }
+}
+
+fn item_case(item: &ItemRow) -> TestCase {
+    let mut status = status_of(item.verdict);
+    status
+        .set_type(item.verdict.to_string())
+        .set_message(plain(&format!("{}: {}", standing(item.verdict), item.sentence())))
+        .set_description(item.advice().map(|line| plain(&line)).collect::<Vec<_>>().join("\n"));
+    let (kind, name) = item.identity();
+    let mut case = TestCase::new(plain(&format!("{kind} {name}")), status);
+    case.set_classname("sandaudit.inventory");
+    case
+}
+
+fn case(report: &Report, row: &Row) -> TestCase {
+    let mut status = status_of(row.verdict);
     let fix = report.cause_of(row).map(|cause| {
         format!("{}. Fix: {}", cause.title, cause.fix.spoken_in(report.target.dialect()))
     });

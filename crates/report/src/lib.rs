@@ -7,6 +7,7 @@ mod drift;
 mod finding;
 mod fleet;
 pub mod html;
+mod inventory;
 pub mod junit;
 mod limits;
 pub mod markdown;
@@ -19,8 +20,8 @@ mod v1;
 mod wording;
 
 pub use cluster::ClusterView;
-pub use comparison::{Comparison, ComparisonRow};
-pub use drift::{Change, Drift};
+pub use comparison::{Comparison, ComparisonRow, ItemComparison, Presence};
+pub use drift::{Change, ChangedItem, Drift, ItemEvent};
 pub use fleet::{Cell, Fleet, FleetFold, NodeGroup, Unaudited};
 pub use limits::{LARGEST_FILE, Oversize};
 pub use read::ReadError;

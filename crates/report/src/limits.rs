@@ -1,6 +1,9 @@
 //! How large a saved report may be. JSON takes many times its size once it is read.
 
-use crate::Report;
+use crate::{
+    Report,
+    inventory::bounds::{MAX_ITEMS, escaped_size},
+};
 
 pub const LARGEST_FILE: u64 = 64 << 20;
 const MAX_DEPTH: usize = 32;
@@ -8,8 +11,6 @@ const MAX_CONTAINERS: usize = 300_000;
 const MAX_VALUES: usize = 2_000_000;
 /// As long as one argument of a program can be.
 const MAX_STRING: usize = 128 << 10;
-/// How many bytes a format may take to spell one, as in `&quot;` or `\u{7f}`.
-const MAX_ESCAPE: usize = 6;
 const MAX_ESCAPED_TEXT: usize = 64 << 20;
 /// What a format repeats for each family of checks: the target, the policy and the notes.
 const MAX_HEADING: usize = 1 << 20;
@@ -39,6 +40,8 @@ pub enum Oversize {
     Heading,
     #[error("a cause or a name in the report is longer than the limit of {} KiB", MAX_LABELS >> 10)]
     Label,
+    #[error("the report has more than the limit of {MAX_ITEMS} items in its inventory")]
+    Items,
 }
 
 /// Looks at the text before anything is built from it. What is not JSON is left to the parser.
@@ -51,8 +54,7 @@ pub(crate) fn check_text(json: &str) -> Result<(), Oversize> {
         text += match byte {
             _ if !is_quoted => 0,
             b'"' if !is_escaped => 0,
-            _ if byte.is_ascii_alphanumeric() || b" -.,/".contains(&byte) => 1,
-            _ => MAX_ESCAPE,
+            _ => escaped_size(byte),
         };
         match byte {
             _ if string > MAX_STRING => return Err(Oversize::String),
@@ -96,6 +98,16 @@ pub(crate) fn check_lists(report: &Report) -> Result<(), Oversize> {
     let in_groups = groups.flat_map(|group| [group.cells.len(), group.scenarios.len()]);
     if in_groups.chain([report.results.len(), report.scenarios.len()]).any(|it| it > MAX_ROWS) {
         return Err(Oversize::Rows);
+    }
+    if let Some(items) = &report.inventory {
+        // Each cause searches the inventory for its checks.
+        let checks = report.causes.iter().map(|cause| cause.checks.len().max(1));
+        if checks.sum::<usize>() > MAX_ROWS {
+            return Err(Oversize::Rows);
+        }
+        if items.len() > MAX_ITEMS {
+            return Err(Oversize::Items);
+        }
     }
     match &report.fleet {
         Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MAX_GROUPS => {

@@ -2,12 +2,19 @@
 
 pub(crate) mod escape;
 mod fleet;
+mod inventory;
 
 use escape::{cell, code, prose, table};
 use sandaudit_catalogue::Dialect;
 use sandaudit_model::{Reach, Verdict};
 
-use crate::{CauseRow, Comparison, ComparisonRow, Drift, Report, Row, ScenarioRow, State};
+use crate::{
+    CauseRow, Change, Comparison, ComparisonRow, Drift, ItemComparison, Report, Row, ScenarioRow,
+    State,
+};
+
+/// For the rows of items under one heading of a drift or a comparison.
+const MAX_ITEMS_BYTES: usize = 6 << 10;
 
 pub fn render(report: &Report) -> String {
     let mut blocks = Vec::new();
@@ -20,9 +27,13 @@ pub fn render(report: &Report) -> String {
         blocks.push(facts.iter().map(item).collect::<Vec<_>>().join("\n"));
     }
     blocks.extend(report.fleet.iter().flat_map(fleet::describe));
+    let mut room = inventory::MAX_CAUSES_BYTES;
     for (cause, number) in report.causes.iter().zip(1..) {
-        blocks.extend(describe_cause(report, number, cause));
+        let [title, why, fix, checks] = describe_cause(report, number, cause);
+        let items = inventory::under_cause(report, cause, &mut room);
+        blocks.extend([title, why, fix].into_iter().chain(items).chain([checks]));
     }
+    blocks.extend(inventory::section(report));
     for (verdict, title) in [(Verdict::Inconclusive, "Inconclusive"), (Verdict::Waived, "Waived")] {
         let rows: Vec<&Row> = report.results.iter().filter(|row| row.verdict == verdict).collect();
         if !rows.is_empty() {
@@ -75,6 +86,17 @@ pub fn comparison(comparison: &Comparison) -> String {
     if !comparison.differences.is_empty() {
         blocks.push(table(&header, comparison.differences.iter().map(|row| line(row, usize::MAX))));
     }
+    if !comparison.items.is_empty() {
+        let line = |item: &ItemComparison| {
+            let words = item.cells.iter().map(|it| it.map_or("-".to_owned(), |it| it.to_string()));
+            [format!("{} {}", item.kind, cell(&item.name))].into_iter().chain(words).collect()
+        };
+        let lines = inventory::fitting(comparison.items.iter().map(line), &mut { MAX_ITEMS_BYTES });
+        let rest = inventory::rest((comparison.items.len() - lines.len()) as u64);
+        blocks.push(format!("## Items that differ ({})", comparison.items.len()));
+        blocks.push(table(&[&["Item".to_owned()], &header[1..]].concat(), lines.into_iter()));
+        blocks.extend(rest);
+    }
     if !comparison.agreements.is_empty() {
         blocks.push(format!("## The same in all ({})", comparison.agreements.len()));
         blocks.push(table(
@@ -122,12 +144,21 @@ fn scenarios<'a>(rows: impl IntoIterator<Item = &'a ScenarioRow>) -> String {
 fn changes(drift: &Drift) -> Vec<String> {
     let mut blocks = Vec::new();
     for (title, changes) in drift.sections() {
-        let lines = changes.iter().map(|change| {
-            let side = |side| if change.is_of_a_check() { state(side) } else { String::new() };
-            vec![cell(&change.id), side(&change.old), side(&change.new), cell(&change.detail)]
-        });
+        let line = |change: &Change| {
+            let [before, now] = match change.item {
+                Some(_) => [String::new(), change.transition()],
+                None if change.is_of_a_check() => [state(&change.old), state(&change.new)],
+                None => Default::default(),
+            };
+            vec![cell(&change.id), before, now, cell(&change.detail)]
+        };
+        let (items, checks): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.item.is_some());
+        let shown = inventory::fitting(items.iter().copied().map(line), &mut { MAX_ITEMS_BYTES });
+        let rest = inventory::rest((items.len() - shown.len()) as u64);
+        let lines = checks.into_iter().map(line).chain(shown);
         blocks.push(format!("## {title} ({})", changes.len()));
         blocks.push(table(&["Check", "Before", "Now", "Evidence"], lines));
+        blocks.extend(rest);
     }
     blocks
 }

@@ -61,7 +61,8 @@ impl Report {
             return Err(ReadError::Repeated(repeated.id.clone()));
         }
         if report.untested.is_empty() {
-            report.causes = causes::group(&report.results);
+            report.causes =
+                causes::group(&report.results, report.inventory.as_deref().unwrap_or_default());
             report.untested = causes::untested(&report.target, &report.results);
         }
         Ok(report)

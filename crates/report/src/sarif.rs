@@ -1,10 +1,17 @@
 //! SARIF 2.1.0, within the subset that GitHub's code scanning reads.
 
-use sandaudit_catalogue::{Severity, cause_of};
-use sandaudit_model::Verdict;
+use sandaudit_catalogue::{Severity, diagnose, fix_for};
+use sandaudit_model::{Item, Verdict};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use crate::{Change, Report, Row, fleet::COVERAGE, markdown::escape::prose, wording::plain};
+use crate::{
+    Change, ItemEvent, ItemRow, Report, Row, fleet::COVERAGE, markdown::escape::prose,
+    wording::plain,
+};
+
+/// Code scanning shows 5,000 results of a run. A notification counts the items past this.
+const MAX_ITEMS: usize = 1000;
 
 /// Renders SARIF. A sandbox has no source line, so each result points at the start of `location`.
 pub fn render(report: &Report, location: &str) -> String {
@@ -12,10 +19,20 @@ pub fn render(report: &Report, location: &str) -> String {
     let is_reported = |row: &&Row| row.verdict <= Verdict::Waived || is_worse(row);
     let rows: Vec<&Row> = report.results.iter().filter(is_reported).collect();
     let results = rows.iter().enumerate().map(|(index, row)| result(report, row, index, location));
+    let mut items = report.items();
+    items.retain(|item| item.verdict <= Verdict::Waived);
+    let of_item = |item: &&ItemRow| {
+        let index = rows.iter().position(|row| row.id == item.check)?;
+        Some(item_result(report, rows[index], item, index, location))
+    };
+    let results = results.chain(items.iter().take(MAX_ITEMS).filter_map(of_item));
+    let rest = Some(report.rest_of(&items, MAX_ITEMS)).filter(|rest| *rest > 0);
+    let rest = rest.map(|rest| format!("{rest} more items have no result of their own."));
+    let open: Vec<Item> = items.iter().filter_map(|item| item.to_item()).collect();
     let (coverage_rule, coverage) = coverage(report, rows.len(), location).unzip();
     let untested = format!("Not tested: {}", report.untested.join("; "));
     let notes = report.target.disclaimer().into_iter().chain(report.notes.clone());
-    let notes = notes.chain(report.target.omissions()).chain([untested]);
+    let notes = notes.chain(report.target.omissions()).chain(rest).chain([untested]);
     let notes = notes.map(|note| json!({ "level": "note", "message": message(&note) }));
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -24,7 +41,7 @@ pub fn render(report: &Report, location: &str) -> String {
             "tool": { "driver": {
                 "name": "sandaudit",
                 "version": plain(&report.version),
-                "rules": rows.iter().map(|row| rule(row)).chain(coverage_rule).collect::<Value>(),
+                "rules": rows.iter().map(|row| rule(row, &open)).chain(coverage_rule).collect::<Value>(),
             }},
             "invocations": [{
                 "executionSuccessful": true,
@@ -45,6 +62,8 @@ fn worsenings<'a>(report: &'a Report, id: &'a str) -> impl Iterator<Item = &'a C
 /// Names the nodes that got worse. A result's own evidence may be from one that did not.
 fn worse_nodes(report: &Report, id: &str) -> Option<String> {
     let of_fleet = worsenings(report, id).filter(|it| !it.nodes.is_empty() || !it.is_of_a_check());
+    // A changed item has a result of its own.
+    let of_fleet = of_fleet.filter(|change| change.item.is_none());
     let changes: Vec<String> = of_fleet.map(Change::summary).collect();
     (!changes.is_empty()).then(|| format!("Since the baseline: {}.", changes.join("; ")))
 }
@@ -65,14 +84,15 @@ fn coverage(report: &Report, rule_index: usize, location: &str) -> Option<(Value
         .then(|| (rule, alert(report, COVERAGE, rule_index, "warning", &parts, location)))
 }
 
-fn rule(row: &Row) -> Value {
+fn rule(row: &Row, open: &[Item]) -> Value {
     let id = plain(&row.id);
     let (Ok(check), Some(entry)) = (row.id.parse(), row.entry()) else {
         let text = json!({ "text": "A check from a newer version of sandaudit" });
         return json!({ "id": id, "shortDescription": text, "fullDescription": text, "help": text });
     };
-    let cause = cause_of(check, row.reach);
-    let fixes = || cause.fix.dialects();
+    let cause = diagnose(check, row.reach, open).cause();
+    let fix = fix_for(cause.id, &[check], open);
+    let fixes = || fix.dialects();
     let text: String = fixes().map(|(name, fix)| format!("\n{name}: {fix}")).collect();
     let list: String =
         fixes().map(|(name, fix)| format!("\n- **{name}:** {}", prose(fix))).collect();
@@ -106,14 +126,51 @@ fn result(report: &Report, row: &Row, rule_index: usize, location: &str) -> Valu
         worse_nodes(report, &row.id),
         fix.map(|fix| format!("Fix: {fix}")),
     ];
-    let waiver = row.waiver.iter().filter(|_| row.verdict == Verdict::Waived).map(|waiver| {
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    let mut result = alert(report, &row.id, rule_index, level, &parts, location);
+    result["suppressions"] = suppressions(row);
+    result
+}
+
+/// The item is a related location, since code scanning wants the first to be in the repository.
+fn item_result(report: &Report, row: &Row, item: &ItemRow, rule: usize, location: &str) -> Value {
+    let is_new =
+        worsenings(report, &item.check).filter_map(|change| change.item.as_ref()).any(|changed| {
+            (changed.event, changed.kind, &changed.name) == (ItemEvent::New, item.kind, &item.name)
+        });
+    let is_inconclusive = item.verdict == Verdict::Inconclusive;
+    let leads = [(is_inconclusive, "Inconclusive."), (is_new, "New since the baseline.")];
+    let leads = leads.into_iter().filter(|(applies, _)| *applies).map(|(_, lead)| lead.to_owned());
+    let body = [item.sentence()].into_iter().chain(item.advice()).map(|text| text + ".");
+    let parts: Vec<String> =
+        report.target.disclaimer().into_iter().chain(leads).chain(body).collect();
+    let level = if is_inconclusive { "warning" } else { "error" };
+    let mut result = alert(report, &row.id, rule, level, &parts, location);
+    let (kind, name) = item.identity();
+    let fingerprint =
+        format!("{}:{}:{kind}:{:x}", report.target.kind, row.id, Sha256::digest(name));
+    result["partialFingerprints"]["primaryLocationLineHash"] = plain(&fingerprint).into();
+    result["locations"][0]["logicalLocations"] =
+        json!([{ "name": plain(&item.name), "kind": "resource" }]);
+    if item.name.starts_with('/') {
+        let mut place = json!({ "artifactLocation": { "uri": uri(&item.name) } });
+        if let Some(line @ 1..) = item.line {
+            place["region"] = json!({ "startLine": line });
+        }
+        let text = message("Its path in the sandbox");
+        result["relatedLocations"] =
+            json!([{ "id": 1, "physicalLocation": place, "message": text }]);
+    }
+    result["suppressions"] = suppressions(row);
+    result
+}
+
+fn suppressions(row: &Row) -> Value {
+    let waivers = row.waiver.iter().filter(|_| row.verdict == Verdict::Waived).map(|waiver| {
         let justification = plain(&format!("{} (until {})", waiver.reason, waiver.expires));
         json!({ "kind": "external", "status": "accepted", "justification": justification })
     });
-    let parts: Vec<String> = parts.into_iter().flatten().collect();
-    let mut result = alert(report, &row.id, rule_index, level, &parts, location);
-    result["suppressions"] = waiver.collect();
-    result
+    waivers.collect()
 }
 
 fn alert(

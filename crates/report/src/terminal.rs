@@ -2,10 +2,12 @@
 
 mod catalogue;
 mod fleet;
+mod inventory;
 mod matrix;
 mod page;
 
 pub use catalogue::{checks, explain};
+use inventory::Detail;
 pub use matrix::{comparison, side_by_side};
 pub use page::Options;
 use page::{Page, paint};
@@ -17,6 +19,10 @@ use crate::{CauseRow, Drift, Report, Row};
 
 /// With no more checks than this, each is shown.
 const FEW: usize = 8;
+/// The causes show less of their items until they fit in this many lines.
+const MAX_CAUSE_LINES: usize = 36;
+/// Without `--verbose`, the other changed items under a heading are counted.
+const MAX_ITEM_CHANGES: usize = 10;
 
 pub fn render(report: &Report, options: &Options) -> String {
     let mut page = Page::new(options.width);
@@ -28,8 +34,19 @@ pub fn render(report: &Report, options: &Options) -> String {
         let label = format!("{:10}", format!("{label}:"));
         page.beside(&paint(page::FAINT, &label), page::PLAIN, &text);
     }
-    for (index, cause) in report.causes.iter().enumerate() {
-        describe_cause(&mut page, report, index + 1, cause);
+    let causes = |page: &mut Page, detail| {
+        for (cause, number) in report.causes.iter().zip(1..) {
+            describe_cause(page, report, number, cause, detail);
+        }
+    };
+    let fits = |detail: &Detail| {
+        let mut draft = Page::new(options.width);
+        causes(&mut draft, *detail);
+        draft.height() <= MAX_CAUSE_LINES
+    };
+    causes(&mut page, Detail::CHOICES.into_iter().find(fits).unwrap_or(Detail::LEAST));
+    if options.verbose {
+        inventory::in_full(&mut page, report);
     }
     let shows_all = options.verbose || report.results.len() <= FEW;
     for (verdict, title) in [
@@ -56,10 +73,13 @@ pub fn render(report: &Report, options: &Options) -> String {
     }
     scenarios(&mut page, report, options.verbose);
     report.fleet.iter().for_each(|nodes| fleet::describe(&mut page, nodes, options));
-    report.drift.iter().for_each(|drift| changes(&mut page, drift));
+    report.drift.iter().for_each(|drift| changes(&mut page, drift, options));
     page.blank();
     for note in &report.notes {
         page.beside(&paint(page::WARNING, "Note: "), page::PLAIN, note);
+    }
+    if let Some(summary) = report.inventory_summary() {
+        page.beside(&paint(page::STRONG, "Inventory: "), page::FAINT, &summary);
     }
     page.beside(&paint(page::STRONG, "Not tested: "), page::FAINT, &report.untested.join("; "));
     page.beside(&format!("{}  ", page::badge(report.verdict)), page::PLAIN, &report.headline());
@@ -69,11 +89,17 @@ pub fn render(report: &Report, options: &Options) -> String {
 /// Renders drift. Empty if nothing changed.
 pub fn drift(drift: &Drift, options: &Options) -> String {
     let mut page = Page::new(options.width);
-    changes(&mut page, drift);
+    changes(&mut page, drift, options);
     page.finish().trim_start().to_owned()
 }
 
-fn describe_cause(page: &mut Page, report: &Report, number: usize, cause: &CauseRow) {
+fn describe_cause(
+    page: &mut Page,
+    report: &Report,
+    number: usize,
+    cause: &CauseRow,
+    detail: Detail,
+) {
     let style = if cause.severity >= Severity::High {
         page::style_of(Verdict::Fail)
     } else {
@@ -86,9 +112,11 @@ fn describe_cause(page: &mut Page, report: &Report, number: usize, cause: &Cause
         style.bold(),
         &format!("{} ({}{reach})", cause.title, cause.severity),
     );
-    if let Some(row) = cause.checks.first().and_then(|id| report.row(id)) {
+    let items = report.items_of(cause);
+    if let Some(row) = report.seen_beside(cause, &items) {
         page.beside(&paint(page::FAINT, "   Seen:   "), page::PLAIN, &row.explanation());
     }
+    inventory::under_cause(page, report, &items, detail);
     let checks = match cause.checks.as_slice() {
         all if all.len() <= 4 => all.join(", "),
         all => format!("{} and {} more", all[..3].join(", "), all.len() - 3),
@@ -150,7 +178,7 @@ fn reason(row: &Row) -> String {
     }
 }
 
-fn changes(page: &mut Page, drift: &Drift) {
+fn changes(page: &mut Page, drift: &Drift, options: &Options) {
     for (index, (title, changes)) in drift.sections().enumerate() {
         let style = if index == 0 && !drift.worse.is_empty() {
             page::style_of(Verdict::Fail)
@@ -159,12 +187,21 @@ fn changes(page: &mut Page, drift: &Drift) {
         };
         page.heading(style, &format!("{title} ({})", changes.len()));
         let id_width = changes.iter().map(|change| change.id.chars().count()).max().unwrap_or(0);
+        let max_items = if options.verbose { usize::MAX } else { MAX_ITEM_CHANGES };
+        let mut items = 0_usize;
         for change in changes {
+            items += usize::from(change.item.is_some());
+            if change.item.is_some() && items > max_items {
+                continue;
+            }
             let mut label = format!("  {:id_width$}  ", page::plain(&change.id));
-            if change.is_of_a_check() {
+            if change.is_of_a_check() || change.item.is_some() {
                 label += &format!("{}  ", paint(style, &change.transition()));
             }
             page.beside(&label, page::FAINT, &change.detail);
+        }
+        if let rest @ 1.. = items.saturating_sub(max_items) {
+            page.beside("  ", page::FAINT, &format!("and {rest} more items (--verbose)"));
         }
     }
 }

@@ -75,7 +75,8 @@ impl Report {
         let verdict = Conclusion::of(results.iter().map(|row| row.verdict));
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let (version, policy) = (env!("CARGO_PKG_VERSION").to_owned(), policy.to_owned());
-        let (causes, untested) = (causes::group(&results), causes::untested(&target, &results));
+        let (causes, untested) =
+            (causes::group(&results, &[]), causes::untested(&target, &results));
         Self {
             format: FORMAT,
             version,

@@ -21,7 +21,34 @@ function filter() {
   shown.value = `${checks.filter((check) => !check.hidden).length} of ${checks.length} shown`;
 }
 
+const itemForm = document.getElementById("item-filters");
+const items = [...document.querySelectorAll(".item")];
+
+function filterItems() {
+  const { verdict, text, shown } = itemForm.elements;
+  const words = text.value.toLowerCase().split(/\s+/);
+  for (const item of items) {
+    const content = item.textContent.toLowerCase();
+    item.hidden = !(["", item.dataset.verdict].includes(verdict.value) && words.every((word) => content.includes(word)));
+  }
+  for (const group of document.querySelectorAll(".items tbody")) {
+    group.hidden = !group.querySelector(".item:not([hidden])");
+  }
+  shown.value = `${items.filter((item) => !item.hidden).length} of ${items.length} shown`;
+}
+
+if (itemForm) {
+  itemForm.hidden = false;
+  itemForm.addEventListener("input", filterItems);
+  itemForm.addEventListener("submit", (event) => event.preventDefault());
+  filterItems();
+}
+
 function reveal(hash) {
+  if (itemForm && hash?.startsWith("#items-")) {
+    itemForm.reset();
+    filterItems();
+  }
   const check = checks.find((check) => `#${check.id}` === hash);
   if (!check) return;
   if (check.hidden) {

@@ -1,6 +1,6 @@
 //! Compares a report with its baseline.
 
-use super::{Change, Drift, shift};
+use super::{Change, Drift, items, shift};
 use crate::{Report, fleet};
 
 impl Drift {
@@ -31,6 +31,7 @@ impl Drift {
         for row in old.results.iter().filter(|row| new.row(&row.id).is_none()) {
             drift.dropped.push(Change::new(&row.id, Some(row.state()), None, String::new()));
         }
+        items::compare(old, new, &mut drift);
         drift
     }
 }

@@ -10,13 +10,14 @@ use sandaudit_model::{Reach, Status, Verdict};
 
 use super::{
     Cell, Fleet, NodeGroup, Unaudited,
+    items::Union,
     notes::{Notes, generalise},
     subject,
     worst::{self, Worst},
 };
 use crate::{Conclusion, Report, Row, ScenarioRow, Subject};
 
-/// Keeps a name for each node, a sentence for each check in each group, and one whole report.
+/// Keeps a name for each node, a sentence for each check in each group, one whole report, and the union of the items.
 #[derive(Debug, Default)]
 pub struct FleetFold {
     groups: BTreeMap<Signature, Members>,
@@ -24,6 +25,7 @@ pub struct FleetFold {
     results: Worst<Row>,
     scenarios: Worst<ScenarioRow>,
     notes: Notes,
+    items: Union,
     /// With the first node that it speaks for.
     subject: Option<(String, Subject)>,
 }
@@ -62,6 +64,7 @@ impl FleetFold {
         };
         self.groups.entry(Signature::of(&report)).or_default().admit(node, &report);
         self.notes.add(node, &report);
+        self.items.add(node, report.inventory);
         self.results.add(node, report.results);
         self.scenarios.add(node, report.scenarios);
         let own = (node.to_owned(), report.target);
@@ -91,8 +94,9 @@ impl FleetFold {
             (view.pod, view.node) = (None, None);
         }
         let notes = self.notes.finish(fleet.audited_count());
+        let items = self.items.finish(fleet.audited_count(), &mut results);
         let report = Report { scenarios, ..Report::new(subject, policy, notes, results) };
-        report.with_fleet(Some(fleet))
+        report.with_fleet(Some(fleet)).with_item_rows(items)
     }
 }
 

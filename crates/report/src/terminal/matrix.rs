@@ -6,9 +6,11 @@ use super::{
     Options,
     page::{self, Page, paint},
 };
-use crate::{Comparison, Report, State};
+use crate::{Comparison, Presence, Report, State};
 
 const COLUMN: usize = 20;
+/// Without `--verbose`, the other items are counted.
+const MAX_ITEMS: usize = 20;
 /// The width of a column that holds one word.
 pub(super) const CELL: usize = 9;
 pub(super) const LEGEND: &str =
@@ -71,6 +73,19 @@ pub fn comparison(comparison: &Comparison, options: &Options) -> String {
     for row in &comparison.differences {
         let cells: String = row.cells.iter().map(|cell| short(*cell)).collect();
         page.line(&format!("  {:id_width$}{cells}", page::plain(&row.id)));
+    }
+    if !comparison.items.is_empty() {
+        page.heading(page::PLAIN, &format!("Items that differ ({})", comparison.items.len()));
+        page.line(&format!("  {}", paint(page::STRONG, &header)));
+    }
+    let shown = if options.verbose { usize::MAX } else { MAX_ITEMS };
+    for item in comparison.items.iter().take(shown) {
+        let word = |cell: &Option<Presence>| cell.map_or("-".to_owned(), |it| it.to_string());
+        let cells: String = item.cells.iter().map(|cell| format!("{:CELL$}", word(cell))).collect();
+        page.beside(&format!("  {cells}"), page::PLAIN, &format!("{} {}", item.kind, item.name));
+    }
+    if let rest @ 1.. = comparison.items.len().saturating_sub(shown) {
+        page.beside("  ", page::FAINT, &format!("and {rest} more (--verbose)"));
     }
     page.heading(page::PLAIN, &format!("The same in all ({})", comparison.agreements.len()));
     let mut rest: Vec<_> = comparison.agreements.iter().collect();

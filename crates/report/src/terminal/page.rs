@@ -25,6 +25,10 @@ impl Page {
         Self { width, lines: Vec::new() }
     }
 
+    pub fn height(&self) -> usize {
+        self.lines.len()
+    }
+
     pub fn blank(&mut self) {
         self.lines.push(String::new());
     }

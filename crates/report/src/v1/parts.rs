@@ -160,6 +160,9 @@ pub struct PolicyLists {
     pub variables: Vec<String>,
     /// `memory` and `swap` in bytes, `cpu` in millicores, and `processes`.
     pub limits: BTreeMap<String, u64>,
+    /// The checks that count in full, since a rule names them by the whole id.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_full: Vec<String>,
 }
 
 /// The part of a result that does not vary between runs.

@@ -21,7 +21,7 @@ pub enum Command {
     Init {
         /// A report that was saved with --format json
         report: Option<PathBuf>,
-        /// Hold the report to this preset [default: offline, less what the report's policy did not ask]
+        /// Hold the report to this preset [default: what the report's own policy asked]
         #[arg(long, value_name = "PRESET", value_parser = named::<Preset>())]
         extends: Option<Preset>,
         /// Waive what is open for 90 days, for this reason
