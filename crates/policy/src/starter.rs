@@ -1,6 +1,8 @@
 //! A first policy, written from a report. It locks in what is closed, and blesses nothing unasked.
 
 mod sections;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

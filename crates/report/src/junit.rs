@@ -33,7 +33,8 @@ pub fn render(report: &Report) -> String {
         let mut status = TestCaseStatus::success();
         if !drift.worse.is_empty() {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(changes.collect::<Vec<_>>().join("; "));
+            let changes: Vec<String> = changes.collect();
+            status.set_message(changes.join("; ")).set_description(changes.join("\n"));
         }
         let mut case = TestCase::new("nothing is worse than in the baseline", status);
         case.set_classname("sandaudit.baseline");

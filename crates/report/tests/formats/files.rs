@@ -8,7 +8,8 @@ use crate::fixtures::{self, hostile, hostile_shown, hostile_text, tame};
 
 fn compared(report: &Report) -> Comparison {
     let mut other = report.clone();
-    other.results.remove(0);
+    other.results.remove(1);
+    other.inventory = Some(Vec::new());
     Comparison::of_reports(&[(report.policy.clone(), report.clone()), ("other".to_owned(), other)])
 }
 
@@ -71,9 +72,9 @@ fn sarif_has_what_code_scanning_requires() {
     let run = sarif_run(&hostile());
     let results = run["results"].as_array().unwrap();
     let levels: Vec<&Value> = results.iter().map(|result| &result["level"]).collect();
-    assert_eq!(levels, ["error", "warning", "error", "error", "warning"]);
+    assert_eq!(levels, ["error", "warning", "error", "error", "error", "warning"]);
     for (index, result) in results.iter().enumerate() {
-        let rule = &run["tool"]["driver"]["rules"][index];
+        let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
         assert_eq!(rule["id"], result["ruleId"]);
         assert!(
             ["shortDescription", "fullDescription", "help"]

@@ -35,6 +35,11 @@ pub fn report(text: &str) -> Report {
         "groups": [group("denied", "pass"), group("accessed", "fail")],
         "unaudited": [{ "cause": text, "nodes": [text] }],
     });
+    let item = json!({
+        "kind": "secret", "name": text, "what": text, "check": "network.http", "status": "accessed",
+        "granted": false, "verdict": "fail", "host_path": text, "fix": text, "policy_line": text,
+        "origin": { "kind": "mount", "point": text, "source": fact }, "nodes": text,
+    });
     let saved = json!({
         "format": 1, "version": text, "time": "2026-01-01T00:00:00Z", "policy": text, "verdict": "fail",
         "target": {
@@ -42,7 +47,7 @@ pub fn report(text: &str) -> Report {
             "remote_witness": false, "cluster": cluster,
         },
         "summary": { "fail": 2, "inconclusive": 1, "waived": 1, "pass": 1, "info": 1 },
-        "notes": [text], "untested": [text], "fleet": fleet,
+        "notes": [text], "untested": [text], "fleet": fleet, "inventory": [item],
         "causes": [{
             "id": text, "title": text, "why": text, "severity": "high", "reach": "host",
             "checks": ["network.http", text], "fix": { "general": text, "pod": text },
@@ -63,6 +68,7 @@ pub fn report(text: &str) -> Report {
     let mut report: Report = serde_json::from_value(saved).unwrap();
     let mut baseline = report.clone();
     baseline.results.pop();
+    baseline.inventory = Some(Vec::new());
     report.drift = Some(Drift::between(&baseline, &report));
     report
 }

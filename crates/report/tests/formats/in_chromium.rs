@@ -1,11 +1,13 @@
 //! The page in a browser. `cargo xtask test` knows these tests by this module's name.
 
+use sandaudit_model::{Grant, ItemKind, Reach, Status, Verdict};
 use sandaudit_report::html;
 use serde_json::{Value, json};
 
 use crate::{
     browser::Browser,
     fixtures::{hostile, hostile_shown, tame},
+    inventory::{audit, granted, in_image, mounted, secret, secrets},
 };
 
 fn count_visible(browser: &mut Browser, selector: &str) -> Value {
@@ -80,4 +82,60 @@ fn hostile_text_adds_no_element_runs_no_script_and_asks_for_nothing() {
         false
     );
     assert_eq!(browser.count_events("Network.requestWillBeSent"), 1, "only the page itself");
+}
+
+/// The classes of the lines in one lane of the picture.
+fn lane(browser: &mut Browser, id: &str) -> Value {
+    let lines = format!("document.querySelectorAll('#lane-{id} .line')");
+    browser.evaluate(&format!("[...{lines}].map(it => it.className.slice(5)).join()"))
+}
+
+#[test]
+fn the_picture_tells_open_from_granted_closed_and_not_run() {
+    let mut doubtful = mounted(ItemKind::Socket, "/work/s");
+    doubtful.status = Status::Unknown;
+    let workspace = granted(mounted(ItemKind::Writable, "/work"), Grant::Policy);
+    let mut report = audit(vec![secret("/work/a"), in_image(secret("/b")), doubtful, workspace]);
+    report.results.retain(|row| !["dangerous.terminal", "dangerous.host-ipc"].contains(&&*row.id));
+    let http = report.results.iter_mut().find(|row| row.id == "network.http").unwrap();
+    (http.status, http.reach, http.verdict) =
+        (Status::Accessed, Some(Reach::Beyond), Verdict::Fail);
+    let mut browser = Browser::start();
+    browser.call("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
+    browser.open(&html::render(&report));
+    for (id, lines) in [
+        ("secrets", "is-open to-host,is-open to-inside"),
+        ("sockets", "is-open to-host,is-unknown to-host"),
+        ("writable", "is-granted to-host"),
+        ("devices", "is-closed to-host"),
+        ("terminal", "is-not-run to-host"),
+        ("processes", "is-not-run to-host"),
+        ("egress", "is-open to-beyond"),
+    ] {
+        assert_eq!(lane(&mut browser, id), lines, "{id}");
+    }
+    let dangling = "[...document.querySelectorAll('#boundary a')].filter(it => !document.getElementById(it.hash.slice(1))).length";
+    assert_eq!(browser.evaluate(dangling), 0);
+}
+
+#[test]
+fn five_hundred_items_can_be_filtered_and_fit_a_phone() {
+    let mut browser = Browser::start();
+    let phone = json!({ "width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false });
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    browser.open(&html::render(&audit(secrets(500))));
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert_eq!(
+        browser.evaluate("document.querySelector('.items').offsetHeight < innerHeight"),
+        true
+    );
+    assert_eq!(count_visible(&mut browser, ".item"), 500);
+    browser.evaluate(
+        "itemForm.elements.text.value = '0049 secret'; itemForm.dispatchEvent(new Event('input'))",
+    );
+    assert_eq!(count_visible(&mut browser, ".item"), 11);
+    click(&mut browser, "#lane-secrets a");
+    assert_eq!(count_visible(&mut browser, ".item"), 500);
+    browser.call("Emulation.setEmulatedMedia", json!({ "media": "print" }));
+    assert_eq!(browser.evaluate("document.querySelector('.items').offsetHeight > 5000"), true);
 }

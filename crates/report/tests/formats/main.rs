@@ -5,3 +5,4 @@ mod files;
 mod fixtures;
 mod fleet;
 mod in_chromium;
+mod inventory;
