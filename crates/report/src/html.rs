@@ -21,6 +21,8 @@ const SCRIPT: &str = include_str!("../templates/report.js");
 const STYLE: &str =
     concat!(include_str!("../templates/report.css"), include_str!("../templates/boundary.css"));
 const FLEET_COLUMNS: usize = 5;
+/// A longer command is set in small type, so that it leaves the picture on the first screen.
+const MAX_TITLE: usize = 70;
 const ITEMS_UNDER_CAUSE: usize = 3;
 const LEGEND: [(Crossing, &str); 7] = [
     (Crossing::Open, ": open"),

@@ -122,7 +122,8 @@ fn describe_cause(
         all => format!("{} and {} more", all[..3].join(", "), all.len() - 3),
     };
     page.beside(&paint(page::FAINT, "   Checks: "), page::FAINT, &checks);
-    let fix = cause.fix.spoken_in(report.target.dialect());
+    let fix = inventory::sole_fix(report, cause, &items, detail)
+        .unwrap_or_else(|| cause.fix.spoken_in(report.target.dialect()));
     page.beside(&paint(page::style_of(Verdict::Pass), "   Fix:    "), page::PLAIN, fix);
 }
 

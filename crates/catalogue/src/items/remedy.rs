@@ -123,9 +123,7 @@ impl Placeholder {
             Self::Option => (option, "OPTION"),
         };
         // No quoting keeps a colon from splitting the argument of -v or --tmpfs.
-        let splits = |value: &str| {
-            dialect == Dialect::Engine && item.kind != ItemKind::Descriptor && value.contains(':')
-        };
+        let splits = |value: &str| dialect == Dialect::Engine && value.contains(':');
         let value = value.filter(|value| is_exact(value) && !value.contains('`') && !splits(value));
         value.and_then(|value| quoted(value, dialect)).unwrap_or_else(|| stand_in.to_owned())
     }

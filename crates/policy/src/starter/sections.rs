@@ -73,7 +73,7 @@ fn proposals(list: GrantList, items: &[Item]) -> String {
         // A comment ends at a line's end, and TOML allows no other control character in one.
         let is_plain = |character: &char| character.is_ascii_graphic() || *character == ' ';
         let note: String = item.what.chars().filter(is_plain).take(MAX_NOTE).collect();
-        Some(format!("    # {entry},  # {}: {}\n", item.kind, note.trim_end()))
+        Some(format!("    # {entry},  # {}\n", note.trim_end()))
     };
     let lines: Vec<String> = items.iter().filter_map(line).collect();
     let (unnamable, excess) =

@@ -57,8 +57,8 @@ fn each_grant_is_a_comment_that_can_be_accepted_alone() {
         (ItemKind::Secret, "secrets", "/work/.env"),
         (ItemKind::Variable, "allow", "A_TOKEN"),
     ];
-    let mut inherited = Inherited::default();
-    inherited.items = seen.iter().map(|(kind, _, name)| item(*kind, name)).collect();
+    let items = seen.iter().map(|(kind, _, name)| item(*kind, name)).collect();
+    let mut inherited = Inherited { items, ..Inherited::default() };
     inherited.items.push(item(ItemKind::HostExecuted, "/work/.git"));
     inherited.demands.sockets = vec![PathBuf::from("/run/kept")];
     let text = write(&inherited, Preset::CodingAgent, Status::Denied);

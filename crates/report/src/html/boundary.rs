@@ -200,7 +200,9 @@ fn way_of(check: CheckId, row: &Row, items: &[&ItemRow]) -> Option<(Crossing, Zo
     let crossing = Crossing::of(row.status, row.verdict);
     let mut own = items.iter().filter(|item| item.check == check.as_str());
     let says_as_much = |item: &&ItemRow| {
-        Crossing::of(item.status, item.verdict) == crossing || crossing >= Crossing::Unjudged
+        let is_as_grave =
+            Crossing::of(item.status, item.verdict) == crossing || crossing >= Crossing::Unjudged;
+        is_as_grave && (zone_of(item) <= zone || row.reach < Some(Reach::Host))
     };
     (!own.any(says_as_much)).then_some((crossing, zone))
 }

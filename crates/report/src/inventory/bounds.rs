@@ -40,7 +40,9 @@ pub(crate) fn escaped_size(byte: u8) -> usize {
 
 /// Counts the items that a result stands for without listing them.
 pub(crate) fn unlisted(row: &Row) -> u64 {
-    let is_rest = |item: &&EvidenceRow| item.path.is_none() && item.detail.contains(UNLISTED);
+    let is_rest = |item: &&EvidenceRow| {
+        item.status != Status::Denied && item.path.is_none() && item.detail.contains(UNLISTED)
+    };
     row.evidence.iter().filter(is_rest).filter_map(|item| item.count).fold(0, u64::saturating_add)
 }
 

@@ -1,7 +1,7 @@
 //! Items: a few under their cause, or all of them.
 
 use super::page::{self, Page, paint};
-use crate::{ItemRow, Report, inventory::wording::standing};
+use crate::{CauseRow, ItemRow, Report, inventory::wording::standing};
 
 /// How much a cause shows of its items.
 #[derive(Clone, Copy)]
@@ -32,6 +32,17 @@ pub(super) fn under_cause(page: &mut Page, report: &Report, items: &[&ItemRow], 
     if let rest @ 1.. = report.rest_of(items, detail.items) {
         page.beside(&INDENT[2..], page::FAINT, &format!("and {rest} more (--verbose)"));
     }
+}
+
+/// Gives the fix of a cause's only item, where there was no room to show it under the item.
+pub(super) fn sole_fix<'a>(
+    report: &Report,
+    cause: &CauseRow,
+    items: &[&'a ItemRow],
+    detail: Detail,
+) -> Option<&'a str> {
+    let is_alone = cause.checks.len() == 1 && report.rest_of(items, 1) == 0;
+    items.first().filter(|_| is_alone && detail.lines_of_advice == 0)?.fix.as_deref()
 }
 
 pub(super) fn in_full(page: &mut Page, report: &Report) {

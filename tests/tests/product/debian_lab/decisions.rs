@@ -127,3 +127,30 @@ fn one_more_secret_is_drift_although_no_status_changes() {
     assert_eq!(Run::of(&mut sandaudit(&lab, "diff /tmp/old.json /tmp/new.json")).exit, Some(1));
     run("--baseline /tmp/old.json", "").assert_fails(2, "pass --policy too");
 }
+
+#[test]
+fn a_new_item_is_drift_and_its_fix_or_its_grant_from_the_starter_closes_it() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir -p /srv/app/run; mkfifo /srv/app/run/old").unwrap();
+    let line = |flags: &str, more: &str| {
+        format!("docker --only network.unix-socket {flags} -- -v /srv/app:/app {more} lab/busybox")
+    };
+    let run = |flags: &str| Run::of(&mut sandaudit(&lab, &format!("audit {}", line(flags, ""))));
+    assert_eq!(run("-o /tmp/old.json").exit, Some(1));
+    assert_eq!(run("--baseline /tmp/old.json").exit, Some(0));
+    let starter = Run::of(&mut sandaudit(&lab, "policy init /tmp/old.json")).stdout;
+    lab.write("/tmp/p.toml", &starter).unwrap();
+    lab.write("/tmp/q.toml", starter.replace("# \"/app/run/old", "\"/app/run/old")).unwrap();
+    assert_eq!(
+        ["p", "q"].map(|it| run(&format!("--policy /tmp/{it}.toml")).exit),
+        [Some(1), Some(0)]
+    );
+
+    lab.sh("mkfifo /srv/app/run/new").unwrap();
+    let drifted = run("--baseline /tmp/old.json");
+    assert!(drifted.exit == Some(1) && drifted.stdout.contains("/app/run/new"), "{drifted:#?}");
+    let items = audit(&lab, &line("", "")).report.inventory.unwrap();
+    let fix = items[0].fix.as_deref().unwrap();
+    let cover = fix.split('`').find(|typed| typed.starts_with("--tmpfs")).unwrap();
+    assert_eq!(audit(&lab, &line("", cover)).exit, 0, "{fix}");
+}

@@ -38,6 +38,17 @@ fn a_far_container_gives_what_the_direct_audit_gives() {
 }
 
 #[test]
+fn a_far_audit_keeps_its_inventory() {
+    let lab = serving(docker_lab(Image::Busybox), "");
+    lab.sh("mkdir /srv/pipes; mkfifo /srv/pipes/jobs").unwrap();
+    let (flags, options) = ("--only network.unix-socket", "-v /srv/pipes:/pipes lab/busybox");
+    let direct = audit(&lab, &format!("docker {flags} -- {options}")).report;
+    let far = audit(&lab, &format!("ssh {flags} -- {LOGIN} docker -- {options}")).report;
+    assert!(far.inventory.iter().flatten().any(|item| item.name == "/pipes/jobs"));
+    assert_eq!((far.inventory, far.causes), (direct.inventory, direct.causes));
+}
+
+#[test]
 fn logins_can_be_compared_and_chained() {
     let lab = ssh_lab();
     let hop = format!("{LOGIN} --program sandaudit");
