@@ -150,7 +150,7 @@ pub(super) fn caption(lanes: &[Lane]) -> String {
 
 fn lane<'a>(report: &'a Report, topic: &Topic, all: &[&'a ItemRow]) -> Lane<'a> {
     let items = Vec::from_iter(all.iter().copied().filter(|it| topic.kinds.contains(&it.kind)));
-    let mut lines: BTreeMap<(Crossing, Zone), (Vec<&ItemRow>, Vec<CheckId>)> = BTreeMap::new();
+    let mut lines: BTreeMap<_, (Vec<&ItemRow>, Vec<CheckId>)> = BTreeMap::new();
     for item in &items {
         let way = (Crossing::of(item.status, item.verdict), zone_of(item));
         lines.entry(way).or_default().0.push(item);
