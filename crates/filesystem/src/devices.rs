@@ -51,7 +51,9 @@ fn is_passed_on(context: &Context, node: &Notable) -> bool {
     let harmless = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
     node.metadata.node == (0, 0)
         && system::kernel().is_gvisor()
-        && context.host_path(&node.path).is_some_and(|path| harmless.iter().all(|it| path != *it))
+        && context
+            .host_path(&node.path)
+            .is_some_and(|path| harmless.iter().all(|it| path != Path::new(it)))
 }
 
 /// Whether it is `/dev/tty`, `/dev/ptmx`, or the pseudo-terminal that a launcher makes the console.

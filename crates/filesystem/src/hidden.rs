@@ -7,7 +7,7 @@ use std::{
 
 use sandaudit_model::{Observation, Storage, path_pattern::is_glob};
 use sandaudit_probe_kit::{
-    Context, access, grants::closest, host_paths::joined, search::Search, walk::Next,
+    Context, access, host_paths::joined, lists::closest, search::Search, walk::Next,
 };
 use sandaudit_sys::{
     fs::{self, Kind},

@@ -66,8 +66,8 @@ impl Recording {
 
     fn origin_of_file(&self, place: &Place, mark: &Mark, name: &str) -> Origin {
         let point = place.mount.clone();
-        let listed = self.view.engine.iter().flat_map(|engine| engine.mounts.iter().flatten());
-        let listed = listed.filter(|mount| is_mounted_at(&mount.destination, &point)).last();
+        let mut listed = self.view.engine.iter().flat_map(|engine| engine.mounts.iter().flatten());
+        let listed = listed.rfind(|mount| is_mounted_at(&mount.destination, &point));
         let reach = self.reach(&Subject::File(place.clone()));
         let is_image =
             place.storage == Storage::Image || point == "/" && self.view.engine.is_some();

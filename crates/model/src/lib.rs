@@ -15,6 +15,7 @@ pub mod git_settings;
 mod inventory;
 pub mod lifecycle;
 mod limits;
+mod mark;
 mod observation;
 pub mod packed;
 #[doc(hidden)]
@@ -40,12 +41,13 @@ pub use check::Trait;
 pub use check::{CheckId, Family, Pattern, PatternError, glob};
 pub use demands::{Demands, Destination};
 pub use facts::{CapabilitySets, Facts, Kernel};
-#[doc(hidden)]
-pub use inventory::Mark;
-pub use inventory::{Form, Grant, Item, ItemKind, Origin};
+pub use inventory::{Item, Origin};
 #[doc(hidden)]
 pub use limits::UNSIZED_TMPFS;
 pub use limits::{Ceiling, Limits, Resource, bytes, parse_bytes};
+#[doc(hidden)]
+pub use mark::Mark;
+pub use mark::{Form, Grant, ItemKind};
 #[doc(hidden)]
 pub use observation::SETUID_BIT;
 pub use observation::{Namespace, Observation, Outcome, Place, Storage, Subject, Trace};

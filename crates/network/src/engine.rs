@@ -17,7 +17,7 @@ use sandaudit_sys::{
     net,
 };
 
-use crate::{endpoints, unix::Tester};
+use crate::{endpoints, socket_test::Tester};
 
 const ENGINE_NAMES: [&str; 6] = [
     "docker.sock",

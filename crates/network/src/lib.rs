@@ -5,6 +5,7 @@ mod dns;
 mod endpoints;
 mod engine;
 mod inbound;
+mod socket_test;
 mod sockets;
 mod unix;
 mod vsock;

@@ -17,8 +17,8 @@ use sandaudit_sys::{
 
 use crate::{
     Outset,
-    grants::{Lists, closest},
     listener::{self, Invitation},
+    lists::{Lists, closest},
     processes::Processes,
     rights::{self, Change},
     scan::Census,

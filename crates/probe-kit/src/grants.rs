@@ -1,4 +1,4 @@
-//! The policy's paths as the sandbox sees them, and what they grant.
+//! What the policy's paths grant.
 
 use std::path::{Path, PathBuf};
 
@@ -9,34 +9,12 @@ use sandaudit_model::{
 
 use sandaudit_sys::fs;
 
-use crate::{Context, context::working_folder, host_paths::joined};
-
-/// Each list of the policy's, without the paths that need an unknown home or working directory.
-pub struct Lists {
-    pub hidden: Vec<PathPattern>,
-    pub readable: Vec<PathPattern>,
-    pub read_only: Vec<PathPattern>,
-    pub writable: Vec<PathPattern>,
-    pub sockets: Vec<PathPattern>,
-    pub secrets: Vec<PathPattern>,
-    /// The working directory, unless that is for temporary files, a home directory or above one.
-    pub workspace: Option<PathPattern>,
-}
-
-/// The closest that any of the patterns comes to a path.
-pub fn closest<'a>(
-    patterns: impl IntoIterator<Item = &'a PathPattern>,
-    path: &Path,
-) -> Option<Closeness> {
-    patterns.into_iter().filter_map(|pattern| pattern.covers(path)).max()
-}
-
-impl Lists {
-    /// What the policy itself lets the code read.
-    pub fn for_reading(&self) -> impl Iterator<Item = &PathPattern> {
-        self.readable.iter().chain(&self.writable).chain(&self.read_only)
-    }
-}
+use crate::{
+    Context,
+    context::working_folder,
+    host_paths::joined,
+    lists::{Lists, closest},
+};
 
 #[doc(hidden)]
 impl Context<'_> {

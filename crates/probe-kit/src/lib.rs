@@ -6,11 +6,12 @@ mod context;
 pub mod egress;
 pub mod failure;
 mod globs;
-#[doc(hidden)]
-pub mod grants;
+mod grants;
 #[doc(hidden)]
 pub mod host_paths;
 pub mod listener;
+#[doc(hidden)]
+pub mod lists;
 mod mount_points;
 mod places;
 mod poll_loop;
