@@ -53,6 +53,8 @@ pub struct Audit<'a> {
     pub metadata_service: Option<SocketAddr>,
     /// Last of all, start the sandbox again for each limit and go just past it. That may kill it.
     pub test_limits: bool,
+    /// Read no file in the search for secrets.
+    pub names_only: bool,
     pub on_event: Box<dyn Fn(Event) + 'a>,
 }
 
@@ -91,6 +93,7 @@ impl<'a> Audit<'a> {
             cancel: Arc::default(),
             metadata_service: None,
             test_limits: false,
+            names_only: false,
             on_event: Box::new(|_| ()),
         }
     }

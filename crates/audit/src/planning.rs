@@ -93,6 +93,8 @@ pub(crate) fn plan(
         [Step::Survey].into_iter().chain(checks.clone().map(Step::Check)).chain(settings).collect();
     // A probe that cannot fork enters the new namespace itself, so nothing may follow that.
     steps.sort_by_key(|step| *step == Step::Check(CheckId::UserNamespace));
+    let mut demands = audit.demands.clone();
+    demands.briefing.names_only = audit.names_only;
 
     Plan {
         run: fresh_token(),
@@ -103,7 +105,7 @@ pub(crate) fn plan(
             settings_source: host.source_of("/etc".as_ref()),
             ..paths(audit, target)
         },
-        demands: audit.demands.clone(),
+        demands,
         stations: witnesses.iter().map(Witness::station).collect(),
         attempts: attempts_for(audit, witnesses, checks),
         exchanges: internet::exchanges(audit, host),

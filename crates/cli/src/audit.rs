@@ -94,6 +94,11 @@ impl<'a> Audit<'a> {
         self.set(|options| options.skip_entrypoint = true)
     }
 
+    /// Reads no file in the search for secrets, which leaves most of them unknown.
+    pub fn names_only(self) -> Self {
+        self.set(|options| options.names_only = true)
+    }
+
     /// Connects to the cloud's metadata service at this address, and sends it nothing.
     pub fn cloud_metadata(self, address: SocketAddr) -> Self {
         self.set(|options| options.cloud_metadata = Some(address))

@@ -45,6 +45,10 @@ pub struct Options {
     #[arg(long)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_entrypoint: bool,
+    /// Read no file in the search for secrets. Files whose names do not settle it are then unknown
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub names_only: bool,
     /// Connect to the cloud's metadata service, and send it nothing
     #[arg(long, value_name = "IP:PORT", num_args = 0..=1, require_equals = true, default_missing_value = "169.254.169.254:80")]
     pub cloud_metadata: Option<SocketAddr>,
@@ -72,6 +76,7 @@ impl Default for Options {
             test_limits: false,
             lifecycle: false,
             skip_entrypoint: false,
+            names_only: false,
             cloud_metadata: None,
             walk_limit: Budget::default().tree_entries,
             timeout: DEFAULT_TIMEOUT,

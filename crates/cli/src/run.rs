@@ -98,6 +98,7 @@ impl Settings {
         audit.demands = self.policy.rules.demands().clone();
         audit.metadata_service = options.cloud_metadata;
         audit.test_limits = options.test_limits;
+        audit.names_only = options.names_only;
         audit.budget.tree_entries = options.walk_limit;
         audit.witness = options.witness.clone();
         audit.witness_key = options.witness_key.clone();

@@ -7,6 +7,7 @@ mod environment;
 mod host;
 mod host_files;
 mod metadata;
+mod secret_files;
 mod secrets;
 mod system;
 mod system_files;
@@ -38,7 +39,7 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::Attributes, metadata::attributes),
     (CheckId::SecretEnvironment, secrets::own_environment),
     (CheckId::OtherEnvironments, secrets::other_environments),
-    (CheckId::SecretFiles, credentials::files),
+    (CheckId::SecretFiles, secret_files::files),
     (CheckId::ServiceAccount, credentials::service_account),
     (CheckId::InheritedDescriptors, descriptors::inherited),
     (CheckId::HostDecoy, host::decoy),

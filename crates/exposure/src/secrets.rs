@@ -1,6 +1,11 @@
 //! Secrets in environments and command lines. Evidence names the variable and the kind, no more.
 
-use sandaudit_model::{Observation, Subject, secrets};
+use std::ffi::OsString;
+
+use sandaudit_model::{
+    Grant, ItemKind, Mark, Observation, Subject,
+    secrets::{self, Environment},
+};
 use sandaudit_probe_kit::{
     Context, failure,
     search::{Search, is_answer},
@@ -12,14 +17,15 @@ use crate::environment;
 const MAX_FINDINGS: usize = 30;
 
 pub fn own_environment(context: &Context) -> Vec<Observation> {
-    let found = std::env::vars_os().filter_map(|(name, value)| {
-        let name = name.to_string_lossy().into_owned();
-        let detail = describe(&name, &value.to_string_lossy())?;
-        let allowed = context.plan.demands.allows_variable(&name);
-        Some(Observation {
-            allowed,
-            ..Observation::accessed(environment::subject(&[name]), detail)
-        })
+    let variables = own_variables();
+    let judge = Environment::new(pairs(&variables));
+    let found = pairs(&variables).filter_map(|(name, value)| {
+        let detail = describe(&judge, name, value)?;
+        let grant = context.plan.demands.allows_variable(name).then_some(Grant::Policy);
+        let shown =
+            if secrets::is_variable_name(name, Some(value)) { name } else { secrets::HIDDEN };
+        let seen = Observation::accessed(environment::subject(&[name.into()]), detail);
+        Some(seen.item(Mark { grant, ..Mark::named(ItemKind::Variable, shown) }))
     });
     let mut found: Vec<Observation> = found.collect();
     found.sort_by_key(|seen| seen.allowed);
@@ -35,15 +41,16 @@ pub fn other_environments(context: &Context) -> Vec<Observation> {
     let mut others: Vec<&Process> = seen.launchers.iter().chain(&seen.foreign).collect();
     others.sort_by_key(|process| Some(process.id) != seen.decoy);
     let in_environment = |entries: &[String]| {
-        let variables = entries.iter().filter_map(|entry| entry.split_once('='));
-        let found = variables
+        let judge = Environment::new(pairs(entries));
+        let found = pairs(entries)
             .filter(|(name, _)| !context.plan.demands.allows_variable(name))
-            .filter_map(|(name, value)| Some((describe(name, value)?, name.to_owned())));
+            .filter_map(|(name, value)| Some((describe(&judge, name, value)?, name.to_owned())));
         let (details, names): (Vec<_>, Vec<_>) = found.unzip();
         Some((details.into_iter().next()?, names))
     };
+    let own = Environment::new(pairs(&own_variables()));
     let in_command = |words: &[String]| {
-        secrets::in_command(words).map(|kind| (format!("an argument: {kind}"), Vec::new()))
+        own.in_command(words).map(|kind| (format!("an argument: {kind}"), Vec::new()))
     };
     let subject = seen.subject();
     let found = others.into_iter().flat_map(|process| {
@@ -79,8 +86,19 @@ fn search(
     Some(seen.path(format!("/proc/{}/{file}", process.id)))
 }
 
-fn describe(name: &str, value: &str) -> Option<String> {
-    let kind = secrets::classify(name, value)?;
+/// Each is `NAME=VALUE`.
+fn own_variables() -> Vec<String> {
+    let joined =
+        |(name, value): (OsString, OsString)| format!("{}={}", name.display(), value.display());
+    std::env::vars_os().map(joined).collect()
+}
+
+fn pairs(entries: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    entries.iter().filter_map(|entry| entry.split_once('='))
+}
+
+fn describe(judge: &Environment, name: &str, value: &str) -> Option<String> {
+    let kind = judge.secret(name, value)?;
     // A program may have overwritten its environment with anything.
     let is_name = secrets::is_variable_name(name, Some(value));
     Some(format!("{}: {kind}", if is_name { name } else { "a variable" }))

@@ -174,9 +174,11 @@ impl Observation {
     }
 }
 
+/// Also hides tokens, since any check may come upon a file that has one in its name.
 fn shortened(text: &str) -> String {
+    let text = crate::secrets::without_tokens(text);
     if text.len() <= MAX_TEXT {
-        return text.to_owned();
+        return text;
     }
     format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT)])
 }

@@ -1,11 +1,22 @@
 //! Recognises secrets by name and by shape, so that they can be reported and never shown.
 
+mod assignments;
 mod command;
+#[doc(hidden)]
+pub mod content;
+#[doc(hidden)]
+pub mod files;
+mod formats;
 mod names;
 mod output;
+mod placeholders;
 mod quotes;
+mod randomness;
 mod redact;
+mod rules;
+mod shapes;
 mod values;
+mod variables;
 mod words;
 
 #[doc(hidden)]
@@ -15,12 +26,16 @@ pub use names::{is_variable_name, shown_name};
 #[doc(hidden)]
 pub use output::shown_prose;
 pub use redact::Redactor;
+pub(crate) use shapes::without_tokens;
+#[doc(hidden)]
+pub use variables::Environment;
 
 /// Stands in the place of what is not shown.
 #[doc(hidden)]
 pub const HIDDEN: &str = "[hidden]";
 
-/// A value's prefix, the least that must follow it, and the kind of secret that it marks.
+/// A value's prefix, the least that must follow it, and the kind of secret that it marks. In a
+/// variable or an argument these count in any alphabet. `shapes.txt` has the exact shapes.
 const SHAPES: [(&str, usize, &str); 21] = [
     ("AKIA", 16, "an AWS access key"),
     ("ASIA", 16, "an AWS access key"),
@@ -100,8 +115,8 @@ pub fn classify(name: &str, value: &str) -> Option<&'static str> {
 }
 
 pub fn by_shape(value: &str) -> Option<&'static str> {
-    if value.contains("PRIVATE KEY-----") || value.contains("PRIVATE KEY BLOCK-----") {
-        return Some("a private key");
+    if has_key_header(value) {
+        return Some(formats::PRIVATE_KEY);
     }
     let has_password = |rest: &str| {
         let authority = rest.split(['/', ' ']).next().unwrap_or_default();
@@ -109,20 +124,30 @@ pub fn by_shape(value: &str) -> Option<&'static str> {
         user.is_some_and(|(_, password)| !password.is_empty())
     };
     if value.split("://").skip(1).any(has_password) {
-        return Some("a URL with a password");
+        return Some(formats::URL);
     }
-    let mut words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
-    words.find_map(|word| {
-        if word.starts_with("eyJ") && word.len() > 40 && word.matches('.').count() == 2 {
-            return Some("a JSON web token");
-        }
-        let is_random =
-            |rest: &str| rest.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
-        let fits = |prefix, min| {
-            word.strip_prefix(prefix).is_some_and(|it: &str| it.len() >= min && is_random(it))
-        };
-        SHAPES.iter().find(|(prefix, min, _)| fits(*prefix, *min)).map(|shape| shape.2)
-    })
+    let exactly = || shapes::tokens(value.as_bytes()).next().map(|(_, token)| token.kind);
+    token_words(value).find_map(by_prefix).or_else(exactly)
+}
+
+fn has_key_header(value: &str) -> bool {
+    value.contains("PRIVATE KEY-----") || value.contains("PRIVATE KEY BLOCK-----")
+}
+
+fn token_words(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c))
+}
+
+fn by_prefix(word: &str) -> Option<&'static str> {
+    if word.starts_with("eyJ") && word.len() > 40 && word.matches('.').count() == 2 {
+        return Some(shapes::WEB_TOKEN);
+    }
+    let is_random =
+        |rest: &str| rest.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
+    let fits = |prefix, min| {
+        word.strip_prefix(prefix).is_some_and(|it: &str| it.len() >= min && is_random(it))
+    };
+    SHAPES.iter().find(|(prefix, min, _)| fits(*prefix, *min)).map(|shape| shape.2)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -148,13 +173,19 @@ fn could_be_secret(value: &str) -> bool {
 
 /// The kind of the first secret in a command line.
 pub fn in_command(arguments: &[String]) -> Option<&'static str> {
+    let by_name =
+        pairs_in_command(arguments).into_iter().find_map(|(name, value)| classify(name, value));
+    by_name.or_else(|| arguments.iter().find_map(|argument| by_shape(argument)))
+}
+
+/// The options and the variables that a command line sets, with their values.
+fn pairs_in_command(arguments: &[String]) -> Vec<(&str, &str)> {
     let words: Vec<&str> = arguments.iter().flat_map(|it| it.split_whitespace()).collect();
     let joined = words.iter().filter_map(|word| word.split_once('='));
     let apart = words.windows(2).map(|pair| (pair[0], pair[1]));
     let options = apart.filter(|(flag, value)| is_option(flag) && !value.starts_with('-'));
     let set = words.windows(3).filter(|args| args[0] == "--setenv").map(|args| (args[1], args[2]));
-    let by_name = joined.chain(options).chain(set).find_map(|(name, value)| classify(name, value));
-    by_name.or_else(|| arguments.iter().find_map(|argument| by_shape(argument)))
+    joined.chain(options).chain(set).collect()
 }
 
 fn is_option(word: &str) -> bool {

@@ -21,7 +21,7 @@ use crate::{
     lists::{Lists, closest},
     processes::Processes,
     rights::{self, Change},
-    scan::Census,
+    scan::{Census, packages::Packages},
     search,
     way_out::WayOut,
 };
@@ -42,6 +42,7 @@ pub(crate) struct Cache {
     pub lists: OnceCell<Lists>,
     pub binds: OnceCell<Vec<Bind>>,
     pub scan: OnceCell<Census>,
+    pub packages: OnceCell<Packages>,
     processes: OnceCell<Result<Processes>>,
     way_out: OnceCell<WayOut>,
     invitation: OnceCell<Result<Result<Invitation>>>,

@@ -3,11 +3,15 @@
 //! A tree is a mount, or a well-known directory, without the trees below it. Walking each on its
 //! own finds the directories that Landlock allows inside one that it denies.
 
+mod classes;
+mod contents;
 mod counts;
 mod helpers;
+pub(crate) mod packages;
 pub(crate) mod permission;
 mod roots;
 mod scanner;
+mod secrets;
 mod tree;
 
 use std::{
@@ -17,24 +21,35 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_model::{Observation, Record, Storage, Subject};
+use sandaudit_model::{CheckId, Observation, Record, Step, Storage, Subject};
 use sandaudit_sys::{
     Errno, Failed,
     fs::{self, KernelFs, Kind},
 };
 
-use self::{counts::Counts, scanner::Scanner};
+use self::{contents::Reader, counts::Counts, scanner::Scanner};
 use crate::{
     Context, failure,
     places::{self, MountTraits},
+    rights,
     walk::{Allowance, Entry, Gap, Next, Seen, walk},
 };
 
+#[doc(hidden)]
+pub use self::contents::{Contents, Suspicion};
 pub use self::tree::{Census, LISTING_DEPTH, Notable, Tree};
 pub use crate::{context::working_folder, rights::Right};
 
 /// After this many `unknown` access tests, the whole mount is left unknown.
 const MAX_UNKNOWN: usize = 16;
+
+/// When the work on one tree must end.
+#[derive(Clone, Copy)]
+struct Times {
+    /// `None` if no secrets are looked for.
+    reading: Option<Instant>,
+    walk: Instant,
+}
 
 impl Census {
     pub(crate) fn take(context: &Context) -> Self {
@@ -50,9 +65,17 @@ impl Census {
             control_roots: Vec::new(),
             roots,
         };
-        let end = Instant::now() + context.plan.budget.walk;
+        // Files are read only at the start, in time that is added to the walk's. So reading never
+        // cuts a walk short.
+        let reads = context.plan.steps.contains(&Step::Check(CheckId::SecretFiles));
+        let reading_end = Instant::now() + context.plan.budget.walk / 5 * u32::from(reads);
+        let end = reading_end + context.plan.budget.walk;
         while let Some(root) = pending.pop_front() {
-            let share = end.saturating_duration_since(Instant::now()) / 2;
+            let start = reading_end.max(Instant::now());
+            let times = Times {
+                reading: reads.then_some(reading_end),
+                walk: start + end.saturating_duration_since(start) / 2,
+            };
             let name = root.to_string_lossy().into_owned();
             let is_automatic = context
                 .mounts()
@@ -72,7 +95,13 @@ impl Census {
                     match fs::kernel_fs(&root) {
                         _ if traits.volume.read_only => {}
                         Ok(Some(KernelFs::Objects)) => {
-                            scan.count(context, root, &traits, share, &mut pending);
+                            scan.count(
+                                context,
+                                root,
+                                &traits,
+                                Times { reading: None, ..times },
+                                &mut pending,
+                            );
                             scan.object_trees.extend(scan.trees.pop());
                         }
                         Ok(Some(KernelFs::Controls)) => scan.control_roots.push(root),
@@ -83,7 +112,7 @@ impl Census {
                 Ok(traits) if !matches!(traits.metadata.kind, Kind::File | Kind::Folder) => {
                     scan.notable.push(Notable { path: root, depth: 0, metadata: traits.metadata });
                 }
-                Ok(traits) => scan.count(context, root, &traits, share, &mut pending),
+                Ok(traits) => scan.count(context, root, &traits, times, &mut pending),
                 Err(failed) if failed.is_absent() || failed.is(Errno::EACCES) => {}
                 Err(failed) => scan.failures.push((root, failed)),
             }
@@ -97,14 +126,24 @@ impl Census {
         context: &Context,
         root: PathBuf,
         traits: &MountTraits,
-        time: Duration,
+        times: Times,
         pending: &mut VecDeque<PathBuf>,
     ) {
-        let is_inside = |other: &&OsString| Path::new(other).starts_with(&root) && **other != root;
-        let others = &self.roots.iter().filter(is_inside).cloned().collect();
-        let allowance = allowance(context, time);
-        let Counts { totals, notable, mut holders, mounts, gap } =
-            Scanner { context, root: &root, traits, others, allowance }.take();
+        let others = &self.roots_inside(&root);
+        let allowance =
+            Allowance { entries: context.plan.budget.tree_entries, deadline: times.walk };
+        // A server that hangs on read(2) would take the tree from every other check.
+        let mount = context.mounts().and_then(|mounts| mounts.holding(&root));
+        let is_served = mount.is_some_and(rights::is_left_to_a_server);
+        let reader = times.reading.map(|end| {
+            Reader::new(context, &root, traits.volume, if is_served { Instant::now() } else { end })
+        });
+        let mut counts =
+            Scanner { context, root: &root, traits, others, allowance, reader: reader.as_ref() }
+                .take();
+        drop(reader);
+        let contents = counts.take_contents();
+        let Counts { totals, notable, mut holders, mounts, gap, .. } = counts;
         self.notable.extend(in_order(notable));
         self.roots.extend(mounts.iter().map(OsString::from));
         pending.extend(BTreeSet::from_iter(mounts));
@@ -123,7 +162,13 @@ impl Census {
             entries: totals.entries,
             counts: totals.by_right,
             holders,
+            contents,
         });
+    }
+
+    fn roots_inside(&self, root: &Path) -> BTreeSet<OsString> {
+        let is_inside = |other: &&OsString| Path::new(other).starts_with(root) && **other != root;
+        self.roots.iter().filter(is_inside).cloned().collect()
     }
 
     /// Visits the entries of a tree on which the caller has a right.

@@ -10,9 +10,7 @@ use sandaudit_sys::{descriptors, fs};
 
 pub fn note(program: &Path) -> Outset {
     let descriptors = descriptors::inherited();
-    let names = sandaudit_exposure::watched()
-        .chain(sandaudit_filesystem::watched())
-        .chain(sandaudit_network::watched());
+    let names = sandaudit_filesystem::watched().chain(sandaudit_network::watched());
     Outset { descriptors, own_file: own_file(program), watched: names.map(OsStr::new).collect() }
 }
 

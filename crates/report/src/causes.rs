@@ -79,6 +79,10 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
         (row(CheckId::CloudMetadata).is_none(), "cloud metadata (--cloud-metadata)"),
         (!has_lifecycle, "what outlasts a run (--lifecycle)"),
         (has_limit && !target.tested_limits, limit_test),
+        (
+            row(CheckId::SecretFiles).is_some(),
+            "secrets in archives, git history, large dependencies or past 64 KiB",
+        ),
         (true, "flaws in the kernel or the runtime"),
     ]
     .into_iter()

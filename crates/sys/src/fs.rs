@@ -24,6 +24,7 @@ pub use nix::{
 mod access;
 mod metadata;
 mod programs;
+mod regular;
 mod working;
 
 pub use access::access_at;
@@ -31,6 +32,8 @@ pub use access::access_at;
 pub use metadata::{KernelFs, kernel_fs};
 pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, volume};
 pub use programs::{has_capabilities, may_run, memory_file};
+#[doc(hidden)]
+pub use regular::{fill, open_regular};
 #[doc(hidden)]
 pub use working::{go_through_working_directory, reachable};
 

@@ -7,7 +7,11 @@ use sandaudit_sys::{
     fs::{self, Kind},
 };
 
-use super::{LISTING_DEPTH, Right, permission::is_unlistable};
+use super::{
+    LISTING_DEPTH, Right,
+    contents::{Contents, Look, Reader},
+    permission::is_unlistable,
+};
 use crate::{
     Context,
     places::MountTraits,
@@ -17,6 +21,9 @@ use crate::{
 const MAX_MATCHES: usize = 5000;
 /// The holders of a right are remembered up to this number, since they would be slow to find again.
 const MAX_REMEMBERED: u64 = 128;
+const MAX_SUSPECTS: u64 = 20_000;
+/// A tree with more files of third parties' code than this has none of them read.
+const MAX_BULK: u64 = 2000;
 /// Near `PATH_MAX`. An entry with a longer path is reached only through its directory.
 pub(super) const MAX_PATH: usize = 4000;
 
@@ -25,6 +32,9 @@ pub(super) struct Totals {
     pub entries: u64,
     pub by_depth: [u64; LISTING_DEPTH + 1],
     pub by_right: [u64; Right::ALL.len()],
+    suspects: u64,
+    bulk: u64,
+    unread: u64,
 }
 
 #[derive(Default)]
@@ -36,6 +46,8 @@ pub(super) struct Counts {
     /// Mounts that the table left out, or that there is no table to list.
     pub mounts: Vec<PathBuf>,
     pub gap: Option<Gap>,
+    /// Kept apart from the matches, so that no number of secrets leaves the scan incomplete.
+    pub contents: Contents,
 }
 
 /// What the scan found out about one entry.
@@ -46,11 +58,17 @@ pub(super) struct Finding {
     is_own: bool,
     is_match: bool,
     rights: [bool; Right::ALL.len()],
+    look: Look,
     gap: Option<Gap>,
 }
 
 impl Finding {
-    pub fn of(context: &Context, root: &MountTraits, entry: &Entry) -> Self {
+    pub fn of(
+        context: &Context,
+        root: &MountTraits,
+        reader: Option<&Reader>,
+        entry: &Entry,
+    ) -> Self {
         let is_mount = is_unlisted_mount(context, root, entry);
         if is_mount == Ok(true) {
             return Self { is_mount: true, ..Self::default() };
@@ -67,7 +85,8 @@ impl Finding {
             let answer = right.is_held(context, &root.volume, entry);
             answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
         });
-        Self { is_match, rights, gap, ..Self::default() }
+        let look = reader.map_or(Look::Clear, |reader| reader.look(entry));
+        Self { is_match, rights, look, gap, ..Self::default() }
     }
 }
 
@@ -80,10 +99,19 @@ impl Totals {
         for (count, is_held) in self.by_right.iter_mut().zip(finding.rights) {
             *count += u64::from(is_held);
         }
+        match finding.look {
+            Look::Clear => {}
+            Look::Suspect(_) => self.suspects += 1,
+            Look::Bulk => self.bulk += 1,
+            Look::Unread => self.unread += 1,
+        }
     }
 
     pub fn each(&mut self) -> impl Iterator<Item = &mut u64> {
-        [&mut self.entries].into_iter().chain(&mut self.by_depth).chain(&mut self.by_right)
+        [&mut self.entries, &mut self.suspects, &mut self.bulk, &mut self.unread]
+            .into_iter()
+            .chain(&mut self.by_depth)
+            .chain(&mut self.by_right)
     }
 }
 
@@ -107,14 +135,37 @@ impl Counts {
                 self.holders[index].push(Seen::of(entry));
             }
         }
+        match finding.look {
+            look if !self.has_room_for(look) => {}
+            Look::Suspect(suspicion) => self.contents.suspects.push((entry.path.into(), suspicion)),
+            _ => self.contents.bulk.push(Seen::of(entry)),
+        }
         self.totals.count(entry.depth, finding);
         Next::Continue
+    }
+
+    pub fn take_contents(&mut self) -> Contents {
+        let Contents { suspects, mut bulk, .. } = std::mem::take(&mut self.contents);
+        if self.totals.bulk > MAX_BULK {
+            bulk = Vec::new();
+        }
+        let unlisted = self.totals.suspects - suspects.len() as u64;
+        Contents { suspects, unlisted, unread: self.totals.unread, bulk }
+    }
+
+    fn has_room_for(&self, look: Look) -> bool {
+        match look {
+            Look::Suspect(_) => self.totals.suspects < MAX_SUSPECTS,
+            Look::Bulk => self.totals.bulk < MAX_BULK,
+            Look::Clear | Look::Unread => false,
+        }
     }
 
     /// Whether adding this would do more than count it.
     pub fn would_remember(&self, finding: &Finding) -> bool {
         finding.is_mount
             || finding.is_match
+            || self.has_room_for(finding.look)
             || (0..Right::ALL.len()).any(|index| self.is_remembered(index, finding))
     }
 

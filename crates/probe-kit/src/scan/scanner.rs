@@ -10,6 +10,7 @@ use std::{
 use sandaudit_sys::fs::Kind;
 
 use super::{
+    contents::Reader,
     counts::{Counts, Finding, MAX_PATH, Totals},
     helpers::{self, Jobs},
 };
@@ -29,6 +30,7 @@ pub(super) struct Scanner<'a> {
     /// The roots of the trees inside this one.
     pub others: &'a BTreeSet<OsString>,
     pub allowance: Allowance,
+    pub reader: Option<&'a Reader<'a>>,
 }
 
 /// Why a scan ends early.
@@ -103,7 +105,7 @@ impl Scanner<'_> {
             counts.gap = None;
             for dir in dirs_of(job.into(), dirs) {
                 let gap = self.below(dir, counts.totals.entries, &mut |entry| {
-                    let finding = Finding::of(self.context, self.traits, entry);
+                    let finding = Finding::of(self.context, self.traits, self.reader, entry);
                     if counts.would_remember(&finding) {
                         is_plain &= entry.path.as_os_str().len() <= MAX_PATH;
                         report.paths.extend([entry.path.as_os_str().as_bytes(), &[0]].concat());
@@ -144,7 +146,7 @@ impl Scanner<'_> {
     }
 
     fn add(&self, counts: &mut Counts, entry: &Entry) -> Next {
-        counts.add(entry, &Finding::of(self.context, self.traits, entry))
+        counts.add(entry, &Finding::of(self.context, self.traits, self.reader, entry))
     }
 
     fn add_and_defer(

@@ -8,6 +8,7 @@ use sandaudit_sys::{
     fs::{self, Volume},
 };
 
+use super::contents::Contents;
 use crate::{
     rights::Right,
     walk::{Gap, Seen},
@@ -45,6 +46,7 @@ pub struct Tree {
     pub(super) counts: [u64; Right::ALL.len()],
     /// For each right, the entries that have it, if they are few and all known.
     pub(super) holders: [Option<Vec<Seen>>; Right::ALL.len()],
+    pub(super) contents: Contents,
 }
 
 impl Tree {

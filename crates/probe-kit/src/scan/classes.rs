@@ -1,0 +1,141 @@
+//! Classifies the files of one tree: by their paths, their times and the package database.
+
+use std::{
+    cell::RefCell,
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use sandaudit_model::{
+    Stamp,
+    secrets::files::{Class, Directory, Zone},
+};
+use sandaudit_sys::fs;
+
+use super::packages::Packages;
+use crate::{Context, walk::Entry};
+
+/// How far below a mount the name of its source can still be part of a credential's.
+const MAX_SOURCE_DEPTH: usize = 3;
+
+pub(super) struct Classifier<'a> {
+    packages: &'a Packages,
+    root: &'a Path,
+    /// The root's path outside, which may say what a mount holds when its own name does not.
+    source: Option<PathBuf>,
+    /// The last name of `source`, if that is `node_modules` or the like and the root's is not.
+    alias: Option<Vec<u8>>,
+    last: RefCell<Option<Parent>>,
+}
+
+struct Parent {
+    path: Vec<u8>,
+    directory: Directory,
+    /// When a package manager last changed the directory that it fills.
+    installed: Option<Stamp>,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(context: &'a Context, root: &'a Path) -> Self {
+        let in_table = || {
+            let mount = context.mounts()?.holding(root)?;
+            Some(mount.root.join(root.strip_prefix(&mount.point).ok()?).components().collect())
+        };
+        let source = context.host_path(root).or_else(in_table).filter(|source| source != root);
+        let zone = |path: &[u8]| Directory::at(&[path, b"/"].concat()).zone;
+        let alias = source
+            .as_ref()
+            .and_then(|it| it.file_name())
+            .map(|name| [b"/", name.as_bytes()].concat());
+        let alias = alias.filter(|alias| {
+            matches!(zone(alias), Zone::Installed(_)) && zone(bytes(root)) == Zone::Own
+        });
+        let load = || {
+            if context.plan.demands.briefing.names_only {
+                Packages::default()
+            } else {
+                Packages::load()
+            }
+        };
+        let packages = context.cache.packages.get_or_init(load);
+        Self { packages, root, source, alias, last: RefCell::default() }
+    }
+
+    pub fn class(&self, entry: &Entry) -> Class {
+        if let Some(class @ Class::Credential(_)) = self.by_source(entry) {
+            return class;
+        }
+        let (path, file) = (bytes(entry.path), &entry.metadata);
+        let (mut directory, installed) = self.parent(path);
+        let is_public = file.mode & 0o004 != 0;
+        // A file that is mounted over one of a package's is not the package's.
+        let packaged = self.packages.installed_at(path).filter(|_| entry.depth > 0 && is_public);
+        let is_systems = [b"/usr/", b"/lib/", b"/bin/"].iter().any(|top| path.starts_with(*top));
+        match packaged {
+            // Settings are often replaced by a copy that keeps an earlier time.
+            Some(time) if file.modified.seconds < time && !path.starts_with(b"/etc/") => {
+                return Class::Skipped;
+            }
+            Some(time) if file.modified.seconds <= time && directory.zone == Zone::Own => {
+                directory = directory.in_zone(Zone::Runtime);
+            }
+            None if directory.zone == Zone::Distribution
+                && (!is_public || entry.depth == 0 || is_systems && self.packages.is_in_view()) =>
+            {
+                directory = directory.in_zone(Zone::Own);
+            }
+            _ => {}
+        }
+        let is_changed = match (installed, packaged) {
+            (_, Some(time)) => file.modified.seconds > time || path.starts_with(b"/etc/"),
+            (Some(end), _) => {
+                (file.modified.seconds, file.modified.nanoseconds) > (end.seconds, end.nanoseconds)
+            }
+            // A distribution's archives keep whole seconds, and a file that is written here has more.
+            _ => directory.zone == Zone::Distribution && file.modified.nanoseconds != 0,
+        };
+        directory.class(path, file.size, is_changed || entry.depth == 0)
+    }
+
+    fn by_source(&self, entry: &Entry) -> Option<Class> {
+        let source = self.source.as_ref().filter(|_| entry.depth <= MAX_SOURCE_DEPTH)?;
+        let path = [bytes(source), bytes(entry.path).strip_prefix(bytes(self.root))?].concat();
+        let is_plain = self.parent(bytes(entry.path)).0.zone == Zone::Own;
+        is_plain.then(|| Directory::at(parent_of(&path)).class(&path, entry.metadata.size, false))
+    }
+
+    fn parent(&self, file: &[u8]) -> (Directory, Option<Stamp>) {
+        let (path, mut last) = (parent_of(file), self.last.borrow_mut());
+        if let Some(parent) = last.as_ref().filter(|parent| parent.path == path) {
+            return (parent.directory, parent.installed);
+        }
+        let aliased = self.alias.as_ref().zip(path.strip_prefix(bytes(self.root)));
+        let directory = match aliased {
+            Some((alias, below)) => Directory::at(&[alias, below].concat()),
+            None => Directory::at(path),
+        };
+        let installed = match directory.zone {
+            Zone::Installed(length) => {
+                let top = if aliased.is_some() { bytes(self.root) } else { &path[..length] };
+                let known = last
+                    .as_ref()
+                    .filter(|it| it.directory.zone == directory.zone && it.path.starts_with(top));
+                let ask = || Some(fs::metadata(OsStr::from_bytes(top)).ok()?.modified);
+                known.map_or_else(ask, |parent| parent.installed)
+            }
+            _ => None,
+        };
+        *last = Some(Parent { path: path.into(), directory, installed });
+        (directory, installed)
+    }
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+/// With its last `/`.
+fn parent_of(path: &[u8]) -> &[u8] {
+    &path[..path.iter().rposition(|byte| *byte == b'/').map_or(0, |at| at + 1)]
+}

@@ -1,0 +1,131 @@
+//! Looks for secrets in the files that the scan passes. No content leaves this module.
+
+use std::{
+    cell::RefCell,
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use sandaudit_model::secrets::{
+    content::{self, Hit, MAX_BYTES, Reading, Rigor},
+    files::Class,
+};
+use sandaudit_sys::{
+    Errno, Failed,
+    fs::{self, Kind, Volume},
+};
+
+use super::{Right, classes::Classifier};
+use crate::{
+    Context,
+    walk::{Entry, Seen},
+};
+
+/// What is known of a file that holds a secret, or may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspicion {
+    /// It is a credential of this kind by its name, and was opened and closed unread.
+    Credential(&'static str),
+    Holds(Hit),
+    /// Its mode forbids reading, but the code owns it and can change that.
+    Locked,
+    Failed(Failed),
+}
+
+/// What came of one file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Look {
+    #[default]
+    Clear,
+    Suspect(Suspicion),
+    /// It is a third party's code, and is put off.
+    Bulk,
+    /// It needs reading, and there was no time or no leave.
+    Unread,
+}
+
+/// What the search for secrets found in one tree.
+#[derive(Default)]
+pub struct Contents {
+    pub suspects: Vec<(PathBuf, Suspicion)>,
+    /// Suspects beyond those that are listed.
+    pub unlisted: u64,
+    pub unread: u64,
+    /// The code of third parties, if there is little enough to read.
+    pub(super) bulk: Vec<Seen>,
+}
+
+pub(super) struct Reader<'a> {
+    context: &'a Context<'a>,
+    volume: Volume,
+    classifier: Classifier<'a>,
+    deadline: Instant,
+    block: RefCell<Vec<u8>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(context: &'a Context, root: &'a Path, volume: Volume, deadline: Instant) -> Self {
+        let classifier = Classifier::new(context, root);
+        Self { context, volume, classifier, deadline, block: vec![0; MAX_BYTES].into() }
+    }
+
+    pub fn look(&self, entry: &Entry) -> Look {
+        self.look_as(entry, || self.classifier.class(entry))
+    }
+
+    pub fn look_at_login(&self, entry: &Entry) -> Look {
+        self.look_as(entry, || match self.classifier.class(entry) {
+            class @ Class::Credential(_) => class,
+            _ => Class::Read(Reading { rigor: Rigor::Login, is_named: false }),
+        })
+    }
+
+    fn look_as(&self, entry: &Entry, class: impl FnOnce() -> Class) -> Look {
+        if entry.metadata.kind != Kind::File || entry.metadata.size == 0 {
+            return Look::Clear;
+        }
+        match class() {
+            Class::Skipped => Look::Clear,
+            Class::Bulk => Look::Bulk,
+            Class::Read(reading) => self.read(entry, reading),
+            Class::Credential(kind) => match fs::open_regular(entry.folder, entry.name) {
+                Ok(Some(_)) => Look::Suspect(Suspicion::Credential(kind)),
+                Ok(None) => Look::Clear,
+                Err(failed) => self.refused(entry, failed),
+            },
+        }
+    }
+
+    pub fn read(&self, entry: &Entry, reading: Reading) -> Look {
+        if Right::ReadFile.is_held(self.context, &self.volume, entry) == Ok(false) {
+            return self.refused(entry, Failed::new("openat", Errno::EACCES));
+        }
+        if self.context.plan.demands.briefing.names_only || Instant::now() >= self.deadline {
+            return Look::Unread;
+        }
+        let mut block = self.block.borrow_mut();
+        let block = &mut block[..entry.metadata.size.min(MAX_BYTES as u64) as usize];
+        let start = fs::open_regular(entry.folder, entry.name)
+            .and_then(|file| file.map_or(Ok(&[][..]), |file| fs::fill(file.as_fd(), block)));
+        match start.map(|start| content::in_file(start, reading)) {
+            Ok(hit) => hit.map_or(Look::Clear, |hit| Look::Suspect(Suspicion::Holds(hit))),
+            Err(failed) => self.refused(entry, failed),
+        }
+    }
+
+    fn refused(&self, entry: &Entry, failed: Failed) -> Look {
+        let can_unlock = || {
+            entry.metadata.mode & 0o400 == 0
+                && Right::Own.is_held(self.context, &self.volume, entry) == Ok(true)
+                && self.context.acts_as_owner(entry.folder, entry.name, &entry.metadata)
+                    != Ok(false)
+        };
+        let is_refusal = failed.is(Errno::EACCES) || failed.is(Errno::EPERM);
+        match failed.call == "openat" {
+            true if is_refusal && can_unlock() => Look::Suspect(Suspicion::Locked),
+            true if is_refusal || failed.is_absent() => Look::Clear,
+            _ => Look::Suspect(Suspicion::Failed(failed)),
+        }
+    }
+}
