@@ -26,6 +26,8 @@ pub enum Need {
     Kubernetes,
     /// A kernel for an emulated aarch64 machine.
     ArmSystem,
+    /// Real packages from npm and PyPI, as trees to search.
+    Dependencies,
 }
 
 impl Need {
@@ -36,6 +38,7 @@ impl Need {
             Self::Root => (geteuid().is_root(), "root, for the Debian lab's container engines"),
             Self::Amd64 => (cfg!(target_arch = "x86_64"), "an x86_64 machine, as the VM is one"),
             Self::Compose => return packages::compose().map(drop),
+            Self::Dependencies => return packages::dependencies().map(drop),
             Self::Frameworks => return packages::compose().and(packages::frameworks()).map(drop),
             Self::Kubernetes => return packages::kubernetes().map(drop),
             Self::ArmSystem => return packages::arm_system().map(drop),

@@ -29,6 +29,12 @@ const ARM_SYSTEM: [&str; 5] = [
     cache::SUITE,
 ];
 const REQUIREMENTS: &str = include_str!("../recipes/examples-requirements.txt");
+/// Packages whose trees are large, or full of keys for tests and tokens for examples.
+const NPM_SAMPLE: &str = "aws-sdk@2.1693.0 firebase@13.5.1 jest@30.5.2 jsonwebtoken@9.0.3 \
+    next@16.5.3 ssh2@2.0.0 sshpk@1.18.0 webpack@5.114.4";
+const PIP_SAMPLE: &str = "boto3==1.45.9 google-cloud-storage==3.18.2 google-auth==2.63.7 \
+    azure-identity==1.27.1 azure-storage-blob==12.31.1 openai==3.76.1 \
+    anthropic==2.25.0";
 const PLUGINS: &str = "/usr/local/lib/docker/cli-plugins";
 /// The lab's Python looks here.
 const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.13/dist-packages";
@@ -59,6 +65,19 @@ pub(crate) fn frameworks() -> Result<PathBuf> {
         command.args(["--python-version=3.13.5", "--only-binary=:all:", "--target"]).arg(directory);
         command.args(REQUIREMENTS.lines().filter(|line| !line.starts_with('#')));
         tools::run("install the examples' packages with pip", &mut command).map(drop)
+    })
+}
+
+/// The directory that holds a real `node_modules` and a real `site-packages`. Nothing in it is run.
+pub(crate) fn dependencies() -> Result<PathBuf> {
+    cached("dependencies", &[NPM_SAMPLE, PIP_SAMPLE].join(" "), |directory| {
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]);
+        tools::run("install packages with npm", npm.arg(directory).args(NPM_SAMPLE.split(' ')))?;
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]);
+        pip.arg("--target").arg(directory.join("site-packages")).args(PIP_SAMPLE.split(' '));
+        tools::run("install packages with pip", &mut pip).map(drop)
     })
 }
 
@@ -119,6 +138,11 @@ impl Lab {
     /// Gives a Debian lab's Python Inspect AI and llm-sandbox.
     pub fn install_frameworks(&self) -> Result<()> {
         self.copy_in(&frameworks()?, PYTHON_PACKAGES)
+    }
+
+    /// Puts a real `node_modules` and a real `site-packages` in a directory.
+    pub fn install_dependencies(&self, directory: &str) -> Result<()> {
+        self.copy_in(&dependencies()?, directory)
     }
 
     /// Copies what a directory of the machine's holds into a directory of a Debian lab's.

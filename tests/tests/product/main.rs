@@ -67,5 +67,6 @@ mod debian_lab {
         mod network;
         mod redaction;
         mod searches;
+        mod secrets;
     }
 }

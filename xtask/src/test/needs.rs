@@ -17,10 +17,11 @@ const ROOT_MODULE: &str = "debian_lab";
 pub const VM_MODULE: &str = "in_vm";
 pub const CLUSTER_MODULE: &str = "in_cluster";
 const BROWSER_MODULE: &str = "in_chromium";
-const SUFFIXES: [(&str, Need); 7] = [
+const SUFFIXES: [(&str, Need); 8] = [
     ("_with_arm_system", Need::ArmSystem),
     ("_with_kubernetes", Need::Kubernetes),
     ("_with_compose", Need::Compose),
+    ("_with_dependencies", Need::Dependencies),
     ("_with_frameworks", Need::Frameworks),
     ("_with_cgroup_v1", Need::CgroupV1),
     ("_with_landlock", Need::Landlock),

@@ -95,8 +95,10 @@ pub(super) fn secret_at(
     rigor: Rigor,
 ) -> Option<&'static str> {
     let (name, before) = (&text[start..end], &text[..start]);
-    // Lists of checksums have paths for keys.
-    if name.len() > MAX_KEY || before.ends_with(b"/") {
+    // Lists of checksums have paths for keys, and an ARN has `:secret:` before a name.
+    let is_scoped =
+        before.ends_with(b"::") || before.ends_with(b":") && text.get(end) == Some(&b':');
+    if name.len() > MAX_KEY || before.ends_with(b"/") || is_scoped {
         return None;
     }
     let value = Value::after(&text[end..], rigor)?;
@@ -104,6 +106,10 @@ pub(super) fn secret_at(
     let key = if is_signature { Key::Secret } else { key(name, rigor)? };
     let line = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
     let line = &line[line.len().saturating_sub(200)..];
+    // The token in a badge's URL shows only the badge.
+    if matches!(before.last(), Some(b'&' | b'?' | b';')) && contains(line, "badge") {
+        return None;
+    }
     let is_connection =
         text[end] == b'=' && line.contains(&b'=') && line.trim_ascii_end().ends_with(b";");
     let is_netrc = name == b"password" && contains(&before[start.saturating_sub(80)..], "login ");
@@ -142,7 +148,7 @@ impl<'a> Value<'a> {
             [b'=', b'>', rest @ ..] | [b':', b'=', rest @ ..] | [b'=' | b':' | b'>', rest @ ..] => {
                 (true, rest)
             }
-            [b',', rest @ ..] => (false, rest),
+            [b',', rest @ ..] if matches!(skip(rest, b" "), [b'"' | b'\'', ..]) => (false, rest),
             rest if rest.len() < closed.len() => (false, rest),
             _ => return None,
         };
@@ -176,10 +182,15 @@ impl<'a> Value<'a> {
                 rigor >= Rigor::Text && key != Key::Password && !is_token(self.text)
             }
             Rigor::Settings => self.text.contains(&b'(') && self.text.ends_with(b")"),
-            _ => run(self.text, is_literal).len() < self.text.len(),
+            _ => run(self.text, is_literal).len() < self.text.len() || is_type(self.text),
         };
         !is_code && !is_other_thing(self.text) && is_secret_value(self.text, key, rigor)
     }
+}
+
+/// Whether it names a type, as in `key: Ed25519PrivateKey`.
+fn is_type(value: &[u8]) -> bool {
+    ["PrivateKey", "SecretKey", "Token", "Secret"].iter().any(|end| value.ends_with(end.as_bytes()))
 }
 
 fn is_token(value: &[u8]) -> bool {

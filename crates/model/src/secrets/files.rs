@@ -148,11 +148,6 @@ impl Directory {
         }
     }
 
-    /// The same directory, for a file that is known to be in another zone.
-    pub fn in_zone(self, zone: Zone) -> Self {
-        Self { zone, is_fixture: self.is_fixture && zone != Zone::Own, ..self }
-    }
-
     /// Classifies a file in it. `is_changed` says that a third party's file was written after its
     /// installation.
     pub fn class(&self, path: &[u8], size: u64, is_changed: bool) -> Class {
@@ -160,14 +155,16 @@ impl Directory {
         let has_word = |list: &[&str]| pieces(name).any(|word| is_among(word, list));
         let is_own = self.zone == Zone::Own;
         let is_object = self.holds_git_objects && name.iter().all(u8::is_ascii_hexdigit);
-        if self.is_fixture || is_object {
+        // A package manager's own files can look changed, and a distribution's cannot.
+        let is_foreign = !is_own && !(self.zone == Zone::Distribution && is_changed);
+        if is_foreign && self.is_fixture || is_object {
             return Class::Skipped;
         }
         let dot = name.iter().rposition(|byte| *byte == b'.');
         let (stem, end) = dot.map_or((name, &[][..]), |at| (&name[..at], &name[at + 1..]));
         let format = RULES.formats.get(end).copied();
         let is_env = name.starts_with(b".env") && format != Some(Format::Text) || end == b"env";
-        if !is_own && !is_env && has_word(&RULES.fixtures) {
+        if is_foreign && !is_env && has_word(&RULES.fixtures) {
             return Class::Skipped;
         }
         if let Some(kind) =

@@ -78,12 +78,12 @@ impl<'a> Classifier<'a> {
                 return Class::Skipped;
             }
             Some(time) if file.modified.seconds <= time && directory.zone == Zone::Own => {
-                directory = directory.in_zone(Zone::Runtime);
+                directory.zone = Zone::Runtime;
             }
             None if directory.zone == Zone::Distribution
                 && (!is_public || entry.depth == 0 || is_systems && self.packages.is_in_view()) =>
             {
-                directory = directory.in_zone(Zone::Own);
+                directory.zone = Zone::Own;
             }
             _ => {}
         }
