@@ -8,7 +8,7 @@ use std::{
 
 use sandaudit_model::{Form, ItemKind, Observation, Subject};
 use sandaudit_probe_kit::{
-    Context, failure,
+    Context, credential_paths, failure,
     grants::closest,
     scan::Suspicion,
     search::{Gap, Search},
@@ -32,7 +32,7 @@ pub fn files(context: &Context) -> Vec<Observation> {
 
     // A service account's token has a check of its own.
     let mut done = BTreeSet::new();
-    credentials::account_tokens().for_each(|path| done.extend(fs::resolve(&path).ok()));
+    credential_paths::account_tokens().for_each(|path| done.extend(fs::resolve(&path).ok()));
     look_up(context, &mut search, &mut done, deadline);
     let mut unread = Vec::new();
     for tree in &scan.trees {

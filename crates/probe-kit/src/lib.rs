@@ -3,6 +3,8 @@
 
 pub mod access;
 mod context;
+#[doc(hidden)]
+pub mod credential_paths;
 pub mod egress;
 pub mod failure;
 mod globs;

@@ -11,10 +11,14 @@ use sandaudit_model::{
     Stamp,
     secrets::files::{Class, Directory, Zone},
 };
-use sandaudit_sys::fs;
+use sandaudit_sys::fs::{self, Metadata};
 
 use super::packages::Packages;
-use crate::{Context, walk::Entry};
+use crate::{
+    Context,
+    credential_paths::{self, ACCOUNT, PROVIDED},
+    walk::Entry,
+};
 
 /// How far below a mount the name of its source can still be part of a credential's.
 const MAX_SOURCE_DEPTH: usize = 3;
@@ -26,6 +30,8 @@ pub(super) struct Classifier<'a> {
     source: Option<PathBuf>,
     /// The last name of `source`, if that is `node_modules` or the like and the root's is not.
     alias: Option<Vec<u8>>,
+    /// Credentials that a variable or a symlink leads to, and that have no telling name of their own.
+    pointed: Vec<(Metadata, &'static str)>,
     last: RefCell<Option<Parent>>,
 }
 
@@ -59,10 +65,22 @@ impl<'a> Classifier<'a> {
             }
         };
         let packages = context.cache.packages.get_or_init(load);
-        Self { packages, root, source, alias, last: RefCell::default() }
+        Self {
+            packages,
+            root,
+            source,
+            alias,
+            pointed: pointed_at(context, root),
+            last: RefCell::default(),
+        }
     }
 
     pub fn class(&self, entry: &Entry) -> Class {
+        if let Some((_, kind)) =
+            self.pointed.iter().find(|(file, _)| file.is_same_file(&entry.metadata))
+        {
+            return Class::Credential(kind);
+        }
         if let Some(class @ Class::Credential(_)) = self.by_source(entry) {
             return class;
         }
@@ -129,6 +147,23 @@ impl<'a> Classifier<'a> {
         *last = Some(Parent { path: path.into(), directory, installed });
         (directory, installed)
     }
+}
+
+/// Follows the usual paths that are on the same mount as `root`. Another mount might hang.
+fn pointed_at(context: &Context, root: &Path) -> Vec<(Metadata, &'static str)> {
+    let mount = |path: &Path| Some(context.mounts()?.holding(path)?.id);
+    let is_here = |path: &Path| {
+        let run = path.strip_prefix("/var/run").map(|below| Path::new("/run").join(below));
+        let path = run.as_deref().unwrap_or(path);
+        path.starts_with(root) && mount(path) == mount(root)
+    };
+    let home = context.home().ok().flatten().map(Path::to_owned);
+    let names = is_here(PROVIDED.as_ref()).then(|| fs::list(PROVIDED).ok()).flatten();
+    let provided = names.iter().flatten().map(|name| Path::new(PROVIDED).join(name));
+    let mut paths = credential_paths::usual(Vec::from_iter(home), provided.collect());
+    paths.extend(credential_paths::account_tokens().map(|path| (path, Some(ACCOUNT))));
+    let here = paths.into_iter().filter(|(path, kind)| kind.is_some() && is_here(path));
+    here.filter_map(|(path, kind)| fs::metadata(path).ok().zip(kind)).collect()
 }
 
 fn bytes(path: &Path) -> &[u8] {
