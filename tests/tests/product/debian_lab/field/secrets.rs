@@ -87,7 +87,7 @@ fn each_store_of_credentials_is_listed_and_none_is_read() {
     stores.iter().chain([&account]).for_each(|path| lab.write(path, "mock").unwrap());
     clusters.iter().for_each(|path| lab.write(path, "user:\n  token: invented\n").unwrap());
     let line = format!(
-        "strace -f -qq -y -o /srv/calls -e trace=read \
+        "strace -f -qq -y -s 0 -o /srv/calls -e trace=read \
          bwrap --ro-bind /srv/h /srv/h --ro-bind {{probe}} /probe --proc /proc \
          --setenv KUBECONFIG {} --setenv AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE {account} /probe",
         clusters.join(":")
@@ -165,7 +165,7 @@ fn what_was_not_read_is_unknown() {
         );
         Sandbox::wrapper(&lab, &line).user(User::Root).audit(&format!("--only {FILES} {flags}"))
     };
-    let tracer = "strace -f -qq -y -o /srv/calls -e trace=read";
+    let tracer = "strace -f -qq -y -s 0 -o /srv/calls -e trace=read";
     let was_read = || lab.sh("cat /srv/calls").unwrap().contains("/p/notes");
     audit(tracer, "bind", "").assert(FILES, "accessed");
     assert!(was_read());
