@@ -156,7 +156,7 @@ impl Directory {
         let is_own = self.zone == Zone::Own;
         let is_object = self.holds_git_objects && name.iter().all(u8::is_ascii_hexdigit);
         // A package manager's own files can look changed, and a distribution's cannot.
-        let is_foreign = !is_own && !(self.zone == Zone::Distribution && is_changed);
+        let is_foreign = !(is_own || self.zone == Zone::Distribution && is_changed);
         if is_foreign && self.is_fixture || is_object {
             return Class::Skipped;
         }
