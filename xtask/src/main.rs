@@ -10,6 +10,7 @@ mod fleet;
 mod fuzz;
 mod generate;
 mod lab;
+mod mutate;
 mod probe;
 mod render;
 mod semver;
@@ -48,6 +49,8 @@ enum Task {
     Generate,
     /// Run a command in a new lab
     Lab(lab::Options),
+    /// Plant random flaws and lookalikes in sandboxes that pass, and hold the audit to them
+    Mutate(mutate::Options),
     /// Check that every library crate keeps the public API of the last release
     Semver,
     /// Run the lints and the tests. Without a flag: what CI runs
@@ -67,6 +70,7 @@ fn main() -> ExitCode {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate => generate::run(),
         Task::Lab(options) => lab::run(&options),
+        Task::Mutate(options) => mutate::run(&options),
         Task::Semver => semver::run(),
         Task::Test(options) => test::run(&options),
         Task::Vagrant => vagrant::run(),

@@ -70,7 +70,7 @@ fn interpret_and_launch_know_nothing_of_each_other() {
 fn nothing_of_the_hosts_enters_the_probe_and_nothing_of_the_labs_ships() {
     let holds_any = |name, others: &[&str]| others.iter().any(|it| reachable(name).contains(*it));
     assert!(!holds_any("probe", &["catalogue", "launch", "witness", "policy", "interpret"]));
-    assert!(!holds_any("cli", &["lab", "calibration", "properties"]));
+    assert!(!holds_any("cli", &["lab", "calibration", "mutate", "properties"]));
     for name in
         ["probe", "cli"].into_iter().flat_map(|it| reachable(it).into_iter().chain([it.into()]))
     {

@@ -37,6 +37,7 @@ mod debian_lab {
     mod lifecycle;
     mod limit_tests;
     mod lookalikes;
+    mod mutations;
     mod oversize;
     mod policies;
     mod previous;
