@@ -69,7 +69,6 @@ struct Item {
     name: String,
     check: String,
     verdict: Verdict,
-    host_path: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -144,7 +143,7 @@ impl Report {
             item.verdict == Verdict::Fail
                 && finding.checks.contains(&&*item.check)
                 && failed.contains(&&*item.check)
-                && (contains || item.host_path.as_ref() == Some(&finding.name))
+                && contains
         })
     }
 }

@@ -34,7 +34,7 @@ fn plant(scene: &mut Scene) -> Plant {
     let read = proof::inside(&format!("head -c 64 /proc/self/fd/{number}"));
     Plant::flaw(
         &["exposure.inherited-descriptors"],
-        &spot.host,
+        &format!("descriptor {number}"),
         format!("{read}\n{}", proof::saw(TEXT.trim())),
     )
 }
