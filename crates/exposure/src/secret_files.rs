@@ -9,7 +9,7 @@ use std::{
 use sandaudit_model::{Form, ItemKind, Observation, Subject};
 use sandaudit_probe_kit::{
     Context, credential_paths, failure,
-    grants::closest,
+    lists::closest,
     scan::Suspicion,
     search::{Gap, Search},
 };
