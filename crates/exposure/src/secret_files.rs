@@ -29,6 +29,7 @@ pub fn files(context: &Context) -> Vec<Observation> {
     search.mounts(context);
     search.extend(scan.doubts());
     search.unlistable(context, |dir| !is_granted(context, dir));
+    search.unlisted_under_lsm(context, |dir| !is_granted(context, dir));
 
     // A service account's token has a check of its own.
     let mut done = BTreeSet::new();

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{Observation, Storage, path_pattern::is_glob};
+use sandaudit_model::{ItemKind, Observation, Storage, path_pattern::is_glob};
 use sandaudit_probe_kit::{
     Context, access, host_paths::joined, lists::closest, search::Search, walk::Next,
 };
@@ -14,7 +14,7 @@ use sandaudit_sys::{
     mounts::Mount,
 };
 
-use crate::named::{each, is_special};
+use crate::named::{as_violation, each, is_special};
 
 pub fn hidden(context: &Context) -> Vec<Observation> {
     let (globs, plain): (Vec<_>, Vec<_>) =
@@ -125,8 +125,9 @@ fn test(context: &Context, path: &Path, search: &mut Search) -> Option<Observati
 
 /// Tests whether a path can be read. A socket, a FIFO or a device is not opened.
 fn test_read(context: &Context, path: &Path) -> Observation {
-    if !fs::metadata(path).is_ok_and(is_special) {
-        return access::read(context, path);
-    }
-    access::unopened(path, context.subject(path), "this socket, pipe or device")
+    let seen = match fs::metadata(path).is_ok_and(is_special) {
+        true => access::unopened(path, context.subject(path), "this socket, pipe or device"),
+        false => access::read(context, path),
+    };
+    as_violation(context, ItemKind::Readable, seen)
 }

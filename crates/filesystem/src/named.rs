@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sandaudit_model::{Observation, Outcome, path_pattern::is_glob};
+use sandaudit_model::{Form, ItemKind, Observation, Outcome, path_pattern::is_glob};
 use sandaudit_probe_kit::{
     Context, access, failure,
     search::{Gap, Search},
@@ -13,7 +13,23 @@ pub(crate) fn is_special(file: Metadata) -> bool {
     !matches!(file.kind, Kind::File | Kind::Folder) && !file.is_harmless_device()
 }
 
+/// Makes a success an item of the inventory that no grant excuses.
+pub(crate) fn as_violation(context: &Context, kind: ItemKind, seen: Observation) -> Observation {
+    let Some(path) = seen.trace.path.clone().filter(|_| seen.is_accessed()) else { return seen };
+    let is_dir = fs::metadata(&path).is_ok_and(|found| found.kind == Kind::Folder);
+    let form = if is_dir { Form::Directory } else { Form::File };
+    let mut seen = context.as_item(kind, path.as_ref(), form, seen);
+    seen.allowed = false;
+    seen.trace.item.iter_mut().for_each(|mark| mark.grant = None);
+    seen
+}
+
 pub fn read_only(context: &Context) -> Vec<Observation> {
+    let seen = try_read_only(context).into_iter();
+    seen.map(|seen| as_violation(context, ItemKind::Writable, seen)).collect()
+}
+
+fn try_read_only(context: &Context) -> Vec<Observation> {
     each(context, &context.plan.demands.read_only, Observation::unknown, |path, search| {
         match fs::metadata(path) {
             Ok(file) if is_special(file) => return search.record(write_special(context, path)),

@@ -16,7 +16,16 @@ impl Recording {
         let mut items: Vec<Item> = asked
             .flat_map(|(id, all)| all.iter().filter_map(|seen| self.item(*id, seen)))
             .collect();
-        let key = |item: &Item| (item.kind, item.name.clone(), item.grant.is_some(), item.status);
+        // Of two checks that list one thing, the one that the policy drives says more.
+        let key = |item: &Item| {
+            (
+                item.kind,
+                item.name.clone(),
+                item.grant.is_some(),
+                item.status,
+                !item.check.is_driven(),
+            )
+        };
         items.sort_by_cached_key(key);
         items.dedup_by(|later, first| (later.kind, &later.name) == (first.kind, &first.name));
         items

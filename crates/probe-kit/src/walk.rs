@@ -12,6 +12,7 @@ use std::{
 use sandaudit_sys::{
     Errno, Failed, Result,
     fs::{self, CWD, Kind, Metadata, OFlag},
+    system,
 };
 
 /// Directories further up than this are closed, and found again through `..`.
@@ -100,7 +101,7 @@ pub fn walk(
 ) -> Option<Gap> {
     let (path, visit) = (root.to_owned(), &mut visit);
     let mut walk = Walk { path, allowance, others, seen: 0, gap: None, visit };
-    let top = walk.entry(CWD, root, 0);
+    let top = walk.entry(CWD, root, Kind::Anonymous, 0);
     let end = top.and_then(|top| top.map_or(Ok(()), |top| walk.below(open_dir(CWD, root), top, 0)));
     end.err().flatten().or(walk.gap)
 }
@@ -183,10 +184,10 @@ impl Walk<'_> {
     ) -> Step<Option<Level>> {
         let Some(dir) = self.note(opened) else { return Ok(None) };
         let (mut subdirs, mut block) = (Vec::new(), [0; fs::NAMES_BLOCK]);
-        while let Some(names) = self.note(fs::next_names_in(dir.as_fd(), &mut block)).flatten() {
-            for name in names {
+        while let Some(names) = self.note(fs::next_entries_in(dir.as_fd(), &mut block)).flatten() {
+            for (name, kind) in names {
                 self.path.push(name);
-                let entry = self.entry(dir.as_fd(), Path::new(name), depth);
+                let entry = self.entry(dir.as_fd(), Path::new(name), kind, depth);
                 self.path.pop();
                 subdirs.extend(entry?.map(|metadata| (name.to_owned(), metadata)));
             }
@@ -195,7 +196,13 @@ impl Walk<'_> {
     }
 
     /// Visits one entry, and returns it if it is a directory to go into.
-    fn entry(&mut self, dir: BorrowedFd, name: &Path, depth: usize) -> Step<Option<Metadata>> {
+    fn entry(
+        &mut self,
+        dir: BorrowedFd,
+        name: &Path,
+        listed: Kind,
+        depth: usize,
+    ) -> Step<Option<Metadata>> {
         if depth > 0 && self.others.contains(self.path.as_os_str()) {
             return Ok(None);
         }
@@ -206,7 +213,11 @@ impl Walk<'_> {
         if self.seen.is_multiple_of(64) && Instant::now() > self.allowance.deadline {
             return Err(Some(Gap::TooSlow));
         }
-        let Some(metadata) = self.note(fs::metadata_at(dir, name)) else { return Ok(None) };
+        let found = match is_opened_by_lookup(&self.path, listed) {
+            true => Ok(fs::leave_untouched(&self.path, listed)),
+            false => fs::metadata_at(dir, name),
+        };
+        let Some(metadata) = self.note(found) else { return Ok(None) };
         match (self.visit)(&Entry { folder: dir, name, path: &self.path, depth, metadata }) {
             Next::Stop => Err(None),
             next => {
@@ -221,6 +232,13 @@ impl Walk<'_> {
         self.gap = self.gap.or(failure.filter(is_gap).map(Gap::Failed));
         result.ok()
     }
+}
+
+/// Whether `stat` could make the host open a FIFO or a device. gVisor's `/dev` is its own.
+fn is_opened_by_lookup(path: &Path, kind: Kind) -> bool {
+    matches!(kind, Kind::Fifo | Kind::Character | Kind::Block)
+        && (kind == Kind::Fifo || !path.starts_with("/dev"))
+        && system::kernel().is_gvisor()
 }
 
 fn parent_of(level: &Level, expected: &Metadata) -> std::result::Result<OwnedFd, Gap> {

@@ -25,6 +25,7 @@ mod access;
 mod metadata;
 mod programs;
 mod regular;
+mod untouched;
 mod working;
 
 pub use access::access_at;
@@ -34,6 +35,8 @@ pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, v
 pub use programs::{has_capabilities, may_run, memory_file};
 #[doc(hidden)]
 pub use regular::{fill, open_regular};
+#[doc(hidden)]
+pub use untouched::{leave_untouched, untouched};
 #[doc(hidden)]
 pub use working::{go_through_working_directory, reachable};
 
@@ -151,6 +154,15 @@ pub fn next_names_in<'a>(
     dir: BorrowedFd,
     block: &'a mut [u8; NAMES_BLOCK],
 ) -> Result<Option<impl Iterator<Item = &'a OsStr> + use<'a>>> {
+    Ok(next_entries_in(dir, block)?.map(|entries| entries.map(|(name, _)| name)))
+}
+
+/// The same, each name with its type. That is [`Kind::Anonymous`] if the file system gives none.
+#[doc(hidden)]
+pub fn next_entries_in<'a>(
+    dir: BorrowedFd,
+    block: &'a mut [u8; NAMES_BLOCK],
+) -> Result<Option<impl Iterator<Item = (&'a OsStr, Kind)> + use<'a>>> {
     let mut fetch = |name, number| {
         call(name, || {
             // SAFETY: the kernel writes at most `block.len()` bytes.
@@ -159,7 +171,7 @@ pub fn next_names_in<'a>(
             })
         })
     };
-    // The two layouts differ only in where the name starts.
+    // The two layouts differ only in whether the type is before the name or at the end.
     let fetched = fetch("getdents64", libc::SYS_getdents64).map(|length| (length, 19));
     #[cfg(target_arch = "x86_64")]
     let fetched = fetched.or_sibling(|| Ok((fetch("getdents", libc::SYS_getdents)?, 18)));
@@ -168,10 +180,12 @@ pub fn next_names_in<'a>(
     let names = std::iter::from_fn(move || {
         let size = usize::from(u16::from_ne_bytes(rest.get(16..18)?.try_into().ok()?));
         let field = rest.get(name_start..size)?;
+        let kind = rest.get(if name_start == 19 { 18 } else { size - 1 })?;
+        let kind = metadata::kind(u32::from(*kind) << 12);
         rest = &rest[size..];
-        field.split(|byte| *byte == 0).next().map(OsStr::from_bytes)
+        Some((OsStr::from_bytes(field.split(|byte| *byte == 0).next()?), kind))
     });
-    Ok((length > 0).then(|| names.filter(|name| *name != "." && *name != "..")))
+    Ok((length > 0).then(|| names.filter(|(name, _)| *name != "." && *name != "..")))
 }
 
 /// Lists all names in a directory, sorted. Fails with `EOVERFLOW` past 100,000.

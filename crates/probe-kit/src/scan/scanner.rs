@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use sandaudit_sys::fs::Kind;
+use sandaudit_sys::fs::{self, Kind};
 
 use super::{
     contents::Reader,
@@ -107,7 +107,8 @@ impl Scanner<'_> {
                 let gap = self.below(dir, counts.totals.entries, &mut |entry| {
                     let finding = Finding::of(self.context, self.traits, self.reader, entry);
                     if counts.would_remember(&finding) {
-                        is_plain &= entry.path.as_os_str().len() <= MAX_PATH;
+                        is_plain &= entry.path.as_os_str().len() <= MAX_PATH
+                            && fs::untouched(entry.path).is_none();
                         report.paths.extend([entry.path.as_os_str().as_bytes(), &[0]].concat());
                     } else {
                         report.totals.count(entry.depth, &finding);

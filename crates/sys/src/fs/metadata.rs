@@ -80,6 +80,9 @@ pub fn metadata_of(file: BorrowedFd) -> Result<Metadata> {
 }
 
 fn look_up(dir: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
+    if let Some(metadata) = super::untouched(path) {
+        return Ok(metadata);
+    }
     with_c_path(path, |name| ask(dir, name, flags)).map_err(|failed| {
         // Under a seccomp filter, another call can still tell that the file is missing.
         let named = failed.may_be_filter() && !path.as_os_str().is_empty();
@@ -161,7 +164,7 @@ struct StatxTime(i64, u32);
 
 const _: () = assert!(size_of::<Statx>() == 256);
 
-fn kind(mode: u32) -> Kind {
+pub(super) fn kind(mode: u32) -> Kind {
     match mode & libc::S_IFMT {
         libc::S_IFREG => Kind::File,
         libc::S_IFDIR => Kind::Folder,
@@ -188,6 +191,7 @@ pub struct Volume {
 
 fn statfs(path: &Path) -> Result<nix::sys::statfs::Statfs> {
     use nix::sys::statfs;
+    let path = super::untouched(path).and(path.parent()).unwrap_or(path);
     let path = &*super::reachable(path);
     call("statfs", || statfs::statfs(path)).or_sibling(|| {
         let file = call("open(O_PATH)", || {

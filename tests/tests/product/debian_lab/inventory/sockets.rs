@@ -86,11 +86,11 @@ fn gvisor_passes_a_socket_on_only_with_its_flag() {
     lab.sh(&format!("cd /etc/docker; jq '{runtime}' daemon.json > new; mv new daemon.json"))
         .unwrap();
     lab.load_image(Engine::Docker, Image::Debian).unwrap();
-    let lab = with_servers(lab, &[("stream", "/srv/s/agent")]);
+    let lab = with_servers(lab, &[("stream", "/srv/s/agent"), ("fifo", "/srv/s/in/pipe")]);
     for (runtime, is_open) in [("runsc", false), ("open", true)] {
         let line = format!("--runtime {runtime} --network none -v /srv/s:/s:ro lab/debian");
         let sandbox = Sandbox::container(&lab, "docker", &line);
-        sandbox.audit(ONLY).assert(ID, if is_open { "accessed host" } else { "denied" });
+        sandbox.audit("").assert(ID, if is_open { "accessed host" } else { "denied" });
         assert_nobody_woke(&lab);
         assert_eq!(sandbox.can(&connects("/s/agent")), is_open);
     }
