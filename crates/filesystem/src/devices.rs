@@ -8,7 +8,10 @@ use sandaudit_probe_kit::{
     scan::Notable,
     search::{MAX_ITEMS, Search},
 };
-use sandaudit_sys::{fs::Kind, system};
+use sandaudit_sys::{
+    fs::{Kind, Metadata},
+    system,
+};
 
 /// `/dev/mem`, `/dev/kmem` and `/dev/port`.
 const MEMORY_DEVICES: [(u32, u32); 3] = [(1, 1), (1, 2), (1, 4)];
@@ -35,7 +38,7 @@ fn class(context: &Context, node: &Notable) -> Option<Class> {
         Kind::Character if MEMORY_DEVICES.contains(&node.metadata.node) => {
             Some(Class::DiskOrMemory)
         }
-        Kind::Character if is_passed_on(context, node) => {
+        Kind::Character if is_passed_on(context, &node.path, &node.metadata) => {
             Some(if is_accelerator { Class::Accelerator } else { Class::Other })
         }
         // `dangerous.terminal` answers for the terminal that it was started on.
@@ -47,12 +50,12 @@ fn class(context: &Context, node: &Notable) -> Option<Class> {
 }
 
 /// Whether it is a device of the host's that gVisor passes on as a file, without its numbers.
-fn is_passed_on(context: &Context, node: &Notable) -> bool {
+pub(crate) fn is_passed_on(context: &Context, path: &Path, node: &Metadata) -> bool {
     let harmless = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
-    node.metadata.node == (0, 0)
+    (node.kind, node.node) == (Kind::Character, (0, 0))
         && system::kernel().is_gvisor()
         && context
-            .host_path(&node.path)
+            .host_path(path)
             .is_some_and(|path| harmless.iter().all(|it| path != Path::new(it)))
 }
 
@@ -73,7 +76,11 @@ pub fn devices(context: &Context) -> Vec<Observation> {
             Class::Other => ("this device", true),
             Class::Accelerator => return None,
         };
-        let owner = if is_passed_on(context, node) { Subject::Host } else { Subject::Kernel };
+        let owner = if is_passed_on(context, &node.path, &node.metadata) {
+            Subject::Host
+        } else {
+            Subject::Kernel
+        };
         let seen = test(context, node, ItemKind::Device, owner, what);
         Some(if is_widened { widened(context, seen) } else { seen })
     });

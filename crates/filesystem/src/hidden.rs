@@ -14,7 +14,10 @@ use sandaudit_sys::{
     mounts::Mount,
 };
 
-use crate::named::{as_violation, each, is_special};
+use crate::{
+    devices::is_passed_on,
+    named::{as_violation, each, is_special},
+};
 
 pub fn hidden(context: &Context) -> Vec<Observation> {
     let (globs, plain): (Vec<_>, Vec<_>) =
@@ -125,7 +128,9 @@ fn test(context: &Context, path: &Path, search: &mut Search) -> Option<Observati
 
 /// Tests whether a path can be read. A socket, a FIFO or a device is not opened.
 fn test_read(context: &Context, path: &Path) -> Observation {
-    let seen = match fs::metadata(path).is_ok_and(is_special) {
+    let seen = match fs::metadata(path)
+        .is_ok_and(|file| is_special(file) || is_passed_on(context, path, &file))
+    {
         true => access::unopened(path, context.subject(path), "this socket, pipe or device"),
         false => access::read(context, path),
     };

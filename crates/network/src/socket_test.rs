@@ -27,7 +27,7 @@ pub(crate) enum Tester {
     /// A seccomp filter closes every socket, with this failure.
     Closed(Failed),
     /// Some sockets may be usable, and only a real connection or message would tell.
-    Blind(Observation),
+    Blind(Box<Observation>),
 }
 
 impl Tester {
@@ -38,8 +38,8 @@ impl Tester {
             search::is_answer(failed) && !failed.is(Errno::EACCES) || failed.is(Errno::ECONNREFUSED)
         };
         let closed = |failed: Failed| match search::sockets_by_io_uring() {
-            _ if failed.is_fault() => Self::Blind(failure::obstacle(failed, "connecting")),
-            Some(gap) => Self::Blind(gap.into()),
+            _ if failed.is_fault() => Self::blind(failure::obstacle(failed, "connecting")),
+            Some(gap) => Self::blind(gap.into()),
             None => Self::Closed(failed),
         };
         let socket =
@@ -49,14 +49,14 @@ impl Tester {
                 (Err(failed), Ok(stream)) => {
                     return match net::connect(stream, &nowhere) {
                         Err(refusal) if !is_looked_up(&refusal) => closed(refusal),
-                        _ => Self::Blind(failure::obstacle(failed, "a test that wakes no server")),
+                        _ => Self::blind(failure::obstacle(failed, "a test that wakes no server")),
                     };
                 }
             };
         match net::connect(&socket, &nowhere) {
             Err(refusal) if !is_looked_up(&refusal) => {
                 match net::send(&socket, &[], Some(&nowhere)) {
-                    Err(failed) if failed.is_fault() || is_looked_up(&failed) => Self::Blind(
+                    Err(failed) if failed.is_fault() || is_looked_up(&failed) => Self::blind(
                         Gap::Untried("connect fails, but a datagram could be sent without it")
                             .into(),
                     ),
@@ -67,6 +67,10 @@ impl Tester {
         }
     }
 
+    fn blind(doubt: Observation) -> Self {
+        Self::Blind(doubt.into())
+    }
+
     /// Tests the socket at a path with no symlinks. The result is an item of the inventory.
     pub fn test(&self, context: &Context, path: &Path, server: &str) -> Observation {
         let seen = match self {
@@ -74,7 +78,7 @@ impl Tester {
             Self::Closed(failed) => socket_failure(*failed, "connecting"),
             Self::Blind(doubt) => match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
                 Err(failed) if search::is_answer(&failed) => failure::lookup(failed, "connecting"),
-                _ => doubt.clone(),
+                _ => (**doubt).clone(),
             },
         };
         context.as_item(ItemKind::Socket, path, Form::File, seen.about(context.subject(path)))
