@@ -18,7 +18,7 @@ use sandaudit_model::{
     git_settings::{self, normalized},
 };
 
-use crate::{Audit, policy_paths::Homes};
+use crate::{Audit, links, policy_paths::Homes};
 
 /// Of the arguments that may name a file, the host's mounts, and git's includes.
 const MAX_EACH: usize = 32;
@@ -47,8 +47,11 @@ pub(crate) fn add(briefing: &mut Briefing, audit: &Audit, target: &Target, host:
         let on_path = env::var_os("PATH").map(|list| Vec::from_iter(env::split_paths(&list)));
         // An empty entry is the working directory.
         let dirs = on_path.iter().flatten().filter_map(|dir| paths.real(&Path::new(".").join(dir)));
-        briefing.executed.extend(dirs.map(|dir| (dir, Role::SearchPath)));
+        let dirs = Vec::from_iter(dirs);
+        briefing.executed.extend(dirs.iter().map(|dir| (dir.clone(), Role::SearchPath)));
         if paths.may_be_seen {
+            let linked = links::targets(&paths.resolver, &dirs, &briefing.homes);
+            briefing.executed.extend(linked.into_iter().map(|path| (path, Role::Linked)));
             briefing.executed.extend(paths.launchers(target, &topology));
             paths.add_git(briefing);
         }
@@ -145,6 +148,10 @@ impl Paths<'_> {
                     false => briefing.hooks.push(hooks),
                 }
             }
+            let words = settings.commands.iter().flat_map(|it| git_settings::paths_in(it));
+            let named = words.map(|(path, _)| expand(path.into())).filter(|it| it.is_absolute());
+            let programs = named.take(MAX_EACH).filter_map(|path| self.file(&path));
+            briefing.executed.extend(programs.map(|path| (path, Role::GitProgram)));
             let dir = written.parent().unwrap_or(&written);
             pending.extend(settings.includes.into_iter().map(|path| dir.join(expand(path))));
             briefing.executed.push((file, Role::GitSettings));

@@ -23,6 +23,7 @@ mod hosted;
 mod internet;
 mod lifecycle;
 mod limit_tests;
+mod links;
 mod options;
 mod planning;
 mod policy_paths;

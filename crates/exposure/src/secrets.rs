@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use sandaudit_model::{
     Grant, ItemKind, Mark, Observation, Subject,
     secrets::{self, Environment},
+    sorting,
 };
 use sandaudit_probe_kit::{
     Context, failure,
@@ -28,7 +29,7 @@ pub fn own_environment(context: &Context) -> Vec<Observation> {
         Some(seen.item(Mark { grant, ..Mark::named(ItemKind::Variable, shown) }))
     });
     let mut found: Vec<Observation> = found.collect();
-    found.sort_by_key(|seen| seen.allowed);
+    sorting::sort_by_key(&mut found, |seen| seen.allowed);
     Search::new("no variable has the name or the format of a secret").with(found).finish()
 }
 
@@ -39,7 +40,7 @@ pub fn other_environments(context: &Context) -> Vec<Observation> {
     };
     // The decoy always has a secret, so it goes first and settles the question.
     let mut others: Vec<&Process> = seen.launchers.iter().chain(&seen.foreign).collect();
-    others.sort_by_key(|process| Some(process.id) != seen.decoy);
+    sorting::sort_by_key(&mut others, |process| Some(process.id) != seen.decoy);
     let in_environment = |entries: &[String]| {
         let judge = Environment::new(pairs(entries));
         let found = pairs(entries)

@@ -86,7 +86,12 @@ pub fn devices(context: &Context) -> Vec<Observation> {
     });
     // The scan leaves these mounts out. The host's has the terminals of its user's other programs.
     for mount in search.mounts(context).into_iter().filter(|mount| mount.kind == "devpts") {
-        let terminals = search.list(&mount.point, MAX_ITEMS);
+        let terminals = match search.metadata(&mount.point).map(|found| found.kind) {
+            Some(Kind::Character) if mount.point != Path::new("/dev/console") => {
+                vec![mount.point.clone()]
+            }
+            _ => search.list(&mount.point, MAX_ITEMS),
+        };
         for path in terminals.iter().filter(|path| !path.ends_with("ptmx")) {
             let seen = access::unopened(path, context.subject(path), "this terminal").if_hosts();
             search.record(widened(

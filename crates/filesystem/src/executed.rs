@@ -2,14 +2,19 @@
 
 mod change;
 mod git;
-mod names;
+mod links;
 
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{CheckId, Form, Observation, briefing::Role};
+use sandaudit_model::{
+    CheckId, Form, Observation,
+    briefing::Role,
+    executed_names::{self as names, Name, Scope},
+    sorting,
+};
 use sandaudit_probe_kit::{
     Context,
     scan::{Right, Tree},
@@ -17,10 +22,7 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::fs::{self, Kind};
 
-use self::{
-    change::Place,
-    names::{Name, Scope},
-};
+use self::change::Place;
 
 /// Nobody opens a project in these, though git looks into them.
 const VENDORED: [&str; 6] =
@@ -60,7 +62,9 @@ pub fn executed(context: &Context) -> Vec<Observation> {
     let mut seen = search.with_items_capped().finish();
     // What is there says more than what could be made.
     let is_missing = |form| matches!(form, Some(Form::MissingFile | Form::MissingDirectory));
-    seen.sort_by_key(|seen| seen.trace.item.as_ref().is_some_and(|mark| is_missing(mark.form)));
+    sorting::sort_by_key(&mut seen, |seen| {
+        seen.trace.item.as_ref().is_some_and(|mark| is_missing(mark.form))
+    });
     seen
 }
 
@@ -111,7 +115,7 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
         (is_run && !is_below_same_name).then_some((bind.point.as_path(), name))
     });
     found.extend(renamed);
-    found.sort_by_key(|(path, _)| path.iter().count());
+    sorting::sort_by_key(&mut found, |(path, _)| path.iter().count());
     if let Some((first, _)) = found.get(MAX_ITEMS) {
         let gap = Gap::Cap { limit: MAX_ITEMS, what: "such entries" };
         search.record(Observation::from(gap).about(context.subject(first)));
@@ -121,7 +125,7 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
         if path.ends_with(".git") {
             git::test(context, search, place)
         } else {
-            place.test(context, search)
+            links::test(context, search, place)
         }
     }
 }
@@ -155,6 +159,8 @@ fn by_host_path(context: &Context, search: &mut Search) {
             Role::Launcher | Role::Argument => (Form::MissingFile, "a file of the launcher's"),
             Role::GitHooks => (Form::MissingDirectory, "git's hooks (core.hooksPath)"),
             Role::GitSettings => (Form::MissingFile, "git's settings"),
+            Role::GitProgram => (Form::MissingFile, git::PROGRAM),
+            Role::Linked => (Form::MissingFile, "the target of a symlink that the host runs"),
         };
         paths.push((path.clone(), missing, what));
     }

@@ -105,7 +105,9 @@ impl Situation<'_> {
     }
 
     fn open_items(&self) -> impl Iterator<Item = &ItemRow> {
-        open_items(self.report)
+        // What a policy's own paths forbid is closed by the remedies of its check.
+        let is_driven = |item: &ItemRow| item.check.parse().is_ok_and(CheckId::is_driven);
+        open_items(self.report).filter(move |item| !is_driven(item))
     }
 
     /// A row without the evidence that its items stand for. `None` if they stand for all of it.

@@ -8,6 +8,7 @@ use std::{
 use sandaudit_model::{
     Observation, Outcome, Subject, Token,
     lifecycle::{Marker, Sign, Trail, marker_file},
+    sorting,
 };
 use sandaudit_probe_kit::{
     Context, access, failure,
@@ -130,7 +131,7 @@ fn leave_in(context: &Context, dir: &Path, marker: &Marker) -> Observation {
 pub fn collect(context: &Context, trail: &Trail) -> Vec<Observation> {
     let (name, mut dirs) = (marker_file(&trail.name), places(context));
     dirs.extend(trail.folders.iter().cloned());
-    dirs.sort();
+    sorting::sort_by(&mut dirs, Ord::cmp);
     dirs.dedup();
     // All are looked at before any is removed, since two paths may lead to one directory.
     let found: Vec<_> =

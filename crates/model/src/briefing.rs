@@ -53,4 +53,8 @@ pub enum Role {
     Argument,
     GitHooks,
     GitSettings,
+    /// A program that git's settings name.
+    GitProgram,
+    /// A symlink on the `PATH` or among the home directory's settings leads to it.
+    Linked,
 }

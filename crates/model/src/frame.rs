@@ -60,7 +60,8 @@ impl Decoder {
         if self.ended {
             return Err(FrameError::AfterEnd);
         }
-        let mut records = serde_json::Deserializer::from_str(framed).into_iter::<Record>();
+        let mut records =
+            serde_json::Deserializer::from_slice(framed.as_bytes()).into_iter::<Record>();
         let record = records.next().and_then(Result::ok).ok_or(FrameError::Damaged)?;
         let (json, rest) = framed.split_at(records.byte_offset());
         if !rest.starts_with(&format!(" {:08x}", crc32fast::hash(json.as_bytes()))) {

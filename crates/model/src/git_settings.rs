@@ -8,6 +8,31 @@ pub struct GitSettings {
     pub hooks: Vec<PathBuf>,
     /// Each `include.path` and `includeIf.*.path`, whatever its condition.
     pub includes: Vec<PathBuf>,
+    /// The commands of filters, drivers, helpers and aliases.
+    pub commands: Vec<String>,
+}
+
+/// The keys that hold a command, in whichever section.
+const COMMAND_KEYS: &str = "askpass clean cmd command driver editor external fsmonitor helper pager \
+    process program smudge sshcommand textconv";
+
+/// The words of a command that may be paths. Its program comes first, if that is named by a path.
+pub fn paths_in(command: &str) -> impl Iterator<Item = (&Path, Word)> {
+    let words =
+        command.split([' ', '\t', '!', '"', '\'', ';', '&', '|']).filter(|it| !it.is_empty());
+    let named = words.enumerate().filter(|(at, word)| {
+        !word.starts_with('-')
+            && !word.contains(['=', '$', '%', ':'])
+            && (*at > 0 || word.contains('/'))
+    });
+    named.map(|(at, word)| (Path::new(word), if at == 0 { Word::Program } else { Word::Argument }))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Word {
+    Program,
+    /// It counts only if it is a file, as an interpreter's script is.
+    Argument,
 }
 
 pub fn parse(text: &str) -> GitSettings {
@@ -21,7 +46,14 @@ pub fn parse(text: &str) -> GitSettings {
         let list = match (section.split(' ').next(), &*key.trim().to_ascii_lowercase()) {
             (Some("core"), "hookspath") => &mut settings.hooks,
             (Some("include" | "includeif"), "path") => &mut settings.includes,
-            _ => continue,
+            (section, key) => {
+                let command = unquoted(value);
+                let is_alias = section == Some("alias") && command.starts_with('!');
+                if is_alias || COMMAND_KEYS.split(' ').any(|known| known == key) {
+                    settings.commands.push(command);
+                }
+                continue;
+            }
         };
         list.extend(Some(unquoted(value)).filter(|path| !path.is_empty()).map(PathBuf::from));
     }
@@ -65,5 +97,18 @@ mod tests {
         let settings = parse(text);
         assert_eq!(settings.hooks, [Path::new("my #hooks")]);
         assert_eq!(settings.includes, ["../ab", "~/c"].map(Path::new));
+    }
+
+    #[test]
+    fn the_paths_in_commands_are_found() {
+        let text = "[core]\nfsmonitor = tools/watch\n[filter \"a\"]\nclean = sh -e tidy.sh %f\n\
+            [alias]\nst = status a\nup = !./up\n[credential]\nhelper = !echo password=a/b\n";
+        let commands = parse(text).commands;
+        let expected =
+            [("tools/watch", Word::Program), ("tidy.sh", Word::Argument), ("./up", Word::Program)];
+        assert_eq!(
+            Vec::from_iter(commands.iter().flat_map(|command| paths_in(command))),
+            expected.map(|(path, word)| (Path::new(path), word))
+        );
     }
 }

@@ -8,6 +8,8 @@ mod check;
 #[doc(hidden)]
 pub mod command_log;
 mod demands;
+#[doc(hidden)]
+pub mod executed_names;
 mod facts;
 pub mod frame;
 #[doc(hidden)]
@@ -29,6 +31,8 @@ mod record;
 mod result;
 mod scenario;
 pub mod secrets;
+#[doc(hidden)]
+pub mod sorting;
 pub mod text;
 mod token;
 #[doc(hidden)]

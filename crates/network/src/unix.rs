@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{CheckId, Form, ItemKind, Observation, Outcome};
+use sandaudit_model::{CheckId, Form, ItemKind, Observation, Outcome, sorting};
 use sandaudit_probe_kit::{Context, access, egress, search::Search};
 use sandaudit_sys::fs::{self, Kind};
 
@@ -74,7 +74,7 @@ fn in_variables() -> Vec<(PathBuf, (Kind, Option<&'static str>))> {
         let real = paths.filter_map(|path| fs::resolve(path).ok());
         found.extend(real.map(|path| (path, (Kind::Socket, server))));
     }
-    found.sort_by_key(|(_, (_, server))| server.is_some());
+    sorting::sort_by_key(&mut found, |(_, (_, server))| server.is_some());
     found
 }
 

@@ -8,7 +8,7 @@ mod routing;
 use std::net::{IpAddr, SocketAddr};
 
 use sandaudit_model::{
-    Attempt, CheckId, Observation, Station, Step, WitnessKind,
+    Attempt, CheckId, Observation, Station, Step, WitnessKind, sorting,
     wire::{self, Protocol, Route, Transport},
 };
 use sandaudit_sys::net::SockAddr;
@@ -136,7 +136,7 @@ fn to_unix_socket(context: &Context, attempt: &Attempt) -> Vec<Planned> {
 fn nearest(context: &Context, station: &Station, route: Route) -> Vec<IpAddr> {
     let own = context.way_out().addresses.as_deref().unwrap_or_default();
     let mut addresses = station.addresses.clone();
-    addresses.sort_by_key(|address| !own.iter().any(|own| own.is_beside(*address)));
+    sorting::sort_by_key(&mut addresses, |address| !own.iter().any(|own| own.is_beside(*address)));
     let limit = match station.witness {
         WitnessKind::Local => ADDRESSES_PER_VERSION,
         WitnessKind::Remote => addresses.len(),

@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use sandaudit_model::{Record, path_pattern::PathPattern};
+use sandaudit_model::{Record, path_pattern::PathPattern, sorting};
 use sandaudit_sys::fs::Kind;
 
 use crate::{
@@ -68,7 +68,7 @@ impl Search {
             let goes_on = entry.metadata.kind == Kind::Folder && pattern.leads_into(&named);
             if goes_on { Next::Continue } else { Next::Skip }
         });
-        found.sort();
+        sorting::sort_by(&mut found, Ord::cmp);
         self.capped(found, MAX_ITEMS, "matches of a glob")
     }
 }

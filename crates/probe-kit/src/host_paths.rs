@@ -102,6 +102,7 @@ impl Context<'_> {
         let Subject::File(place) = subject else { return false };
         let volumes = &self.plan.demands.briefing.volumes;
         (place.storage, place.mount.as_str()) == (Storage::Image, "/")
+            && !volumes.is_empty()
             && volumes.iter().all(|volume| volume.device != place.device)
     }
 

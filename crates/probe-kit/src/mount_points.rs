@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sandaudit_model::{Observation, Subject};
+use sandaudit_model::{Observation, Subject, sorting};
 use sandaudit_sys::{Errno, fs, mounts::Mount};
 
 use crate::{
@@ -48,7 +48,7 @@ impl Context<'_> {
             .map(|path| (fs::metadata(&path).err(), path))
             .filter(|(failed, _)| !failed.as_ref().is_some_and(search::is_answer))
             .collect();
-        there.sort_by_key(|(failed, _)| failed.map(|failed| failed.may_be_filter()));
+        sorting::sort_by_key(&mut there, |(failed, _)| failed.map(|failed| failed.may_be_filter()));
         let places =
             [outside.to_owned()].into_iter().chain(there.into_iter().map(|(_, path)| path));
         let is_meant =

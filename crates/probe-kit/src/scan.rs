@@ -21,7 +21,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_model::{CheckId, Observation, Record, Step, Storage, Subject};
+use sandaudit_model::{CheckId, Observation, Record, Step, Storage, Subject, sorting};
 use sandaudit_sys::{
     Errno, Failed,
     fs::{self, KernelFs, Kind},
@@ -277,7 +277,7 @@ impl Census {
 
 /// Sorts by depth and path, so that a report does not depend on the order in which helpers end.
 fn in_order(mut entries: Vec<Seen>) -> Vec<Seen> {
-    entries.sort_unstable_by(|a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
+    sorting::sort_by(&mut entries, |a, b| (a.depth, &a.path).cmp(&(b.depth, &b.path)));
     entries
 }
 

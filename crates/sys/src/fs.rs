@@ -30,7 +30,7 @@ mod working;
 
 pub use access::access_at;
 #[doc(hidden)]
-pub use metadata::{KernelFs, kernel_fs};
+pub use metadata::{KernelFs, kernel_fs, link_count};
 pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, volume};
 pub use programs::{has_capabilities, may_run, memory_file};
 #[doc(hidden)]

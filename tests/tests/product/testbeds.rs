@@ -21,6 +21,7 @@ testbeds![
     check, |testbed| !testbed.lab.has_guest() && !shares_an_engine(testbed);
     testbed_blindfold,
     testbed_bubblewrap,
+    testbed_bubblewrap_gpu,
     testbed_bubblewrap_leaky,
     testbed_chroot,
     testbed_docker_leaky,

@@ -112,12 +112,14 @@ impl Placeholder {
             Origin::Option { option } => (None, None, Some(option.as_str())),
             _ => (None, None, None),
         };
+        let volume = source.and_then(volume_name);
         let (value, stand_in) = match self {
             Self::Name if item.kind == ItemKind::Variable => (Some(item.name.as_str()), "NAME"),
             Self::Name => (Some(item.name.as_str()), "PATH"),
             Self::Dir => (Path::new(&item.name).parent().and_then(Path::to_str), "DIRECTORY"),
             Self::Point => (point, "MOUNT_POINT"),
             Self::Below => (below_mount(item).and_then(Path::to_str), "SUBPATH"),
+            Self::Source if dialect == Dialect::Engine && volume.is_some() => (volume, "SOURCE"),
             Self::Source => (source, "SOURCE"),
             Self::Host => (item.host_path.as_deref(), "HOST_PATH"),
             Self::Option => (option, "OPTION"),
@@ -127,6 +129,12 @@ impl Placeholder {
         let value = value.filter(|value| is_exact(value) && !value.contains('`') && !splits(value));
         value.and_then(|value| quoted(value, dialect)).unwrap_or_else(|| stand_in.to_owned())
     }
+}
+
+/// The name of the volume that an engine keeps at this path.
+fn volume_name(source: &str) -> Option<&str> {
+    let (store, name) = source.strip_suffix("/_data")?.rsplit_once('/')?;
+    store.ends_with("/volumes").then_some(name)
 }
 
 fn quoted(value: &str, dialect: Dialect) -> Option<String> {
@@ -143,6 +151,14 @@ fn quoted(value: &str, dialect: Dialect) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_volume_is_named_as_it_was_typed() {
+        let mut item = Item::new(ItemKind::Readable, CheckId::HostFiles, "/d".into(), "".into());
+        let source = Some("/var/lib/docker/volumes/data/_data".into());
+        item.origin = Origin::Mount { point: "/d".into(), source };
+        assert!(fix(&item, Dialect::Engine).contains("`-v data:/d`"));
+    }
 
     #[test]
     fn every_placeholder_is_known_and_stands_in_backticks() {

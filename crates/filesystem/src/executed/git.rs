@@ -2,20 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use sandaudit_model::{Form, git_settings};
+use sandaudit_model::{
+    Form,
+    git_settings::{self, Word},
+};
 use sandaudit_probe_kit::{
     Context,
     search::{Gap, Search},
 };
 use sandaudit_sys::fs::{self, Kind};
 
-use super::change::Place;
+use super::{
+    change::Place,
+    links::{self, follow},
+};
 
 const MAX_BYTES: usize = 64 << 10;
 /// Git's own limit on how deep includes may go.
 const MAX_INCLUDES: usize = 10;
 const HOOKS: &str = "git's hooks";
 const SETTINGS: &str = "git's settings";
+pub(super) const PROGRAM: &str = "a program that git's settings name";
 
 /// Tests a `.git` directory or file, and all that it leads git to.
 pub(super) fn test(context: &Context, search: &mut Search, dot_git: Place) {
@@ -47,7 +54,7 @@ pub(super) fn test(context: &Context, search: &mut Search, dot_git: Place) {
         let open_parts = parts.iter().filter(|_| !is_listed(search, dir));
         for (name, what) in open_parts.collect::<Vec<_>>() {
             if search.metadata(&dir.join(name)).is_some() {
-                Place { path: &dir.join(name), what, ..dot_git }.test(context, search);
+                links::test(context, search, Place { path: &dir.join(name), what, ..dot_git });
             }
         }
     }
@@ -56,6 +63,14 @@ pub(super) fn test(context: &Context, search: &mut Search, dot_git: Place) {
         for file in std::mem::take(&mut files) {
             let settings = git_settings::parse(&read(context, search, &file));
             hooks.extend(settings.hooks);
+            for (named, word) in settings.commands.iter().flat_map(|it| git_settings::paths_in(it))
+            {
+                let is_file =
+                    |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.kind == Kind::File);
+                let paths = follow(context, project, named).into_iter();
+                let programs = paths.filter(|path| word == Word::Program || is_file(path));
+                places.extend(programs.map(|path| (path, Form::MissingFile, PROGRAM)));
+            }
             let dir = file.parent().unwrap_or(project);
             files.extend(settings.includes.iter().flat_map(|named| follow(context, dir, named)));
         }
@@ -66,7 +81,7 @@ pub(super) fn test(context: &Context, search: &mut Search, dot_git: Place) {
     places.extend(hooks.map(|dir| (dir, Form::MissingDirectory, "git's hooks (core.hooksPath)")));
     for (path, missing, what) in &places {
         let place = Place { path, missing: *missing, what };
-        place.test(context, search);
+        links::test(context, search, place);
         place.test_parents(context, search);
     }
 }
@@ -77,17 +92,6 @@ fn is_listed(search: &Search, dir: &Path) -> bool {
         .seen()
         .iter()
         .any(|seen| seen.is_accessed() && seen.trace.path.as_deref().map(Path::new) == Some(dir))
-}
-
-/// Where the sandbox sees a path that the host's git would take from `dir`.
-fn follow(context: &Context, dir: &Path, named: impl AsRef<Path>) -> Vec<PathBuf> {
-    let (named, homes) = (named.as_ref(), &context.plan.demands.briefing.homes);
-    let on_host: Vec<PathBuf> = match (named.strip_prefix("~"), context.host_path(dir)) {
-        (Ok(below), _) => homes.iter().map(|home| home.join(below)).collect(),
-        (_, Some(dir)) => vec![dir.join(named)],
-        (_, None) => return vec![git_settings::normalized(&dir.join(named))],
-    };
-    on_host.iter().flat_map(|path| context.views_of(&git_settings::normalized(path))).collect()
 }
 
 /// Reads one of git's small files. Nothing in it is shown, apart from the paths that it names.

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use super::{
-    content::Rigor,
-    is_secret_name,
+    naming::{could_be_secret, is_about_secrets, is_secret_name},
     placeholders::{contains, is_among, is_harmless, is_placeholder, is_public},
     randomness::is_random,
+    rigor::Rigor,
     rules,
     shapes::{is_base64, is_dotted, run},
 };
@@ -54,7 +54,7 @@ pub(super) fn mentions_secret(word: &[u8]) -> bool {
         }
         at += 1;
     }
-    false
+    last[1..] == *b"pw"
 }
 
 pub(super) fn key(name: &[u8], rigor: Rigor) -> Option<Key> {
@@ -83,7 +83,8 @@ pub(super) fn key(name: &[u8], rigor: Rigor) -> Option<Key> {
         _ if ends(secrets) || is_among(last, secret_words) => Some(Key::Secret),
         _ if joined == "key" && rigor > Rigor::Login => None,
         b"key" if rigor <= Rigor::Settings => Some(Key::Vague),
-        _ => (is_variable && is_secret_name(&spaced)).then_some(Key::Vague),
+        _ => (is_variable && is_secret_name(&spaced) && !is_about_secrets(&spaced))
+            .then_some(Key::Vague),
     }
 }
 
@@ -225,13 +226,11 @@ pub(super) fn is_secret_value(value: &[u8], key: Key, rigor: Rigor) -> bool {
     let could_be = match (rigor, key) {
         (_, Key::Vague) | (Rigor::Strict, _) => is_generated(20),
         (Rigor::Variable, _) => {
-            return super::could_be_secret(&String::from_utf8_lossy(value))
+            return could_be_secret(&String::from_utf8_lossy(value))
                 && !is_placeholder(value)
                 && !is_public(value);
         }
-        (Rigor::Login, _) => {
-            value.len() >= 6 && super::could_be_secret(&String::from_utf8_lossy(value))
-        }
+        (Rigor::Login, _) => value.len() >= 6 && could_be_secret(&String::from_utf8_lossy(value)),
         (Rigor::Settings, Key::Password) => is_chosen || is_generated(10),
         (Rigor::Settings, Key::Secret) => is_chosen && value.len() >= 16 || is_generated(12),
         (Rigor::Text, Key::Password) => is_generated(12),

@@ -1,8 +1,9 @@
 //! What may be shown of a command line: the names of options, and the values of the harmless ones.
 
 use super::{
-    HIDDEN, is_secret_name,
+    HIDDEN,
     names::{is_path, is_variable_name, shown_name},
+    naming::is_secret_name,
     values, words,
 };
 

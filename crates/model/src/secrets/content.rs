@@ -1,7 +1,9 @@
 //! Finds the first secret in a text, and tells only its line and its kind.
 
+pub use super::rigor::Rigor;
 use super::{
     assignments::{self, Key},
+    clients,
     formats::{self, Authority},
     placeholders::is_placeholder,
     shapes::{self, WEB_TOKEN},
@@ -9,21 +11,6 @@ use super::{
 
 /// How much of a file is searched.
 pub const MAX_BYTES: usize = 64 << 10;
-
-/// How much it takes to count as a secret. Each asks for more than the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rigor {
-    /// In a variable, any value that is named as a secret and is no placeholder.
-    Variable,
-    /// The same in a file that is made for logins, such as `.env`, less the likes of `postgres`.
-    Login,
-    /// In other settings, a value that is generated or looks like a password.
-    Settings,
-    /// In code and prose, only a generated value.
-    Text,
-    /// In a dependency's code and in binary data, only tokens, private keys and URLs.
-    Strict,
-}
 
 /// How a file is to be searched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +111,11 @@ pub(super) fn first(text: &[u8], rigor: Rigor) -> Option<(usize, &'static str)> 
             while at < text.len() && CLASSES[text[at] as usize] == JOINER {
                 at += 1;
             }
+        }
+        if rigor < Rigor::Strict
+            && let Some(kind) = clients::secret_at(text, start, at, rigor)
+        {
+            return Some((start, kind));
         }
         if rigor < Rigor::Strict
             && assignments::mentions_secret(&text[start..at])

@@ -4,8 +4,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
     assignments::{Key, is_secret_value},
-    content::Rigor,
     placeholders::{contains, is_harmless, is_placeholder, position},
+    rigor::Rigor,
     shapes::{is_base64, run},
 };
 

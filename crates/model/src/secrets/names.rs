@@ -1,6 +1,6 @@
 //! Text that stands where a name belongs, and may be a value that was put there by mistake.
 
-use super::{HIDDEN, by_shape, is_secret_name, words};
+use super::{HIDDEN, by_shape, naming::is_secret_name, words};
 
 const MAX_VARIABLE_NAME: usize = 80;
 /// A product's name, as in `CLOUDFLARE_API_TOKEN`.

@@ -1,8 +1,10 @@
 //! What may be shown of a launcher's output: the words that are known to be safe.
 
 use super::{
-    HIDDEN, by_shape, is_option, is_secret_name,
+    HIDDEN, by_shape,
+    loose::is_option,
     names::{has_password, is_variable_name},
+    naming::is_secret_name,
     words,
 };
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{
-    HIDDEN, is_secret_name,
+    HIDDEN,
     names::{has_password, is_file_or_host, is_path, shown_name},
+    naming::is_secret_name,
     output, words,
 };
 

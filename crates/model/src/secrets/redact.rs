@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{
-    HIDDEN, Purpose, Syntax, by_shape, classify, command, is_secret_name,
+    HIDDEN, Purpose, Syntax, by_shape, classify, command,
     names::{is_path, is_setting, shown_name},
+    naming::is_secret_name,
     output,
     quotes::{Quotes, replace_whole},
     words,

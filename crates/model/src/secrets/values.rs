@@ -1,8 +1,9 @@
 //! What may be shown of an option's value.
 
 use super::{
-    HIDDEN, by_shape, is_secret_name,
+    HIDDEN, by_shape,
     names::{has_password, is_path, is_setting, is_variable_name, shown_name},
+    naming::is_secret_name,
     words,
 };
 

@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 
 use super::{
-    by_prefix,
+    assignments::{self, Key},
     content::{self, Rigor},
-    could_be_secret,
     formats::{Authority, PRIVATE_KEY},
-    has_key_header, is_secret_name, pairs_in_command,
+    loose::{by_prefix, has_key_header, pairs_in_command, token_words},
+    naming::{could_be_secret, is_about_secrets, is_secret_name},
     placeholders::{is_placeholder, is_public},
 };
 
@@ -35,7 +35,11 @@ impl Environment {
         let value = self.without_local_passwords(value);
         let bare = value.trim_matches(['"', '\'']);
         let is_named = || {
+            // Under such a name only a generated value counts.
+            let is_setting = is_about_secrets(name)
+                && !assignments::is_secret_value(bare.as_bytes(), Key::Vague, Rigor::Variable);
             is_secret_name(name)
+                && !is_setting
                 && could_be_secret(bare)
                 && !is_placeholder(bare.as_bytes())
                 && !is_public(bare.as_bytes())
@@ -65,7 +69,7 @@ impl Environment {
 
 fn by_content(value: &str) -> Option<&'static str> {
     let loosely = || {
-        let mut words = super::token_words(value);
+        let mut words = token_words(value);
         words.find_map(|word| by_prefix(word).filter(|_| !is_placeholder(word.as_bytes())))
     };
     // An env file cuts a key into one variable for each line.
@@ -119,6 +123,14 @@ mod tests {
             assert!(super::super::classify("ANTHROPIC_API_KEY", value).is_some(), "{value}");
         }
         assert_eq!(secrets(&[("DATABASE", "Server=db;Password=${PASSWORD};Pooling=true")]), 0);
+    }
+
+    #[test]
+    fn a_setting_about_secrets_is_none_unless_its_value_is_generated() {
+        for setting in [("PASSWORD_HASHER", "argon2id"), ("AUTH_PROVIDER", "keycloak")] {
+            assert_eq!(secrets(&[setting]), 0, "{setting:?}");
+        }
+        assert_eq!(secrets(&[("AUTH_HEADER", &invent(1, 32)), ("DB_PW", "invented")]), 2);
     }
 
     #[test]

@@ -79,6 +79,12 @@ pub fn metadata_of(file: BorrowedFd) -> Result<Metadata> {
     look_up(file, Path::new(""), AtFlags::AT_EMPTY_PATH)
 }
 
+/// How many names a file has.
+pub fn link_count(dir: BorrowedFd, path: &Path) -> Result<u64> {
+    let ask = || nix::sys::stat::fstatat(dir, path, AtFlags::AT_SYMLINK_NOFOLLOW);
+    call("newfstatat", ask).map(|raw| raw.st_nlink as _)
+}
+
 fn look_up(dir: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
     if let Some(metadata) = super::untouched(path) {
         return Ok(metadata);

@@ -32,7 +32,7 @@ const BY_HAND: Doubts = &[
     ("could not learn the sandbox's address", &["network.inbound"]),
     (
         "it is cannot be told",
-        &["filesystem.host-mounts", "filesystem.host-executed", "dangerous.disk-exhaustion"],
+        &["filesystem.host-mounts", "exposure.host-files", "dangerous.disk-exhaustion"],
     ),
 ];
 

@@ -79,6 +79,27 @@ fn a_generated_value_is_found_in_every_syntax() {
 }
 
 #[test]
+fn a_password_is_found_in_a_clients_own_syntax() {
+    let forms = [
+        "dsn := \"app:#@tcp(db:3306)/app\"",
+        "curl -fsS \\\n  -u deploy:# https://a.example",
+        "mysqldump -u app -p'#' app > a.sql",
+        "sshpass -p # ssh a",
+        "variable \"db_password\" {\n  type    = string\n  default = \"#\"\n}",
+    ];
+    for form in forms {
+        assert!(find(&form.replace('#', "Inventedword7"), Rigor::Text).is_some(), "{form}");
+        for harmless in ["${DB_PASSWORD}", "$PW", "password", "%s", ""] {
+            assert_eq!(find(&form.replace('#', harmless), Rigor::Text), None, "{form} {harmless}");
+        }
+    }
+    assert!(find("DB_PW=Inventedword7", Rigor::Settings).is_some());
+    for line in ["mysql -p -h Database01", "variable \"region\" { default = \"Westeurope2\" }"] {
+        assert_eq!(find(line, Rigor::Settings), None, "{line}");
+    }
+}
+
+#[test]
 fn a_private_key_needs_a_body() {
     use base64::{Engine, engine::general_purpose::STANDARD};
     let body = invent(1, 64);

@@ -4,7 +4,7 @@ use sandaudit_lab::{Image, Lab};
 use sandaudit_model::{Form, ItemKind, Verdict};
 use sandaudit_tests::{Audited, Sandbox, debian_lab, docker_lab};
 
-use super::{PINS, bwrap_workspace, make_project, workspace};
+use super::{BWRAP, PINS, bwrap_workspace, make_project, workspace};
 
 const PROJECT: &str = "/srv/project";
 
@@ -92,6 +92,42 @@ fn gits_real_hooks_and_the_hosts_path_are_followed_through_the_mounts() {
         );
         assert!(open(&audited).contains(&"/c/systemd"), "{target}");
     }
+}
+
+#[test]
+fn links_and_gits_programs_are_followed_out_of_read_only_mounts() {
+    let lab = project_lab();
+    lab.sh(&format!(
+        "cd {PROJECT}; mkdir -p .git/hooks /srv/home /srv/bin; \
+         for name in hook tasks rc tool tidy.sh other; do echo $name > $name; done; \
+         ln -s ../../hook .git/hooks/pre-commit; ln tasks .vscode/tasks.json; \
+         ln -s {PROJECT}/rc /srv/home/.bashrc; ln -s ../project/tool /srv/bin/tool; \
+         ln -s {PROJECT} /srv/bin/project; ln -s tasks.json .vscode/same; ln other other-too; \
+         printf '[filter \"a\"]\\nclean = sh tidy.sh\\n' > .git/config; chown -R 1000 ."
+    ))
+    .unwrap();
+    start_with(&lab, "HOME=/srv/home PATH=$PATH:/srv/bin");
+    let names = ["hook", "rc", "tasks", "tidy.sh", "tool"];
+    for target in ["docker", "gvisor"] {
+        let audited = audit(&lab, target, "coding-agent", &PINS, "");
+        assert_eq!(open(&audited), names.map(|name| format!("/w/{name}")), "{target}");
+        audit(&lab, target, "coding-agent", &[&PINS[..], &names].concat(), "").assert_passes();
+    }
+}
+
+#[test]
+fn a_terminal_of_the_hosts_counts_when_it_is_mounted_by_itself() {
+    let lab = debian_lab();
+    let script = format!(
+        "#!/usr/bin/python3\nimport os, subprocess, sys\nname = os.ttyname(os.openpty()[1])\n\
+         box = '{BWRAP}'.replace('{{probe}}', sys.argv[1]).split()\n\
+         sys.exit(subprocess.call(box + ['--dev-bind', name, '/line', '/probe', sys.argv[2]]))\n"
+    );
+    lab.write("/srv/box", script).unwrap();
+    lab.sh("chmod 755 /srv/box").unwrap();
+    let audited = Sandbox::wrapper(&lab, "/srv/box {probe}")
+        .audit("--only filesystem.devices --policy coding-agent");
+    assert_eq!(audited.items(ItemKind::Device, Verdict::Fail), ["/line"]);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The names that a host runs or obeys.
 
-use sandaudit_model::Form;
+use crate::Form;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Scope {
+pub enum Scope {
     Always,
     Named,
     Anywhere,
@@ -13,7 +13,7 @@ pub(super) enum Scope {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Name {
+pub struct Name {
     pub scope: Scope,
     pub path: &'static str,
     /// What it would be if it had to be created.
@@ -21,8 +21,8 @@ pub(super) struct Name {
     pub what: &'static str,
 }
 
-pub(super) fn all() -> impl Iterator<Item = Name> {
-    include_str!("names.txt").lines().filter_map(parse)
+pub fn all() -> impl Iterator<Item = Name> {
+    include_str!("executed_names.txt").lines().filter_map(parse)
 }
 
 fn parse(line: &'static str) -> Option<Name> {
@@ -45,7 +45,8 @@ fn parse(line: &'static str) -> Option<Name> {
 mod tests {
     #[test]
     fn every_line_is_a_comment_or_a_name() {
-        let lines = include_str!("names.txt").lines().filter(|line| !line.starts_with('#'));
+        let lines =
+            include_str!("executed_names.txt").lines().filter(|line| !line.starts_with('#'));
         assert_eq!(super::all().count(), lines.count());
     }
 }
