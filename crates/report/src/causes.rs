@@ -83,6 +83,7 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
             row(CheckId::SecretFiles).is_some(),
             "secrets in archives, git history, large dependencies or past 64 KiB",
         ),
+        (row(CheckId::HiddenPaths).is_some(), "copies of hidden files"),
         (true, "flaws in the kernel or the runtime"),
     ]
     .into_iter()
