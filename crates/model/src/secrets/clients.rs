@@ -59,7 +59,7 @@ fn argument<'a>(rest: &'a [u8], option: &str) -> Option<&'a [u8]> {
     };
     let command = &rest[..(0..rest.len()).find(ends).unwrap_or(rest.len())];
     match &command[position(command, option)? + option.len()..] {
-        [quote @ (b'"' | b'\''), inner @ ..] => Some(run(inner, |byte| byte != *quote)),
+        [quote @ (b'"' | b'\''), inner @ ..] => inner.split(|byte| byte == quote).next(),
         word => Some(run(word, |byte| byte.is_ascii_graphic() && !b"\"'`;".contains(&byte))),
     }
 }

@@ -91,7 +91,7 @@ pub(super) fn pairs_in_command(arguments: &[String]) -> Vec<(&str, &str)> {
     joined.chain(options).chain(set).collect()
 }
 
-fn is_option(word: &str) -> bool {
+pub(super) fn is_option(word: &str) -> bool {
     word.starts_with("--") && !word.contains('=')
 }
 
