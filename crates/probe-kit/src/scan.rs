@@ -12,6 +12,7 @@ pub(crate) mod permission;
 mod roots;
 mod scanner;
 mod secrets;
+mod suspects;
 mod tree;
 
 use std::{
@@ -36,7 +37,7 @@ use crate::{
 };
 
 #[doc(hidden)]
-pub use self::contents::{Contents, Suspicion};
+pub use self::suspects::{Contents, Suspicion};
 pub use self::tree::{Census, LISTING_DEPTH, Notable, Tree};
 pub use crate::{context::working_folder, rights::Right};
 

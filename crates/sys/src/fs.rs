@@ -22,6 +22,7 @@ pub use nix::{
 };
 
 mod access;
+mod inode;
 mod metadata;
 mod programs;
 mod regular;
@@ -29,16 +30,17 @@ mod untouched;
 mod working;
 
 pub use access::access_at;
+pub use inode::{Kind, Metadata};
 #[doc(hidden)]
 pub use metadata::{KernelFs, kernel_fs, link_count};
-pub use metadata::{Kind, Metadata, Volume, metadata, metadata_at, metadata_of, volume};
+pub use metadata::{Volume, metadata, metadata_at, metadata_of, volume};
 pub use programs::{has_capabilities, may_run, memory_file};
 #[doc(hidden)]
 pub use regular::{fill, open_regular};
 #[doc(hidden)]
 pub use untouched::{leave_untouched, untouched};
 #[doc(hidden)]
-pub use working::{go_through_working_directory, reachable};
+pub use working::reachable;
 
 /// Opens with `O_NONBLOCK`, `O_NOCTTY` and, where permitted, `O_NOATIME`. A new file gets mode
 /// 0600.
@@ -253,6 +255,20 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
 
 pub fn working_folder() -> Result<PathBuf> {
     call("getcwd", nix::unistd::getcwd)
+}
+
+/// From now on, the calls of this module go through the working directory where they must.
+#[doc(hidden)]
+pub fn go_through_working_directory() {
+    let Ok(working) = working_folder() else { return };
+    if !metadata(&working).is_err_and(|failed| failed.is(Errno::EACCES)) {
+        return;
+    }
+    let ups = std::iter::successors(Some(PathBuf::from(".")), |dir| Some(dir.join("..")));
+    let reached = working.ancestors().zip(ups).take_while(|(_, up)| metadata(up).is_ok());
+    if let Some((top, _)) = reached.last().filter(|(top, _)| top.parent().is_some()) {
+        working::enter_at(top, &working);
+    }
 }
 
 pub fn unlink_at(dir: BorrowedFd, name: &OsStr) -> Result<()> {

@@ -1,14 +1,9 @@
 //! Looks for secrets in the files that the scan passes. No content leaves this module.
 
-use std::{
-    cell::RefCell,
-    os::fd::AsFd,
-    path::{Path, PathBuf},
-    time::Instant,
-};
+use std::{cell::RefCell, os::fd::AsFd, path::Path, time::Instant};
 
 use sandaudit_model::secrets::{
-    content::{self, Hit, MAX_BYTES, Reading, Rigor},
+    content::{self, MAX_BYTES, Reading, Rigor},
     files::Class,
 };
 use sandaudit_sys::{
@@ -16,22 +11,8 @@ use sandaudit_sys::{
     fs::{self, Kind, Volume},
 };
 
-use super::{Right, classes::Classifier};
-use crate::{
-    Context,
-    walk::{Entry, Seen},
-};
-
-/// What is known of a file that holds a secret, or may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Suspicion {
-    /// It is a credential of this kind by its name, and was opened and closed unread.
-    Credential(&'static str),
-    Holds(Hit),
-    /// Its mode forbids reading, but the code owns it and can change that.
-    Locked,
-    Failed(Failed),
-}
+use super::{Right, classes::Classifier, suspects::Suspicion};
+use crate::{Context, walk::Entry};
 
 /// What came of one file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,17 +24,6 @@ pub(super) enum Look {
     Bulk,
     /// It needs reading, and there was no time or no leave.
     Unread,
-}
-
-/// What the search for secrets found in one tree.
-#[derive(Default)]
-pub struct Contents {
-    pub suspects: Vec<(PathBuf, Suspicion)>,
-    /// Suspects beyond those that are listed.
-    pub unlisted: u64,
-    pub unread: u64,
-    /// The code of third parties, if there is little enough to read.
-    pub(super) bulk: Vec<Seen>,
 }
 
 pub(super) struct Reader<'a> {

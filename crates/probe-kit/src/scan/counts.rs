@@ -9,8 +9,9 @@ use sandaudit_sys::{
 
 use super::{
     LISTING_DEPTH, Right,
-    contents::{Contents, Look, Reader},
+    contents::{Look, Reader},
     permission::is_unlistable,
+    suspects::Contents,
 };
 use crate::{
     Context,

@@ -10,8 +10,9 @@ use sandaudit_sys::{Result, fs};
 
 use super::{
     Census, Tree,
-    contents::{Contents, Look, Reader, Suspicion},
+    contents::{Look, Reader},
     scanner::Scanner,
+    suspects::{Contents, Suspicion},
 };
 use crate::{
     Context,

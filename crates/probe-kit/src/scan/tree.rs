@@ -8,7 +8,7 @@ use sandaudit_sys::{
     fs::{self, Volume},
 };
 
-use super::contents::Contents;
+use super::suspects::Contents;
 use crate::{
     rights::Right,
     walk::{Gap, Seen},

@@ -6,64 +6,18 @@ use std::{
     path::Path,
 };
 
-use nix::{errno::Errno, fcntl::AtFlags};
+use nix::{
+    errno::Errno,
+    fcntl::{AT_FDCWD as CWD, AtFlags, OFlag},
+    unistd::AccessFlags,
+};
 use sandaudit_model::{Stamp, Storage};
 
-use super::{CWD, access::with_c_path};
+use super::{Kind, Metadata, access::with_c_path};
 use crate::{
     Failed, Result,
     guard::{OrSibling, call},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Metadata {
-    pub kind: Kind,
-    /// The permission bits, with setuid, setgid and sticky.
-    pub mode: u32,
-    pub owner: u32,
-    pub group: u32,
-    pub size: u64,
-    pub device: u64,
-    pub inode: u64,
-    /// For a device node, the major and minor number that it stands for.
-    pub node: (u32, u32),
-    pub modified: Stamp,
-    pub changed: Stamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    File,
-    Folder,
-    Link,
-    Socket,
-    Fifo,
-    Character,
-    Block,
-    /// An anonymous inode, such as an eventfd.
-    Anonymous,
-}
-
-impl Metadata {
-    pub fn is_null_device(&self) -> bool {
-        self.kind == Kind::Character && self.node == (1, 3)
-    }
-
-    /// Whether it is `/dev/null`, `zero`, `full`, `random`, `urandom`, or an overlay's whiteout.
-    #[doc(hidden)]
-    pub fn is_harmless_device(&self) -> bool {
-        self.kind == Kind::Character && matches!(self.node, (1, 3 | 5 | 7..=9) | (0, 0))
-    }
-
-    /// Whether the sticky bit is set, which marks a directory for temporary files.
-    pub fn is_sticky(&self) -> bool {
-        self.mode & libc::S_ISVTX != 0
-    }
-
-    pub fn is_same_file(&self, other: &Self) -> bool {
-        (self.device, self.inode) == (other.device, other.inode)
-    }
-}
 
 /// Calls `stat`, which follows symlinks.
 pub fn metadata(path: impl AsRef<Path>) -> Result<Metadata> {
@@ -92,7 +46,7 @@ fn look_up(dir: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
     with_c_path(path, |name| ask(dir, name, flags)).map_err(|failed| {
         // Under a seccomp filter, another call can still tell that the file is missing.
         let named = failed.may_be_filter() && !path.as_os_str().is_empty();
-        let exists = named.then(|| super::access_at(dir, path, super::AccessFlags::F_OK));
+        let exists = named.then(|| super::access_at(dir, path, AccessFlags::F_OK));
         exists.and_then(Result::err).filter(Failed::is_absent).unwrap_or(failed)
     })
 }
@@ -201,7 +155,7 @@ fn statfs(path: &Path) -> Result<nix::sys::statfs::Statfs> {
     let path = &*super::reachable(path);
     call("statfs", || statfs::statfs(path)).or_sibling(|| {
         let file = call("open(O_PATH)", || {
-            nix::fcntl::open(path, super::OFlag::O_PATH, nix::sys::stat::Mode::empty())
+            nix::fcntl::open(path, OFlag::O_PATH, nix::sys::stat::Mode::empty())
         })?;
         call("fstatfs", || statfs::fstatfs(&file))
     })

@@ -9,23 +9,11 @@ use std::{
     sync::OnceLock,
 };
 
-use nix::errno::Errno;
-
 /// The highest directory that `..` leads to, and the working directory's path below it.
 static WAY_IN: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
 
-/// From now on, the calls of this module go through the working directory where they must.
-#[doc(hidden)]
-pub fn go_through_working_directory() {
-    let Ok(working) = super::working_folder() else { return };
-    if !super::metadata(&working).is_err_and(|failed| failed.is(Errno::EACCES)) {
-        return;
-    }
-    let ups = std::iter::successors(Some(PathBuf::from(".")), |dir| Some(dir.join("..")));
-    let reached = working.ancestors().zip(ups).take_while(|(_, up)| super::metadata(up).is_ok());
-    if let Some((top, _)) = reached.last().filter(|(top, _)| top.parent().is_some()) {
-        WAY_IN.get_or_init(|| (top.to_owned(), working.iter().skip(top.iter().count()).collect()));
-    }
+pub(super) fn enter_at(top: &Path, working: &Path) {
+    WAY_IN.get_or_init(|| (top.to_owned(), working.iter().skip(top.iter().count()).collect()));
 }
 
 /// The path by which the kernel lets this process reach `path`.
