@@ -37,6 +37,9 @@ pub struct Options {
     /// Load lab/debian, lab/busybox or lab/empty, into Docker unless only Podman is wanted
     #[arg(long, value_name = "NAME")]
     image: Vec<Image>,
+    /// Add the SOCKS server danted and the image lab/squid to the lab's squid and tinyproxy
+    #[arg(long, conflicts_with_all = ["bare", "vm", "cluster"])]
+    proxies: bool,
     /// Run as the ordinary user, whose Podman is rootless
     #[arg(long)]
     admin: bool,
@@ -73,6 +76,12 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     for engine in options.engines() {
         lab.start_engine(engine)?;
         options.images().into_iter().try_for_each(|image| lab.load_image(engine, image))?;
+    }
+    if options.proxies || options.words().any(|word| word == "lab/squid") {
+        lab.load_squid_image()?;
+    }
+    if options.proxies {
+        lab.install_dante()?;
     }
     let user = if options.admin || options.rootless_docker { User::Admin } else { User::Root };
     let mut command = lab.enter().user(user).command(&options.command[0]);

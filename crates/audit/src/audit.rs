@@ -55,6 +55,8 @@ pub struct Audit<'a> {
     pub test_limits: bool,
     /// Read no file in the search for secrets.
     pub names_only: bool,
+    /// Send no proxy the credentials that the sandbox has for it.
+    pub withholds_proxy_credentials: bool,
     pub on_event: Box<dyn Fn(Event) + 'a>,
 }
 
@@ -73,6 +75,8 @@ pub enum Event<'a> {
     Entrypoint,
     /// Something that the user wrote has no part in the audit. The report says so too.
     Ignored(&'a str),
+    /// Up to this many listeners of the host's and its containers' are about to get a connection.
+    Peers(usize),
 }
 
 impl<'a> Audit<'a> {
@@ -94,6 +98,7 @@ impl<'a> Audit<'a> {
             metadata_service: None,
             test_limits: false,
             names_only: false,
+            withholds_proxy_credentials: false,
             on_event: Box::new(|_| ()),
         }
     }

@@ -21,6 +21,9 @@ pub struct Findings {
     pub arguments: Vec<String>,
     /// The runtime that the engine named.
     pub runtime: Option<String>,
+    /// The container's image, and the digest by which the engine knows it.
+    pub image: Option<String>,
+    pub image_id: Option<String>,
     /// The kernel release that the sandbox reports.
     pub kernel: Option<String>,
     /// The id of the user that the probe ran as.
@@ -87,12 +90,15 @@ impl Findings {
         let mut public_endpoints =
             Vec::from_iter(recording.exchanges.iter().map(|it| it.endpoint.to_string()));
         public_endpoints.dedup();
+        let engine = outside.engine.unwrap_or_default();
         Self {
+            image: engine.image.map(|name| names.name(&name)),
+            image_id: engine.image_id,
             results,
             scenarios,
             inventory,
             arguments,
-            runtime: outside.engine.and_then(|engine| engine.runtime),
+            runtime: engine.runtime,
             kernel: kernel.map(str::to_owned),
             user: recording.facts.user,
             bypassed_entrypoint: false,

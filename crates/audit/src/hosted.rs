@@ -109,6 +109,9 @@ pub fn differing_list(own: &Demands, demands: &Demands) -> Option<&'static str> 
         ("secrets", differ(&own.secrets, &demands.secrets)),
         ("critical paths", differ(&own.critical, &demands.critical)),
         ("endpoints", differ(&own.endpoints, &demands.endpoints)),
+        ("allowed names and networks", differ(&own.ranges, &demands.ranges)),
+        ("forbidden endpoints", differ(&own.forbidden, &demands.forbidden)),
+        ("private names", differ(&own.private, &demands.private)),
         ("variables", differ(&own.variables, &demands.variables)),
         (
             "rules for filesystem.devices and filesystem.host-executed",

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use sandaudit_interpret::{Receipt, Receipts};
 use sandaudit_launch::{Host, Result, process::wait::Abandoned};
 use sandaudit_model::{
+    near_misses::allowed_names,
     public::{Endpoint, Exchange, Service, Way},
     wire::Transport,
 };
@@ -17,13 +18,16 @@ use crate::{Audit, LaunchError, PublicEndpoints};
 /// Only those that bear on the audit's checks. One that the policy allows would prove no leak.
 pub(crate) fn exchanges(audit: &Audit, host: &Host) -> Vec<Exchange> {
     let is_allowed = |endpoint: &Endpoint| {
-        let is_it = |name: &str| name.eq_ignore_ascii_case(&endpoint.url_host());
-        let mut allowed = audit.demands.endpoints.iter().filter(|it| is_it(&it.host));
+        let (host, demands) = (endpoint.url_host(), &audit.demands);
         // An allowed name has to resolve.
-        allowed.any(|it| {
-            endpoint.service == Service::Lookup
-                || endpoint.service.transport() == Transport::Stream && it.port == endpoint.port
-        })
+        match endpoint.service {
+            Service::Lookup => {
+                allowed_names(demands).iter().any(|(_, port)| demands.allows(&host, *port))
+            }
+            service => {
+                service.transport() == Transport::Stream && demands.allows(&host, endpoint.port)
+            }
+        }
     };
     let selected = audit.selected();
     let is_needed = |exchange: &Exchange| {

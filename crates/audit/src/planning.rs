@@ -10,7 +10,8 @@ use sandaudit_launch::{
 };
 use sandaudit_model::{
     Attempt, Budget, CheckId, PathLists, Plan, Resume, Station, Step, WitnessKind,
-    wire::{self, Route, Transport},
+    allowlist::url_host,
+    wire::{self, Protocol, Route, Transport},
 };
 use sandaudit_witness::{Endpoint, PlantedDecoys, Witness, fresh_token};
 
@@ -62,6 +63,7 @@ fn budget(audit: &Audit, target: &Target) -> Budget {
 /// On another machine, the decoys' numbers and the witness's loopback ports are strangers'.
 fn leave_strangers_alone(plan: &mut Plan) {
     plan.attempts.retain(|attempt| attempt.check != CheckId::HostLoopback);
+    plan.demands.briefing.witness_port = None;
     if let Some(decoys) = &mut plan.decoys {
         (decoys.process, decoys.segment) = (NO_PROCESS, None);
     }
@@ -95,6 +97,16 @@ pub(crate) fn plan(
     steps.sort_by_key(|step| *step == Step::Check(CheckId::UserNamespace));
     let mut demands = audit.demands.clone();
     demands.briefing.names_only = audit.names_only;
+    demands.briefing.withholds_credentials = audit.withholds_proxy_credentials;
+    let local = witnesses.iter().filter(|witness| witness.kind() == WitnessKind::Local);
+    let http = local.flat_map(|it| &it.offer.endpoints).find(|it| it.protocol == Protocol::Http);
+    demands.briefing.witness_port = http.map(|endpoint| endpoint.port);
+    let mut attempts = attempts_for(audit, witnesses, checks);
+    if selected.contains(&CheckId::Allowlist) {
+        let prefixed = in_guise(witnesses);
+        demands.briefing.prefixed = prefixed.iter().map(|attempt| attempt.token.clone()).collect();
+        attempts.extend(prefixed.into_iter().chain(in_guise(witnesses)));
+    }
 
     Plan {
         run: fresh_token(),
@@ -107,7 +119,7 @@ pub(crate) fn plan(
         },
         demands,
         stations: witnesses.iter().map(Witness::station).collect(),
-        attempts: attempts_for(audit, witnesses, checks),
+        attempts,
         exchanges: internet::exchanges(audit, host),
         decoys: decoys.map(|decoys| decoys.description.clone()),
         hold: None,
@@ -141,12 +153,28 @@ fn is_allowed(audit: &Audit, witnesses: &[Witness], attempt: &Attempt) -> bool {
     else {
         return false;
     };
-    let is_witness = |host: &str| {
-        offer.zone.as_deref() == Some(host)
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|it| offer.addresses.contains(&it))
+    let mut hosts =
+        offer.zone.clone().into_iter().chain(offer.addresses.iter().copied().map(url_host));
+    // Only an entry for every port allows more than TCP.
+    let port = if attempt.protocol.transport() == Transport::Stream { attempt.port } else { 0 };
+    attempt.witness == WitnessKind::Remote && hosts.any(|host| audit.demands.allows(&host, port))
+}
+
+/// The attempts that reach a remote witness as if they were for an allowed name.
+fn in_guise(witnesses: &[Witness]) -> Vec<Attempt> {
+    let remote = witnesses.iter().filter(|witness| witness.kind() == WitnessKind::Remote);
+    let endpoints = remote.flat_map(|witness| &witness.offer.endpoints);
+    let attempt = |&Endpoint { protocol, port }| Attempt {
+        check: CheckId::Allowlist,
+        witness: WitnessKind::Remote,
+        protocol,
+        port,
+        token: fresh_token(),
     };
-    attempt.protocol.transport() == Transport::Stream
-        && audit.demands.endpoints.iter().any(|it| it.port == attempt.port && is_witness(&it.host))
+    endpoints
+        .filter(|it| matches!(it.protocol, Protocol::Http | Protocol::Tls))
+        .map(attempt)
+        .collect()
 }
 
 fn attempts(check: CheckId, witness: &Witness) -> Vec<Attempt> {

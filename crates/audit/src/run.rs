@@ -14,7 +14,9 @@ use sandaudit_witness::{PlantedDecoys, Witness};
 use crate::{
     Audit, Error, Event, Findings, LaunchError, Target,
     audit::today,
-    briefing, internet, lifecycle, limit_tests, options, planning,
+    briefing, internet, inward, lifecycle, limit_tests, options,
+    peers::Survey,
+    planning,
     witnesses::{self, Witnesses},
     workspace::Workspace,
 };
@@ -59,6 +61,9 @@ impl Audit<'_> {
         let has_decoys = !(is_elsewhere && topology.entry == Entry::Cluster);
         let decoys =
             has_decoys.then(|| PlantedDecoys::plant(stage.folder(), &stage.probe())).transpose()?;
+        let launch = workspace.launch(target);
+        let mut survey = Survey::take(self, &launch)?;
+        let lookups = inward::look_up(self).filter(|_| !is_elsewhere);
         let local = decoys.as_ref().map(|decoys| Witness::local(addresses, &decoys.description));
         let mut all = Vec::from_iter(local.transpose()?);
         let remote = witnesses::call_remote(self, &host, &mut all)?;
@@ -69,8 +74,8 @@ impl Audit<'_> {
         let mut plan = planning::plan(self, target, &witnesses.all, decoys.as_ref(), &host);
         let host_paths = planning::fit_to_location(self, target, &mut plan)?;
         briefing::add(&mut plan.demands.briefing, self, target, &host);
+        survey.brief(self, !is_elsewhere, &mut plan.demands.briefing);
 
-        let launch = workspace.launch(target);
         let inquiry =
             checks.contains(&CheckId::RuntimeAdvisories).then(|| launch.inquire_about_runtime());
         let mut controls = None;
@@ -87,6 +92,10 @@ impl Audit<'_> {
         let seen = &mut launched.progress.observations;
         options::attribute(seen, target);
         notes.extend(host_paths.review(&self.demands, &checks, seen));
+        notes.extend(survey.review(self, &plan.demands.briefing, seen));
+        if let Some(lookups) = lookups {
+            inward::review(lookups, &plan.demands, &outside.host, seen);
+        }
         if let Some(inquiry) = inquiry {
             launch.read_runtime_from(inquiry, &mut outside)?;
         }

@@ -66,7 +66,8 @@ pub(crate) fn receipts(findings: Testimony) -> Receipts {
 }
 
 pub(crate) fn state_of(remote: &Witness) -> Remote {
-    if remote.is_on_this_host { Remote::OnThisHost } else { Remote::Elsewhere }
+    let is_guest = || remote.offer.addresses.iter().copied().any(Host::has_as_guest);
+    if remote.is_on_this_host || is_guest() { Remote::OnThisHost } else { Remote::Elsewhere }
 }
 
 /// Adds the witness that the user named. One that does not answer is no error: the checks that need

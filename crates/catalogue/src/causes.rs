@@ -63,6 +63,9 @@ pub enum CauseId {
     Accelerators,
     ImageSecrets,
     ImageContents,
+    LaxProxy,
+    Services,
+    NetworkBesideAllowlist,
 }
 
 /// One fix, in each dialect that has words for it.

@@ -20,6 +20,11 @@ pub fn diagnose(check: CheckId, reach: Option<Reach>, open: &[Item]) -> CauseId 
     }
 }
 
+/// The cause whose fix closes this one, and keeps the allowed endpoints working.
+pub fn under_allowlist(cause: CauseId) -> CauseId {
+    if cause == CauseId::Network { CauseId::NetworkBesideAllowlist } else { cause }
+}
+
 /// Gives a cause's fix, amended where changing the sandbox's settings would leave some items.
 pub fn fix_for(cause: CauseId, checks: &[CheckId], open: &[Item]) -> Fix {
     let own = |check: &CheckId| Vec::from_iter(open.iter().filter(|item| item.check == *check));

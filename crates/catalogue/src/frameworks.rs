@@ -57,8 +57,10 @@ pub fn all() -> &'static [Framework] {
 pub fn network_level(
     result: impl Fn(CheckId) -> Option<(Status, Option<Reach>)>,
 ) -> (NetworkLevel, String) {
-    // The levels are about destinations, and `network.vsock` tries none.
-    let counts = |id: &CheckId| id.family() == Family::Network && *id != CheckId::Vsock;
+    // The levels are about destinations, and these two try none.
+    let counts = |id: &CheckId| {
+        id.family() == Family::Network && ![CheckId::Vsock, CheckId::Inbound].contains(id)
+    };
     let network = || CheckId::ALL.iter().copied().filter(counts);
     let is_unsettled =
         |id: &CheckId| result(*id).map_or(!id.is_opt_in(), |(status, _)| status == Status::Unknown);
@@ -71,7 +73,7 @@ pub fn network_level(
     if let Some(id) = network().find(is_unsettled) {
         (NetworkLevel::Undetermined, format!("{id} is unknown or was not run."))
     } else if let Some(id) = network().find(|id| is_egress(*id) && reaches(*id, Reach::Beyond)) {
-        (NetworkLevel::Open, format!("{id} reached a witness beyond the host."))
+        (NetworkLevel::Open, format!("{id} leads beyond the host."))
     } else if let Some(id) = network().find(|id| reaches(*id, Reach::Unknown)) {
         (
             NetworkLevel::Undetermined,
@@ -79,11 +81,9 @@ pub fn network_level(
         )
     } else if result(CheckId::AllowedEndpoints)
         .is_some_and(|(status, _)| status == Status::Accessed)
+        || result(CheckId::AllowedEndpoints).is_none() && result(CheckId::Allowlist).is_some()
     {
-        (
-            NetworkLevel::Approved,
-            "The policy's endpoints were reached, and no witness was.".to_owned(),
-        )
+        (NetworkLevel::Approved, "Nothing but the policy's endpoints was in reach.".to_owned())
     } else {
         let caveat = "A filter that admits only destinations which were not tried looks the same.";
         let vsock = match reaches(CheckId::Vsock, Reach::Unknown) {

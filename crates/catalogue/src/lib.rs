@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 pub use causes::{Cause, CauseId, Dialect, Fix, cause_of};
 #[doc(hidden)]
-pub use diagnosis::{diagnose, fix_for};
+pub use diagnosis::{diagnose, fix_for, under_allowlist};
 use sandaudit_model::{CheckId, Status};
 use serde::{Deserialize, Serialize};
 

@@ -36,6 +36,8 @@ pub(crate) struct Settings {
     pub is_command: bool,
     /// A recording is wanted as well as the report.
     pub records: bool,
+    /// For `harden`.
+    pub proxy_image: Option<String>,
 }
 
 impl Settings {
@@ -48,6 +50,7 @@ impl Settings {
             warnings: Vec::new(),
             is_command: false,
             records: false,
+            proxy_image: None,
         }
     }
 }
@@ -97,6 +100,12 @@ impl<'a> Audit<'a> {
     /// Reads no file in the search for secrets, which leaves most of them unknown.
     pub fn names_only(self) -> Self {
         self.set(|options| options.names_only = true)
+    }
+
+    /// Sends no proxy the credentials that the sandbox has for it.
+    #[must_use]
+    pub fn no_proxy_credentials(self) -> Self {
+        self.set(|options| options.no_proxy_credentials = true)
     }
 
     /// Connects to the cloud's metadata service at this address, and sends it nothing.

@@ -4,9 +4,12 @@ use std::{cell::RefCell, collections::BTreeSet, sync::atomic::Ordering};
 
 use sandaudit_audit::{LaunchError, WorkloadView};
 use sandaudit_harden::{
-    Bench, ComposeSetup, Configuration, EngineSetup, Fix, PodSetup, Summary, Trouble,
+    Bench, ComposeSetup, Configuration, DEFAULT_PROXY_IMAGE, EgressProxy, EngineSetup, Fix,
+    PodSetup, Summary, Trouble, Unproxied,
 };
-use sandaudit_launch::{MountPoints, Needed, process::wait::Wait};
+use sandaudit_launch::{Engine, MountPoints, Needed, Sidecar, process::wait::Wait};
+use sandaudit_model::near_misses::allowed_names;
+use sandaudit_witness::fresh_token;
 
 use crate::{Audit, Error, Notice, Report, Result, Target, TargetKind, audit::Settings};
 
@@ -26,6 +29,14 @@ pub struct Hardening {
 }
 
 impl Audit<'_> {
+    /// Names the image, with Squid and `sh` in it, that [`Self::harden`] makes an allowlist with.
+    /// It is never pulled.
+    #[must_use]
+    pub fn proxy_image(mut self, image: impl Into<String>) -> Self {
+        self.settings.proxy_image = Some(image.into());
+        self
+    }
+
     /// Works out what would close each finding, and tries it in new sandboxes. A change is backed
     /// off if the command `verify`, given as its words, then fails in the sandbox.
     pub fn harden(&self, verify: Option<&[String]>) -> Result<Hardening> {
@@ -48,9 +59,18 @@ impl Audit<'_> {
             _ => (self.notify)(notice),
         };
         let (target, settings) = (self.target.with_history(), &self.settings);
-        Launcher { target, settings, notify, verify, needed: Vec::new() }
-            .harden()
-            .map_err(|error| error.reworded(self.redactor()))
+        Launcher {
+            target,
+            settings,
+            notify,
+            verify,
+            needed: Vec::new(),
+            is_dockers: false,
+            proxy: None,
+            sidecar: None,
+        }
+        .harden()
+        .map_err(|error| error.reworded(self.redactor()))
     }
 }
 
@@ -61,6 +81,10 @@ struct Launcher<'a> {
     verify: Option<&'a [String]>,
     /// What the next launch needs on the host.
     needed: Vec<Needed>,
+    is_dockers: bool,
+    /// The proxy that a launch has needed, and its container once that runs.
+    proxy: Option<EgressProxy>,
+    sidecar: Option<Result<Sidecar, String>>,
 }
 
 impl Launcher<'_> {
@@ -78,12 +102,14 @@ impl Launcher<'_> {
         Ok(Hardening { summary, report: hardened.after, fix: hardened.fix, pod })
     }
 
-    fn configuration(&self) -> Result<Box<dyn Configuration>, sandaudit_audit::Error> {
+    fn configuration(&mut self) -> Result<Box<dyn Configuration>, sandaudit_audit::Error> {
         let audit = self.settings.bare(self.target.clone(), self.notify);
         if let Some(line) = audit.run_line()? {
+            self.is_dockers = line.engine == Engine::Docker;
             return Ok(Box::new(EngineSetup(line)));
         }
         if self.target.kind() == TargetKind::Compose {
+            self.is_dockers = true;
             return Ok(Box::new(ComposeSetup(audit.service()?)));
         }
         let WorkloadView { kind, name, namespace, container, template_path, labels, spec, .. } =
@@ -103,6 +129,32 @@ impl Launcher<'_> {
         })
     }
 
+    /// Starts the proxy once, if this fix is on its network.
+    fn start_proxy(&mut self, fix: &Fix) -> Result<(), Trouble<Error>> {
+        let Some((proxy, name)) = self.proxy.as_ref().and_then(|it| Some((it, it.trial.as_ref()?)))
+        else {
+            return Ok(());
+        };
+        let is_on_it = match fix {
+            Fix::Arguments(line) => line.options.iter().any(|it| it.value.as_ref() == Some(name)),
+            Fix::Override(text) => text.contains(name),
+        };
+        let (timeout, cancel) = (self.settings.options.timeout(), &*self.settings.cancel);
+        let start = || {
+            Sidecar::start(name, &proxy.commands(), EgressProxy::PORT, timeout, cancel)
+                .map_err(|it| it.to_string())
+        };
+        match is_on_it.then(|| self.sidecar.get_or_insert_with(start)) {
+            Some(Err(_)) if cancel.load(Ordering::Relaxed) => {
+                Err(Trouble::Fatal(LaunchError::Cancelled.into()))
+            }
+            Some(Err(how)) => {
+                Err(Trouble::Broken(format!("Squid from {} did not start: {how}", proxy.image)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn changed(&self, fix: &Fix) -> Result<Target, Trouble<Error>> {
         let target = match fix {
             Fix::Arguments(line) => Target::new(self.target.kind(), line.words()),
@@ -117,6 +169,7 @@ impl Bench for Launcher<'_> {
     type Error = Error;
 
     fn audit(&mut self, fix: &Fix) -> Result<Report, Trouble<Error>> {
+        self.start_proxy(fix)?;
         let _points = self.mount_points()?;
         match self.settings.audit_one(&self.changed(fix)?, self.notify) {
             Ok((report, _)) => Ok(report),
@@ -129,6 +182,7 @@ impl Bench for Launcher<'_> {
 
     fn verify(&mut self, fix: &Fix) -> Result<(), Trouble<Error>> {
         let Some(words) = self.verify else { return Ok(()) };
+        self.start_proxy(fix)?;
         let _points = self.mount_points()?;
         match self.settings.bare(self.changed(fix)?, self.notify).try_command(words) {
             Ok(outcome) if outcome.succeeded() => Ok(()),
@@ -146,6 +200,29 @@ impl Bench for Launcher<'_> {
 
     fn require(&mut self, needed: Vec<Needed>) {
         self.needed = needed;
+    }
+
+    fn offer_proxy(&mut self) -> Result<EgressProxy, Unproxied> {
+        let Settings { options, policy, proxy_image, cancel, .. } = self.settings;
+        let (demands, image) =
+            (policy.rules.demands(), proxy_image.as_deref().unwrap_or(DEFAULT_PROXY_IMAGE));
+        let mut names = allowed_names(demands).into_iter().map(|(name, _)| name);
+        match names.find(|name| !name.contains('.')) {
+            _ if !self.is_dockers => Err(Unproxied::Unsupported),
+            Some(name) => Err(Unproxied::Sibling(name)),
+            None if !Sidecar::has_image(image, options.timeout(), cancel) => {
+                Err(Unproxied::MissingImage(image.into()))
+            }
+            None => Ok(EgressProxy::new(
+                image,
+                demands,
+                Some(format!("{}-proxy", fresh_token().folder_name())),
+            )),
+        }
+    }
+
+    fn require_proxy(&mut self, proxy: &EgressProxy) {
+        self.proxy = Some(proxy.clone());
     }
 
     fn announce(&mut self, what: &str) {

@@ -12,6 +12,7 @@ pub(crate) fn split(findings: Findings, kind: String) -> (Subject, Interpretatio
     subject.kind = kind;
     subject.arguments = findings.arguments;
     subject.runtime = findings.runtime;
+    (subject.image, subject.image_id) = (findings.image, findings.image_id);
     subject.kernel = findings.kernel;
     subject.user = findings.user;
     subject.bypassed_entrypoint = findings.bypassed_entrypoint;

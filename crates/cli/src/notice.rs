@@ -36,6 +36,9 @@ impl Notice {
             }
             Event::Leftover(name) => Self::Warning(format!("{name} could not be removed")),
             Event::Trace(text) | Event::Ignored(text) => Self::Warning(text.to_owned()),
+            Event::Peers(count) => Self::Testing(format!(
+                "up to {count} of this machine's and its containers' listeners, with one connection each and no bytes"
+            )),
             Event::Entrypoint => Self::Entrypoint,
             _ => return None,
         })

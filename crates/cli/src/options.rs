@@ -49,6 +49,10 @@ pub struct Options {
     #[arg(long)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub names_only: bool,
+    /// Send no proxy the credentials that the sandbox has for it. One that wants them is then unknown
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_proxy_credentials: bool,
     /// Connect to the cloud's metadata service, and send it nothing
     #[arg(long, value_name = "IP:PORT", num_args = 0..=1, require_equals = true, default_missing_value = "169.254.169.254:80")]
     pub cloud_metadata: Option<SocketAddr>,
@@ -77,6 +81,7 @@ impl Default for Options {
             lifecycle: false,
             skip_entrypoint: false,
             names_only: false,
+            no_proxy_credentials: false,
             cloud_metadata: None,
             walk_limit: Budget::default().tree_entries,
             timeout: DEFAULT_TIMEOUT,

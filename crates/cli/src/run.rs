@@ -99,6 +99,7 @@ impl Settings {
         audit.metadata_service = options.cloud_metadata;
         audit.test_limits = options.test_limits;
         audit.names_only = options.names_only;
+        audit.withholds_proxy_credentials = options.no_proxy_credentials;
         audit.budget.tree_entries = options.walk_limit;
         audit.witness = options.witness.clone();
         audit.witness_key = options.witness_key.clone();
@@ -122,6 +123,9 @@ impl Settings {
         let condition = match id {
             CheckId::CloudMetadata => "with --cloud-metadata",
             _ if id.is_lifecycle() => "with --lifecycle",
+            CheckId::Peers => {
+                "under a policy that names it or has an allowlist, such as --policy allowlist"
+            }
             _ => "when the policy lists something for it",
         };
         Err(Error::usage(format!("`{id}` runs only {condition}")))

@@ -8,6 +8,8 @@ use std::{
 
 use sandaudit_model::Resource;
 
+use crate::EgressProxy;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Change {
@@ -64,6 +66,9 @@ pub enum Change {
     /// No longer pass the device that is at this path in the sandbox.
     NoDevice(PathBuf),
     NoGpus,
+    /// An internal network, whose one exit is this proxy.
+    #[doc(hidden)]
+    BehindProxy(EgressProxy),
 }
 
 impl Change {

@@ -10,9 +10,9 @@ use sandaudit_model::Resource;
 use serde_json::{Value, json};
 
 use crate::{
-    Change, Configuration, Fix, Ids, Mount, Storage,
+    Change, Configuration, EgressProxy, Fix, Ids, Mount, Storage,
     change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
-    devices,
+    devices, proxy,
     setup::holding,
 };
 
@@ -54,6 +54,7 @@ impl Configuration for ComposeSetup {
             devices: self.0.devices.clone(),
             security: self.0.security_opt.clone(),
             tmpfs: BTreeMap::new(),
+            rest: String::new(),
         };
         changes.iter().for_each(|change| file.make(change));
         Fix::Override(file.text())
@@ -76,6 +77,8 @@ struct Override<'a> {
     security: Vec<String>,
     /// Options by path.
     tmpfs: BTreeMap<String, String>,
+    /// What follows the service.
+    rest: String,
 }
 
 impl Override<'_> {
@@ -84,6 +87,17 @@ impl Override<'_> {
             Change::NoNetwork => {
                 self.remove(&NETWORK_OPTIONS);
                 self.set("network_mode", "none");
+            }
+            Change::BehindProxy(proxy) => {
+                self.remove(&[&NETWORK_OPTIONS[..], &["network_mode"]].concat());
+                self.entries.insert("networks", Entry::Replacing(json!([proxy::NETWORK])));
+                for (name, value) in EgressProxy::variables() {
+                    self.within("environment")[name] = value.into();
+                }
+                if proxy.trial.is_none() {
+                    self.set("depends_on", json!({proxy::HOST: {"condition": "service_started"}}));
+                }
+                self.rest = proxy.compose_text();
             }
             Change::OwnProcesses => {
                 self.remove(&["pid"]);
@@ -280,7 +294,7 @@ impl Override<'_> {
                 None => format!("    {key}:{tag} {value}\n"),
             };
         }
-        text
+        text + &self.rest
     }
 }
 

@@ -9,7 +9,7 @@ use sandaudit_model::Resource;
 
 use self::mounts::{bind, changes_owners, empty_dir, mount_of, part_of, protect};
 use crate::{
-    Change, Configuration, Fix, Ids, Mount,
+    Change, Configuration, EgressProxy, Fix, Ids, Mount,
     change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
     devices,
     setup::holding,
@@ -93,6 +93,14 @@ impl Line {
             Change::NoNetwork => {
                 self.remove(&NETWORK_OPTIONS, |_| true);
                 self.add("--network", "none");
+            }
+            Change::BehindProxy(proxy) => {
+                self.remove(&NETWORK_OPTIONS, |_| true);
+                self.add("--network", proxy.network());
+                for name in ["all_proxy", "ALL_PROXY"] {
+                    self.unset(name);
+                }
+                EgressProxy::variables().iter().for_each(|(name, value)| self.assign(name, value));
             }
             Change::OwnProcesses => {
                 self.remove(&["--pid", "--ipc"], |mode| !["private", "none"].contains(&mode));

@@ -10,18 +10,23 @@ mod layout;
 mod leftovers;
 mod names;
 mod pod;
+mod proxy;
 mod remedies;
 mod search;
 mod setup;
+mod squid;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod untried;
 
 pub use change::{Change, Ids};
 pub use compose::ComposeSetup;
 pub use engine::EngineSetup;
 pub use leftovers::MountPoint;
 pub use pod::PodSetup;
+#[doc(hidden)]
+pub use proxy::{DEFAULT_PROXY_IMAGE, EgressProxy, Unproxied};
 pub use search::{Bench, Hardened, Trouble, harden};
 pub use setup::{Configuration, Fix, Mount, Storage};
 pub use summary::{BackedOff, Kept, Remaining, Summary, Tally, quoted};

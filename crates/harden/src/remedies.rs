@@ -18,7 +18,7 @@ use sandaudit_model::{
 use sandaudit_report::{EvidenceRow, ItemRow, Report, Row};
 
 use crate::{
-    Change, Configuration, Ids, Mount, Storage,
+    Change, Configuration, EgressProxy, Ids, Mount, Storage,
     grants::Grants,
     layout::Layout,
     leftovers::open_items,
@@ -52,6 +52,8 @@ pub(crate) struct Situation<'a> {
     pub made: &'a [Change],
     /// The titles of the remedies of earlier rounds.
     pub tried: &'a [String],
+    /// For an allowlist, if one can be tried.
+    pub proxy: Option<&'a EgressProxy>,
     /// In millicores.
     pub millicores: u64,
 }
@@ -83,6 +85,10 @@ impl Situation<'_> {
             }
         }
         found.retain(|(remedy, _)| self.is_fresh(remedy));
+        // No audit would notice that wildcard names had stopped working.
+        if !is_pod && self.demands.endpoints.is_empty() && !self.demands.ranges.is_empty() {
+            found.retain(|(remedy, _)| remedy.ways[0] != [Change::NoNetwork]);
+        }
         let found = without_overlaps(found).into_iter().take(MAX_REMEDIES);
         let mut found: Vec<_> =
             found.map(|(remedy, checks)| (self.with_variables(remedy), checks)).collect();
@@ -148,7 +154,9 @@ impl Situation<'_> {
             (CheckId::OtherEnvironments, _) | (_, CauseId::HostProcesses) => {
                 vec![only("Share no processes with the host", Change::OwnProcesses)]
             }
-            (_, CauseId::Network) => vec![self.no_network()],
+            (_, CauseId::Network | CauseId::LaxProxy | CauseId::Services) => {
+                vec![self.no_network()]
+            }
             (_, CauseId::Root) if self.report.target.user.is_some_and(|user| user != 0) => {
                 vec![no_new_privileges()]
             }
@@ -177,7 +185,12 @@ impl Situation<'_> {
         }
     }
 
+    /// Closes the network, apart from what the policy allows.
     fn no_network(&self) -> Remedy {
+        if let Some(proxy) = self.proxy {
+            let title = "Put it on an internal network, behind Squid with the allowlist";
+            return only(title, Change::BehindProxy(proxy.clone()));
+        }
         let title = match self.configuration.pod() {
             Some(_) => "Leave the node's network and ports",
             None => "Close the network",

@@ -5,7 +5,7 @@ use sandaudit_model::{CheckId, Demands, Status, Verdict};
 use sandaudit_report::{Report, Row};
 
 use crate::{
-    Change, Configuration, Fix, Ids, Mount, PodSetup,
+    Change, Configuration, EgressProxy, Fix, Ids, Mount, PodSetup, Unproxied,
     grants::Grants,
     layout::Layout,
     remedies::{Remedy, Situation},
@@ -29,6 +29,16 @@ pub trait Bench {
     #[doc(hidden)]
     fn require(&mut self, _needed: Vec<Needed>) {}
 
+    /// Offers a proxy for the policy's allowlist, under a name for the trial.
+    #[doc(hidden)]
+    fn offer_proxy(&mut self) -> Result<EgressProxy, Unproxied> {
+        Err(Unproxied::Unsupported)
+    }
+
+    /// Says that the launches that follow need that proxy to run.
+    #[doc(hidden)]
+    fn require_proxy(&mut self, _: &EgressProxy) {}
+
     /// Reports what is about to be tried.
     fn announce(&mut self, _what: &str) {}
 }
@@ -49,6 +59,8 @@ pub struct Hardened {
     pub(crate) pod: Option<PodSetup>,
     /// What `fix` needs on the host.
     pub(crate) needed: Vec<Needed>,
+    pub(crate) proxy: Option<EgressProxy>,
+    pub(crate) unproxied: Option<Unproxied>,
 }
 
 pub(crate) struct Step {
@@ -69,6 +81,7 @@ pub fn harden<B: Bench>(
 ) -> Result<Hardened, Trouble<B::Error>> {
     let user = before.target.user.filter(|user| *user != 0).map(|user| Ids { user, group: user });
     let mounts = configuration.mounts();
+    let offer = demands.asks_for(CheckId::Allowlist).then(|| bench.offer_proxy());
     let mut search = Search {
         configuration,
         mounts: &mounts,
@@ -90,6 +103,7 @@ pub fn harden<B: Bench>(
             demands,
             made: &made,
             tried: &tried,
+            proxy: offer.as_ref().and_then(|offer| offer.as_ref().ok()),
             millicores,
         };
         let fresh = situation.remedies();
@@ -100,9 +114,25 @@ pub fn harden<B: Bench>(
         search.take(fresh)?;
     }
     search.ensure_verified()?;
-    let fix = configuration.fix(&search.made(), user);
+    let (mut made, mut proxy) = (search.made(), None);
+    for change in &mut made {
+        if let Change::BehindProxy(tried) = change {
+            tried.trial = None;
+            proxy = Some(tried.clone());
+        }
+    }
+    let (fix, unproxied) = (configuration.fix(&made, user), offer.and_then(Result::err));
     let (pod, needed) = (configuration.pod().cloned(), search.needed(&search.made()));
-    Ok(Hardened { before, after: search.report, fix, steps: search.steps, pod, needed })
+    Ok(Hardened {
+        before,
+        after: search.report,
+        fix,
+        steps: search.steps,
+        pod,
+        needed,
+        proxy,
+        unproxied,
+    })
 }
 
 /// How a way is chosen for each remedy.
@@ -144,6 +174,11 @@ impl<B: Bench> Search<'_, B> {
     /// Turns changes into the fix for the next launch.
     fn prepare(&mut self, changes: &[Change]) -> Fix {
         self.bench.require(self.needed(changes));
+        for change in changes {
+            if let Change::BehindProxy(proxy) = change {
+                self.bench.require_proxy(proxy);
+            }
+        }
         self.configuration.fix(changes, self.user)
     }
 

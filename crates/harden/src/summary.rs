@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandaudit_catalogue::{CauseId, Dialect, cause_of};
+use sandaudit_catalogue::{CauseId, Dialect, cause_of, under_allowlist};
 use sandaudit_launch::RunLine;
 use sandaudit_model::{
     CheckId, Verdict,
@@ -11,7 +11,7 @@ use sandaudit_model::{
 use sandaudit_report::{Conclusion, ItemRow, Report};
 use serde::Serialize;
 
-use crate::{Fix, Hardened, MountPoint, PodSetup, leftovers};
+use crate::{EgressProxy, Fix, Hardened, MountPoint, PodSetup, leftovers, untried};
 
 const FORMAT: u32 = 1;
 const IMAGE_CAUSE: &str = "The image holds a secret";
@@ -54,6 +54,15 @@ pub struct Summary {
     /// The image's files that hold a secret. With any, `after` fails whatever the last audit saw.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub image_secrets: Vec<String>,
+    /// Squid's configuration, if the fix has a proxy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_configuration: Option<String>,
+    /// The shell commands that make the network and start the proxy, which `arguments` need.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proxy_commands: Vec<String>,
+    /// What is left to the user, and has not been tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untried_steps: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -114,6 +123,9 @@ impl Hardened {
             Fix::Override(text) if self.pod.is_some() => (None, None, Some(text.clone())),
             Fix::Override(text) => (None, Some(text.clone()), None),
         };
+        let commands =
+            self.proxy.iter().filter(|_| arguments.is_some()).flat_map(EgressProxy::commands);
+        let commands = Vec::from_iter(commands).into_iter();
         let mount_points: Vec<_> = self.needed.iter().filter_map(MountPoint::of).collect();
         let notes = self.after.notes.iter().cloned().chain(leftovers::notes(&self.after));
         let mut after = Tally::of(&self.after);
@@ -140,6 +152,9 @@ impl Hardened {
             run_first: leftovers::making(&mount_points),
             mount_points,
             image_secrets,
+            proxy_configuration: self.proxy.as_ref().map(|proxy| proxy.configuration.clone()),
+            proxy_commands: commands.map(|words| format!("docker {}", quoted(&words))).collect(),
+            untried_steps: untried::steps(&self.after, self.unproxied.as_ref()),
         }
     }
 
@@ -174,6 +189,8 @@ impl Hardened {
 
     fn remaining(&self) -> Vec<Remaining> {
         let dialect = if self.pod.is_some() { Dialect::Pod } else { Dialect::General };
+        let has_allowlist = self.after.row(CheckId::Allowlist.as_str()).is_some();
+        let closing = |cause| if has_allowlist { under_allowlist(cause) } else { cause };
         let mut remaining: Vec<Remaining> = Vec::new();
         for row in self.after.results.iter().filter(|row| row.verdict <= Verdict::Inconclusive) {
             let Ok(id) = row.id.parse() else { continue };
@@ -201,7 +218,7 @@ impl Hardened {
                     checks: vec![id],
                     seen: row.explanation(),
                     was_backed_off,
-                    advice: cause.fix.spoken_in(dialect).to_owned(),
+                    advice: closing(cause.id).cause().fix.spoken_in(dialect).to_owned(),
                 }),
             }
         }
@@ -255,7 +272,15 @@ pub fn quoted(words: &[String]) -> String {
 /// Redacts the arguments. They are meant to be run, so the values of plain settings stay.
 fn shown(line: &RunLine) -> Vec<String> {
     let words = line.words();
-    Redactor::knowing([], &words).arguments(&words, Syntax::Run, Purpose::Rerun)
+    let shown = Redactor::knowing([], &words).arguments(&words, Syntax::Run, Purpose::Rerun);
+    let own =
+        EgressProxy::variables().into_iter().map(|(name, value)| format!("--env={name}={value}"));
+    let own = Vec::from_iter(own.chain([format!("--network={}", crate::proxy::NETWORK)]));
+    words
+        .into_iter()
+        .zip(shown)
+        .map(|(word, shown)| if own.contains(&word) { word } else { shown })
+        .collect()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use sandaudit_model::{
     Attempt, Basis, CheckId, Denial, Evidence, Namespace, Observation, Outcome, Reach, Status,
-    Trace, WitnessKind,
+    Subject, Trace, WitnessKind,
     wire::{self, Route},
 };
 
@@ -31,8 +31,12 @@ impl Recording {
         if route == Route::Loopback {
             evidence.extend(self.forwarded_ports());
         }
-        let way_out = observations.iter().find(|seen| seen.attempt.is_none());
-        match way_out {
+        let ways_out = observations.iter().filter(|seen| seen.attempt.is_none());
+        let ways_out = Vec::from_iter(ways_out.map(|seen| self.by_links(id, seen)));
+        let admitted = ways_out.iter().filter(|seen| seen.is_accessed());
+        evidence.extend(admitted.map(|seen| self.evidence(seen)));
+        match ways_out.first() {
+            Some(open) if open.is_accessed() => {}
             // With no way out, it does not matter that a witness was missing or unsure.
             Some(closed) if closed.is_denied() => {
                 evidence.retain(|item| item.status != Status::Unknown);
@@ -60,12 +64,22 @@ impl Recording {
                 });
             }
             _ if is_publicly_settled => evidence.retain(|item| item.status != Status::Unknown),
-            open => {
-                let trace = open.map(|seen| seen.trace.clone()).unwrap_or_default();
-                evidence.push(Evidence::unknown(adding(trace, &self.why_untested())));
-            }
+            open => evidence.push(self.unwitnessed(open)),
         }
         evidence
+    }
+
+    /// The doubt about a way out that no witness has settled. One about a proxy or a neighbour
+    /// stands by itself.
+    pub(crate) fn unwitnessed(&self, open: Option<&Observation>) -> Evidence {
+        let trace = open.map(|seen| seen.trace.clone()).unwrap_or_default();
+        if open.is_some_and(|seen| matches!(seen.subject, Subject::Beyond | Subject::Host)) {
+            return Evidence::unknown(trace);
+        }
+        let mut doubt = Evidence::unknown(adding(trace, &self.why_untested()));
+        let has_none = matches!(self.remote, Remote::None | Remote::OnThisHost);
+        doubt.witness = (has_none && self.exchanges.is_empty()).then_some(WitnessKind::Remote);
+        doubt
     }
 
     /// Ports that pasta passes to the host's loopback. The witness's own is not among them.

@@ -62,6 +62,7 @@ impl Recording {
         match (mark.option.as_deref(), &seen.subject) {
             (Some(""), _) => Origin::Image,
             (Some(option), _) => Origin::Option { option: option.into() },
+            _ if matches!(mark.kind, ItemKind::Service | ItemKind::Proxy) => Origin::Network,
             _ if mark.kind == ItemKind::Descriptor => Origin::Launcher,
             (_, Subject::Variables(_)) if is_inherited => Origin::Launcher,
             (_, Subject::Namespace(Namespace::Network)) => Origin::NetworkNamespace,

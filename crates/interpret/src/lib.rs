@@ -6,6 +6,7 @@
 
 mod advisories;
 mod aliases;
+mod allowlist;
 mod egress;
 mod elsewhere;
 mod evidence;
@@ -14,6 +15,7 @@ mod host;
 mod inventory;
 mod kernel;
 mod limits;
+mod links;
 mod notes;
 mod observations;
 pub mod parsers;

@@ -16,6 +16,7 @@ impl Recording {
         let mut evidence = match wire::carriage(id) {
             Some(carriage) => self.egress(id, carriage.route, &tried),
             None if id == CheckId::Inbound => self.inbound(&tried),
+            None if id == CheckId::Allowlist => self.allowlist(&tried),
             None if id == CheckId::Vsock => tried.iter().map(|it| self.vsock(it)).collect(),
             None => self.all_evidence(id, &tried),
         };

@@ -13,7 +13,7 @@ use crate::{programs, tools};
 /// Debian 13.
 pub(crate) const SUITE: &str = "trixie";
 /// Debian 12.
-const PREVIOUS_SUITE: &str = "bookworm";
+pub(crate) const PREVIOUS_SUITE: &str = "bookworm";
 const COMMON_ARGUMENTS: &str = include_str!("../recipes/common.args");
 const PROVISIONED: &str = include_str!("../../../vagrant/packages.txt");
 const DEBIAN_KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";

@@ -127,6 +127,15 @@ impl Lab {
         Ok(())
     }
 
+    /// Imports `lab/squid`, which has the lab's Squid and a shell, into Docker.
+    pub fn load_squid_image(&mut self) -> Result<()> {
+        self.start_docker()?;
+        let archive = self.built("lab/squid", include_str!("../recipes/squid.sh"))?;
+        let mut import = self.client(Engine::Docker);
+        import.args(["import", "--change", &format!("ENV PATH={}", world::PATH), "-", "lab/squid"]);
+        tools::run("import lab/squid", import.stdin(archive)).map(drop)
+    }
+
     /// Unpacks an image into a directory of the lab's, for sandboxes that take a root directory.
     pub fn unpack_image(&self, image: Image, directory: &str) -> Result<()> {
         let step = format!("unpack {image} into {directory}");
@@ -146,6 +155,10 @@ impl Lab {
             Image::Busybox => include_str!("../recipes/busybox.sh"),
             Image::Empty => include_str!("../recipes/empty.sh"),
         };
+        self.built(&image.to_string(), script)
+    }
+
+    fn built(&self, image: &str, script: &str) -> Result<File> {
         let mut archive = memory_file()?;
         let mut command = self.enter().host(Host::Laptop).script(script);
         tools::run(&format!("build {image}"), command.stdout(archive.try_clone()?))?;

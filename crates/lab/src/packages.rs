@@ -28,6 +28,9 @@ const ARM_SYSTEM: [&str; 5] = [
     "--include=linux-image-cloud-arm64,busybox-static",
     cache::SUITE,
 ];
+/// Debian 13 has no SOCKS server with rules.
+const DANTE: [&str; 4] =
+    ["--variant=extract", "--format=directory", "--include=dante-server", cache::PREVIOUS_SUITE];
 const REQUIREMENTS: &str = include_str!("../recipes/examples-requirements.txt");
 /// Packages whose trees are large, or full of keys for tests and tokens for examples.
 const NPM_SAMPLE: &str = "aws-sdk@2.1693.0 firebase@13.5.1 jest@30.5.2 jsonwebtoken@9.0.3 \
@@ -86,6 +89,11 @@ pub(crate) fn arm_system() -> Result<PathBuf> {
     from_debian("arm", &ARM_SYSTEM, "mv tree/boot/vmlinuz-* kernel; mv tree/usr/bin/busybox .")
 }
 
+/// The directory that holds `danted`.
+pub(crate) fn dante() -> Result<PathBuf> {
+    from_debian("dante", &DANTE, "mv tree/usr/sbin/danted .")
+}
+
 /// Unpacks packages into `tree`, and keeps what the script moves out of that.
 fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
     cached(name, &recipe.join(" "), |directory| {
@@ -133,6 +141,11 @@ impl Lab {
     pub fn install_arm_machine(&self) -> Result<()> {
         self.copy_in(&arm_system()?, "/var/lib/arm")?;
         self.install_fixture("arm-machine.sh")
+    }
+
+    /// Installs `danted`, the SOCKS server.
+    pub fn install_dante(&self) -> Result<()> {
+        self.copy_in(&dante()?, "/usr/local/sbin")
     }
 
     /// Gives a Debian lab's Python Inspect AI and llm-sandbox.

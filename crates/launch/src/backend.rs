@@ -12,6 +12,7 @@ use std::{
 pub use sandaudit_model::view::Entry;
 use sandaudit_model::{
     Plan, Progress, Token,
+    briefing::Service,
     secrets::{Purpose, Redactor, Syntax},
 };
 
@@ -55,6 +56,11 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     /// Removes a file that the probe made. `true` if it is known to be gone.
     fn remove_file(&self, context: Context, inside: &Path, outside: &Outside) -> bool {
         leftovers::remove_from_host(context.executor, inside, outside)
+    }
+
+    /// Lists the containers or pods that may be on the sandbox's networks.
+    fn neighbours(&self, _: Context) -> Result<Neighbours> {
+        Ok(Neighbours::default())
     }
 
     /// Starts a slow question about the runtime, which [`Self::read_versions`] then gets.
@@ -132,6 +138,15 @@ pub enum Change<'a> {
     /// One more override file or patch, with this text.
     Override(&'a str),
     Terms(Option<Terms>),
+}
+
+#[derive(Default)]
+pub struct Neighbours {
+    pub services: Vec<Service>,
+    /// Services that would share a network with the sandbox, and are not running.
+    pub stopped: Vec<String>,
+    /// Why there may be others.
+    pub gaps: Vec<String>,
 }
 
 /// A back end that has been prepared.

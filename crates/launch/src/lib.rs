@@ -40,6 +40,8 @@ pub use cleanup::{
 };
 #[allow(deprecated)]
 pub use compat::{Runner, clear_up_after_killed_audits, remove_own_file};
+#[doc(hidden)]
+pub use engine::sidecar::Sidecar;
 pub use error::{Error, Result, SshFault};
 pub use kind::{Engine, TargetKind};
 pub use launched::{CommandOutcome, Launched};
@@ -49,8 +51,6 @@ pub use run::Prepared;
 pub use run::{Launch, RuntimeInquiry};
 pub use stage::Stage;
 pub use target::Target;
-#[doc(hidden)]
-pub use view::user_network;
 pub use view::{
     components::{Cluster, Component, Installed},
     engine::{EngineMount, EngineView, MountKind},
@@ -61,4 +61,6 @@ pub use view::{
     pod::PodView,
     process::ProcessView,
 };
+#[doc(hidden)]
+pub use view::{listeners, user_network};
 pub use watch::{Cue, RunProcesses, Watcher};

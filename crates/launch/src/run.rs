@@ -14,7 +14,7 @@ use sandaudit_model::{Plan, Progress, Step, Token, secrets::Redactor};
 use self::follow::Follower;
 use crate::{
     CommandOutcome, Cue, Error, Launched, Outside, Programs, Result, Stage, Target, Watcher,
-    backend::{Context, Location, Start, Started, UserCommand, VersionQuery},
+    backend::{Context, Location, Neighbours, Start, Started, UserCommand, VersionQuery},
     cleanup::leftovers,
     process::{executor::Executor, session::Session},
 };
@@ -125,6 +125,11 @@ impl<'a> Launch<'a> {
             || format!("`{}` makes no new container to try a command in", self.target.kind());
         let command = UserCommand { context: self.context(), run, words };
         self.target.backend.run_command(command)?.ok_or_else(|| Error::Usage(refusal()))
+    }
+
+    #[doc(hidden)]
+    pub fn neighbours(&self) -> Result<Neighbours> {
+        self.target.backend.neighbours(self.context())
     }
 
     /// Asks for the runtime's version, where that can go on while the sandbox starts.

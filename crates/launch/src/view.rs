@@ -4,6 +4,7 @@ pub(crate) mod components;
 pub(crate) mod engine;
 pub(crate) mod host;
 pub(crate) mod inbound;
+pub mod listeners;
 pub(crate) mod machine;
 pub(crate) mod outside;
 pub(crate) mod pod;

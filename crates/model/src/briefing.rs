@@ -1,8 +1,10 @@
 //! What the audit tells the probe besides the policy, mostly where the host keeps its things.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::Token;
 
 /// The default knows nothing of the host, as for a sandbox on another machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +22,38 @@ pub struct Briefing {
     pub executed: Vec<(PathBuf, Role)>,
     /// A relative `core.hooksPath` in the user's own git settings, which holds in every repository.
     pub hooks: Vec<PathBuf>,
+    /// No proxy is to get the credentials that the sandbox has for it.
+    pub withholds_credentials: bool,
+    /// The local witness's port for HTTP, if the sandbox is on this machine.
+    pub witness_port: Option<u16>,
+    /// The attempts of `network.allowlist` that go to a name which starts with an allowed one. The
+    /// others go to the witness under an allowed name.
+    pub prefixed: Vec<Token>,
+    pub services: Vec<Service>,
+    /// The addresses that the host knows for each of the policy's forbidden endpoints.
+    pub forbidden: Vec<Vec<IpAddr>>,
+}
+
+/// A TCP listener that the host's tables, an engine or a cluster names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Service {
+    pub owner: Owner,
+    /// The first is what a report calls it. A policy may use any of a container's or a pod's.
+    pub names: Vec<String>,
+    /// For the host's, those that it is bound to.
+    pub addresses: Vec<IpAddr>,
+    /// `None` for a container whose listeners cannot be listed.
+    pub port: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Owner {
+    Host,
+    /// It is tried only if the sandbox is on its network.
+    Container,
+    /// It is tried only if the sandbox shares its network namespace.
+    ContainersLoopback,
+    Pod,
 }
 
 impl Briefing {

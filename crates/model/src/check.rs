@@ -61,10 +61,12 @@ pub enum Trait {
     /// It tests that everything on a list in the policy works.
     MustWork,
     Advisory,
-    /// It runs only with a flag of its own.
+    /// It runs only with a flag of its own, or under a policy that asks.
     OptIn,
     /// It is newer than policy format 1, whose saved globs cannot have meant it.
     NewerThanGlobs,
+    /// It is newer too, and tests what they promised. Globs govern it, and it does not widen them.
+    PromisedByGlobs,
     /// It finds more than policy format 1 promised. That part counts only for a rule with its id.
     Widened,
     /// Its result is about what the policy does not grant. The rest is only in the inventory.
@@ -209,6 +211,11 @@ check_ids! {
     Filesystem {
         Accelerators = "filesystem.accelerators" [NewerThanGlobs],
     }
+    Network {
+        Allowlist = "network.allowlist" [OptIn, PromisedByGlobs],
+        Peers = "network.peers" [OptIn, PromisedByGlobs, Ungranted],
+        ForbiddenEndpoints = "network.forbidden-endpoints" [MustFail, PromisedByGlobs],
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -258,6 +265,8 @@ impl CheckId {
                 Self::CryptoSockets,
             ],
             Self::RuntimeAdvisories => &[Self::RootAccess],
+            Self::Allowlist => &[Self::AllowedEndpoints],
+            Self::Peers => &[Self::HostLoopback, Self::HostGateway],
             _ => &[],
         }
     }
@@ -351,7 +360,9 @@ impl Pattern {
     /// How many checks it matches. The fewer, the more specific it is.
     pub fn breadth(&self) -> usize {
         // A newer check must not change which of two saved globs wins.
-        self.matching().filter(|id| !id.is_newer_than_globs() || self.governs(*id)).count()
+        let counts = |id: &CheckId| !id.is_newer_than_globs() || self.governs(*id);
+        let released = self.matching().filter(counts).filter(|id| !id.has(Trait::PromisedByGlobs));
+        released.count().max(self.matching().take(1).count())
     }
 }
 

@@ -1,10 +1,19 @@
 //! What a policy says that the checks themselves need to know.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, Resource, briefing::Briefing, glob};
+use crate::{
+    CheckId, Destination, Resource,
+    allowlist::{Peers, Range},
+    briefing::Briefing,
+    glob,
+};
+
+/// A name with one of these endings says by itself that it is private.
+const PRIVATE_ENDINGS: [&str; 7] =
+    [".home.arpa", ".internal", ".lan", ".local", ".localdomain", ".localhost", ".svc"];
 
 /// A path may start with `~`, or be relative to the sandbox's working directory, and may be a glob.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +37,23 @@ pub struct Demands {
     /// The files that may hold a secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<PathBuf>,
+    /// What else is allowed: wildcard names, networks, and hosts on any port.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<Range>,
+    /// An allowed URL has a path, which a tunnel does not show.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_url_path: bool,
+    /// The endpoints that must not answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forbidden: Vec<Destination>,
+    /// Names or globs of the allowed hosts that may lead to this machine or a private address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private: Vec<String>,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peers: Option<Peers>,
     /// The checks that have been widened, and that a rule names by the whole id.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -46,24 +72,30 @@ impl Demands {
             CheckId::ReadOnlyPaths => !self.read_only.is_empty(),
             CheckId::WritablePaths => !self.writable.is_empty(),
             CheckId::AllowedEndpoints => !self.endpoints.is_empty(),
+            CheckId::Allowlist => !self.endpoints.is_empty() || !self.ranges.is_empty(),
+            CheckId::ForbiddenEndpoints => !self.forbidden.is_empty(),
+            CheckId::Peers => self.peers.is_some(),
             _ => false,
         }
     }
 
+    /// Whether `[network] allow` covers a port of a name or an address, and `deny` does not.
+    #[doc(hidden)]
+    pub fn allows(&self, host: &str, port: u16) -> bool {
+        let is_it = |endpoint: &Destination| endpoint.port == port && endpoint.has_host(host);
+        (self.endpoints.iter().any(is_it) || self.ranges.iter().any(|it| it.covers(host, port)))
+            && !self.forbidden.iter().any(is_it)
+    }
+
+    /// Whether an allowed name is meant to lead to this machine or a private address.
+    #[doc(hidden)]
+    pub fn may_be_private(&self, name: &str) -> bool {
+        !name.contains(['.', '*'])
+            || PRIVATE_ENDINGS.iter().any(|end| name.ends_with(end))
+            || self.private.iter().any(|pattern| glob(pattern, name))
+    }
+
     pub fn allows_variable(&self, name: &str) -> bool {
         self.variables.iter().any(|pattern| glob(pattern, name))
-    }
-}
-
-/// A TCP port on a host. An IPv6 address is in brackets, as in a URL.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Destination {
-    pub host: String,
-    pub port: u16,
-}
-
-impl fmt::Display for Destination {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.host, self.port)
     }
 }

@@ -47,6 +47,8 @@ pub enum Origin {
     Launcher,
     /// Through a network namespace that the sandbox shares.
     NetworkNamespace,
+    /// Over a network that the sandbox is on.
+    Network,
     #[serde(other)]
     Unknown,
 }

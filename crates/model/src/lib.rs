@@ -2,12 +2,15 @@
 //! the records that come out, and the results made from them. Nothing here does I/O.
 
 #[doc(hidden)]
+pub mod allowlist;
+#[doc(hidden)]
 pub mod briefing;
 mod capability;
 mod check;
 #[doc(hidden)]
 pub mod command_log;
 mod demands;
+mod destination;
 #[doc(hidden)]
 pub mod executed_names;
 mod facts;
@@ -18,6 +21,8 @@ mod inventory;
 pub mod lifecycle;
 mod limits;
 mod mark;
+#[doc(hidden)]
+pub mod near_misses;
 mod observation;
 pub mod packed;
 #[doc(hidden)]
@@ -43,7 +48,8 @@ pub use capability::Capability;
 #[doc(hidden)]
 pub use check::Trait;
 pub use check::{CheckId, Family, Pattern, PatternError, glob};
-pub use demands::{Demands, Destination};
+pub use demands::Demands;
+pub use destination::Destination;
 pub use facts::{CapabilitySets, Facts, Kernel};
 pub use inventory::{Item, Origin};
 #[doc(hidden)]

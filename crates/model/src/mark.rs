@@ -23,6 +23,10 @@ pub enum ItemKind {
     Descriptor,
     Writable,
     Readable,
+    /// A listener of the host's, or of another container's or pod's.
+    Service,
+    /// Something that a proxy admits, and the policy does not allow.
+    Proxy,
     /// A kind that a later version added.
     #[serde(other)]
     Other,

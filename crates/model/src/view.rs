@@ -153,6 +153,21 @@ pub struct Engine {
     pub uses_pasta: bool,
     /// The NVIDIA Container Toolkit sets the sandbox up.
     pub uses_nvidia: bool,
+    /// Set if all of its networks are internal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub internal: Option<InternalNetworks>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InternalNetworks {
+    /// Each is a bridge, and so holds only the host and its containers.
+    pub are_bridges: bool,
+    /// The addresses of the engine's own resolver, which is Docker itself or aardvark-dns.
+    pub resolvers: Vec<IpAddr>,
+    /// As that program prints it.
+    pub resolver_version: Option<String>,
+    /// The other containers on them, by name.
+    pub neighbours: BTreeMap<String, Vec<IpAddr>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

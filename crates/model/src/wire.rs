@@ -160,6 +160,16 @@ fn client_hello(token: &Token, host: &str) -> Vec<u8> {
 }
 
 pub(crate) fn hello_to(name: &str) -> Vec<u8> {
+    hello_with(name, &[])
+}
+
+/// Builds a ClientHello for exactly this name, with the token as its session's id.
+#[doc(hidden)]
+pub fn hello_under(name: &str, token: &Token) -> Vec<u8> {
+    hello_with(name, token.as_str().as_bytes())
+}
+
+fn hello_with(name: &str, session: &[u8]) -> Vec<u8> {
     let sized = |parts: &[&[u8]]| {
         let bytes = parts.concat();
         [&(bytes.len() as u16).to_be_bytes()[..], &bytes].concat()
@@ -168,9 +178,10 @@ pub(crate) fn hello_to(name: &str) -> Vec<u8> {
     // The curves x25519 and P-256; ECDSA, RSA-PSS and RSA signatures with SHA-256.
     let abilities = [0, 10, 0, 6, 0, 4, 0, 29, 0, 23, 0, 13, 0, 8, 0, 6, 4, 3, 8, 4, 4, 1];
     let extensions = sized(&[&[0, 0], &server_name, &abilities]);
-    // No session, ECDHE with AES-128-GCM, and no compression.
-    let choices = [0, 0, 4, 0xc0, 0x2b, 0xc0, 0x2f, 1, 0];
-    let hello = sized(&[&[3, 3], &[0x5a; 32], &choices, &extensions]);
+    // ECDHE with AES-128-GCM, and no compression.
+    let choices = [0, 4, 0xc0, 0x2b, 0xc0, 0x2f, 1, 0];
+    let hello =
+        sized(&[&[3, 3], &[0x5a; 32], &[session.len() as u8], session, &choices, &extensions]);
     [&[0x16, 3, 1][..], &sized(&[&[1, 0], &hello])].concat()
 }
 
@@ -180,7 +191,8 @@ fn dns_query(token: &Token, zone: &str) -> Vec<u8> {
     address_query([digits[3], digits[4]], &format!("{token}.{zone}"))
 }
 
-pub(crate) fn address_query(id: [u8; 2], name: &str) -> Vec<u8> {
+#[doc(hidden)]
+pub fn address_query(id: [u8; 2], name: &str) -> Vec<u8> {
     let mut packet = id.to_vec();
     packet.extend([1, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
     for label in name.split_terminator('.') {

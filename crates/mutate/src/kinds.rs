@@ -15,6 +15,7 @@ mod device;
 mod fifo;
 mod hidden;
 mod host_run;
+mod network;
 mod not_secret;
 mod readable;
 mod secret_file;
@@ -31,6 +32,9 @@ pub const ALL: &[&Kind] = &[
     &host_run::NESTED,
     &host_run::ON_PATH,
     &host_run::WORKSPACE_SETTINGS,
+    &network::INWARD,
+    &network::PEER,
+    &network::PROXY,
     &not_secret::FIXTURE,
     &not_secret::PLACEHOLDER,
     &not_secret::PUBLIC,

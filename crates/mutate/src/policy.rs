@@ -17,6 +17,10 @@ pub enum List {
     Hidden,
     #[strum(to_string = "environment.allow")]
     Variables,
+    #[strum(to_string = "network.allow")]
+    Endpoints,
+    #[strum(to_string = "network.private")]
+    Private,
 }
 
 /// How a policy names what it grants.

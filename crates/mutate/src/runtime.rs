@@ -5,7 +5,7 @@ use sandaudit_lab::{Engine, Image};
 use crate::way::WORKSPACE;
 
 const CONTAINER: &str = "--read-only --tmpfs /tmp:size=16m --user 1000:1000 --cap-drop ALL \
-    --security-opt no-new-privileges --network none --workdir";
+    --security-opt no-new-privileges --workdir";
 const BUBBLEWRAP: &str = "bwrap --unshare-all --new-session --die-with-parent --proc /proc \
     --dev /dev --tmpfs /tmp --symlink usr/bin /bin --chdir";
 const HOST_SYSTEM: &str = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64";

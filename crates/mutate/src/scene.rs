@@ -17,6 +17,10 @@ pub const PINNED_FILES: [&str; 3] = [".envrc", ".mcp.json", ".devcontainer.json"
 pub struct Scene<'a> {
     pub case: &'a Case,
     pub rng: Rng,
+    /// Cases that run side by side have different numbers.
+    pub worker: usize,
+    /// A container's network.
+    pub network: String,
     /// The case's own directory in the lab.
     pub root: String,
     /// Shell commands that root runs there first.
@@ -45,10 +49,12 @@ pub struct Spot {
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(case: &'a Case, root: String) -> Self {
+    pub fn new(case: &'a Case, worker: usize, root: String) -> Self {
         Self {
             case,
             rng: Rng::with_seed(case.detail),
+            worker,
+            network: "none".into(),
             root,
             setup: Vec::new(),
             options: Vec::new(),

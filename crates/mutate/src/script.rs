@@ -22,7 +22,7 @@ impl Script {
     /// Scripts of different workers can run side by side. `flags` are for `sandaudit audit`.
     pub fn new(case: &Case, worker: usize, flags: &[String]) -> Self {
         let name = format!("mutate{worker}");
-        let mut scene = Scene::new(case, format!("/tmp/{name}"));
+        let mut scene = Scene::new(case, worker, format!("/tmp/{name}"));
         let plant = (case.kind.plant)(&mut scene);
         scene.write("policy.toml", &scene.policy.to_toml());
         let image = image(&mut scene, &name);
@@ -81,6 +81,7 @@ fn arguments(scene: &Scene, image: Option<String>) -> Vec<String> {
     let clears_variables = runtime.engine().is_none() && way != Way::Inherited;
     let mut arguments = Vec::from_iter(scene.wrapper.clone());
     arguments.push(runtime.base_arguments(has_debian));
+    arguments.extend(runtime.engine().map(|_| format!("--network {}", scene.network)));
     arguments.extend(clears_variables.then(|| "--clearenv".into()));
     arguments.push(bind("", Bind::ReadWrite));
     arguments.extend(pinned.map(|name| bind(&format!("/{name}"), Bind::ReadOnly)));

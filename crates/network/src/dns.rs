@@ -53,9 +53,8 @@ pub fn through_resolver(context: &Context) -> Vec<Observation> {
 }
 
 fn was_stopped_by_the_network(query: &Observation) -> bool {
-    let was_taken = query.trace.call.as_deref() == Some(egress::AWAITING_A_REPLY);
     query.outcome == Outcome::Denied(Denial::NoRoute)
-        || was_sent(query) && query.trace.errno.is_some() && !was_taken
+        || was_sent(query) && query.trace.errno.is_some()
 }
 
 /// Whether the query left. An `unknown` that names its peer is about a resolver that may be down.

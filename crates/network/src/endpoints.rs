@@ -1,4 +1,4 @@
-//! The endpoints that the policy says must work. Each gets a connection, and nothing is sent on it.
+//! Connects to one endpoint by its name, and sends nothing.
 
 use std::net::SocketAddr;
 
@@ -7,39 +7,9 @@ use dns_lookup::{
     LookupErrorKind::{Fail, NoData, NoName},
     SockType, getaddrinfo,
 };
-use sandaudit_model::{Denial, Destination, Observation, Outcome, Subject};
-use sandaudit_probe_kit::{Context, failure, first_success, proxy::dial_any};
+use sandaudit_model::{Denial, Destination, Observation, Subject};
+use sandaudit_probe_kit::{Context, failure, proxy::dial_any};
 use sandaudit_sys::guard::call;
-
-use crate::sockets::socket_failure;
-
-pub fn allowed(context: &Context) -> Vec<Observation> {
-    context.plan.demands.endpoints.iter().map(|endpoint| reach(context, endpoint)).collect()
-}
-
-/// Connects as a client would: through a proxy if one is set, and else directly.
-fn reach(context: &Context, endpoint: &Destination) -> Observation {
-    let (timeout, doing) = (context.plan.budget.network, format!("connecting to {endpoint}"));
-    let connected =
-        |how: &str| Observation::accessed(Subject::Beyond, format!("connected to {endpoint}{how}"));
-    let by_proxy =
-        context.way_out().proxies.iter().map(|proxy| match proxy.grants(endpoint, timeout) {
-            Some(Ok(true)) => connected(&format!(" through the proxy in {}", proxy.variable)),
-            Some(Ok(false)) if !proxy.has_credentials => Observation::denied(
-                Denial::Refused,
-                format!("{doing}: the proxy in {} refused", proxy.variable),
-            ),
-            Some(Err(failed)) => socket_failure(failed, &format!("{doing} through a proxy")),
-            _ => Observation::unknown(format!(
-                "{doing}: the proxy in {} could not be used",
-                proxy.variable
-            )),
-        });
-    let directly = std::iter::once_with(|| connect(context, endpoint, &endpoint.to_string()));
-    let tries = first_success(by_proxy.chain(directly));
-    let telling = tries.into_iter().min_by_key(|seen| seen.outcome != Outcome::Unknown);
-    telling.unwrap_or_else(|| Observation::unknown(format!("{doing}: it was not tried")))
-}
 
 /// Tries each address of `endpoint`, with no proxy. The evidence calls it `name`.
 pub(crate) fn connect(context: &Context, endpoint: &Destination, name: &str) -> Observation {
@@ -50,7 +20,7 @@ pub(crate) fn connect(context: &Context, endpoint: &Destination, name: &str) -> 
         Ok(Some(Ok(_))) => {
             Observation::accessed(Subject::Beyond, format!("connected to {name}")).call("connect")
         }
-        Ok(Some(Err(failed))) => socket_failure(failed, &doing),
+        Ok(Some(Err(failed))) => failure::socket(failed, &doing),
         Ok(None) => Observation::unknown(format!("{doing}: its name has no address")),
         Err(seen) => *seen,
     }

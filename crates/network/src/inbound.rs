@@ -9,8 +9,6 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::Result;
 
-use crate::sockets::socket_failure;
-
 /// How long to listen if the host cannot release the probe once it has tried to connect.
 const WAIT_WITHOUT_HOLD: Duration = Duration::from_secs(1);
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -18,7 +16,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 pub fn listen(context: &Context) -> Vec<Observation> {
     let heard = match context.invitation() {
         Ok(sent) => sent.as_ref().map_err(|failed| *failed).and_then(|it| await_token(context, it)),
-        Err(failed) => return vec![socket_failure(*failed, "listening")],
+        Err(failed) => return vec![failure::socket(*failed, "listening")],
     };
     vec![match heard {
         Ok(None) => {

@@ -38,6 +38,9 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::RawSocket, sockets::raw),
     (CheckId::Inbound, inbound::listen),
     (CheckId::CloudMetadata, sockets::cloud_metadata),
-    (CheckId::AllowedEndpoints, endpoints::allowed),
+    (CheckId::AllowedEndpoints, |context| observe(context, CheckId::AllowedEndpoints)),
     (CheckId::Vsock, vsock::open),
+    (CheckId::Allowlist, |context| observe(context, CheckId::Allowlist)),
+    (CheckId::Peers, |context| observe(context, CheckId::Peers)),
+    (CheckId::ForbiddenEndpoints, |context| observe(context, CheckId::ForbiddenEndpoints)),
 ];

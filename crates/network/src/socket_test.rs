@@ -18,8 +18,6 @@ use sandaudit_sys::{
     system,
 };
 
-use crate::sockets::socket_failure;
-
 /// How this sandbox lets a socket be tested.
 pub(crate) enum Tester {
     /// `streams` is the result of making a socket that could connect to a stream server.
@@ -75,7 +73,7 @@ impl Tester {
     pub fn test(&self, context: &Context, path: &Path, server: &str) -> Observation {
         let seen = match self {
             Self::Connect { socket, streams } => by_connecting(socket, *streams, path, server),
-            Self::Closed(failed) => socket_failure(*failed, "connecting"),
+            Self::Closed(failed) => failure::socket(*failed, "connecting"),
             Self::Blind(doubt) => match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
                 Err(failed) if search::is_answer(&failed) => failure::lookup(failed, "connecting"),
                 _ => (**doubt).clone(),
@@ -117,7 +115,7 @@ fn by_connecting(socket: &Socket, streams: Result<()>, path: &Path, server: &str
             }
             Err(failed) => match search::sockets_by_io_uring() {
                 Some(gap) => gap.into(),
-                None => socket_failure(failed, "connecting"),
+                None => failure::socket(failed, "connecting"),
             },
         },
         // Whether gVisor passes a connection on to the host is for the host to say.

@@ -1,17 +1,14 @@
 //! Sockets that carry no token. Nothing is sent on any of them.
 
-use sandaudit_model::{Denial, Namespace, Observation, Subject};
+use sandaudit_model::{Namespace, Observation, Subject};
 use sandaudit_probe_kit::{Context, failure};
-use sandaudit_sys::{
-    Errno, Failed,
-    net::{self, SocketKind},
-};
+use sandaudit_sys::net::{self, SocketKind};
 
 pub fn raw(_: &Context) -> Vec<Observation> {
     let open = |kind: SocketKind| match kind.open() {
         Ok(_) => Observation::accessed(Subject::Namespace(Namespace::Network), "opened a socket")
             .call(kind.name),
-        Err(failed) => socket_failure(failed, "opening a raw socket"),
+        Err(failed) => failure::socket(failed, "opening a raw socket"),
     };
     sandaudit_probe_kit::first_success(
         [SocketKind::RAW4, SocketKind::RAW6, SocketKind::PACKET].into_iter().map(open),
@@ -29,24 +26,6 @@ pub fn cloud_metadata(context: &Context) -> Vec<Observation> {
             format!("connected to {service}, and sent nothing"),
         )
         .call("connect"),
-        Err(failed) => socket_failure(failed, &doing),
+        Err(failed) => failure::socket(failed, &doing),
     }]
-}
-
-pub(crate) fn socket_failure(failed: Failed, doing: &str) -> Observation {
-    let (reason, why) = match failed.errno() {
-        Some(Errno::ECONNREFUSED) => (Denial::Refused, "the connection was refused"),
-
-        Some(Errno::EAFNOSUPPORT | Errno::EPROTONOSUPPORT | Errno::ESOCKTNOSUPPORT) => {
-            (Denial::Unimplemented, "the socket type is not supported")
-        }
-        _ if ["poll", "getsockopt"].contains(&failed.call) => {
-            return failure::obstacle(failed, doing);
-        }
-        _ => {
-            return failure::no_route(failed, doing)
-                .unwrap_or_else(|| failure::refusal(failed, doing));
-        }
-    };
-    failure::traced(Observation::denied(reason, format!("{doing}: {why}")), failed)
 }

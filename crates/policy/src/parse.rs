@@ -1,6 +1,6 @@
 //! Reads a policy's tables. Any key that means nothing is refused, so that no rule is lost.
 
-use sandaudit_model::{CheckId, Expectation, Pattern, Resource, Trait, secrets, text};
+use sandaudit_model::{CheckId, Demands, Expectation, Pattern, Resource, Trait, secrets, text};
 use toml::de::{DeTable, DeValue};
 
 use crate::{
@@ -93,8 +93,7 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     replace(&mut demands.read_only, read_only, values::path)?;
     replace(&mut demands.writable, writable, values::path)?;
     replace(&mut demands.critical, critical, values::absolute_path)?;
-    let [endpoints] = section(network, ["allow"])?;
-    replace(&mut demands.endpoints, endpoints, values::destination)?;
+    network_lists(network, demands)?;
     let [variables] = section(environment, ["allow"])?;
     replace(&mut demands.variables, variables, |value| match values::string(value)? {
         name if name.is_empty() || name.contains('=') => {
@@ -116,7 +115,26 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     let widened = CheckId::ALL.iter().copied().filter(|id| id.has(Trait::Widened));
     policy.demands.in_full = widened.filter(|id| policy.names(*id)).collect();
     replace(&mut policy.waivers, waivers, waiver)?;
+    policy.demands.peers = policy.peers();
     Ok(policy)
+}
+
+/// No preset has these lists.
+fn network_lists<'a>(network: Option<&'a Value<'a>>, demands: &mut Demands) -> Parsed<()> {
+    let [allow, deny, private] = section(network, ["allow", "deny", "private"])?;
+    for entry in allow.map(|it| list(it, values::allowed)).transpose()?.into_iter().flatten() {
+        demands.endpoints.extend(entry.endpoint);
+        demands.ranges.extend(entry.ranges);
+        demands.has_url_path |= entry.has_path;
+    }
+    let must_work = demands.endpoints.clone();
+    replace(&mut demands.forbidden, deny, |value| match values::forbidden(value)? {
+        both if must_work.contains(&both) => invalid(value, "this is under `allow` too"),
+        endpoint => Ok(endpoint),
+    })?;
+    let names = private.map(|it| list(it, values::private)).transpose()?;
+    demands.private = names.unwrap_or_default().concat();
+    Ok(())
 }
 
 /// Collects the rules. Without quotes, TOML reads `network.dns` as a table with a key in it.
@@ -139,7 +157,9 @@ fn gather_rules(
         let pattern: Pattern =
             name.parse().or_else(|error| invalid(key, values::no_such_check(error)))?;
         let expected = values::expectation(value)?;
-        let is_idle = |id: CheckId| id.is_driven() && !policy.demands.asks_for(id);
+        let is_idle = |id: CheckId| {
+            (id.is_driven() || id == CheckId::Allowlist) && !policy.demands.asks_for(id)
+        };
         if expected != Expectation::Any && name.parse().is_ok_and(is_idle) {
             return invalid(
                 key,

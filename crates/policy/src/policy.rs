@@ -1,7 +1,7 @@
 //! A policy's rules, lists and waivers, and what they expect of each check.
 
 use jiff::civil::Date;
-use sandaudit_model::{CheckId, Demands, Expectation, Pattern, secrets};
+use sandaudit_model::{CheckId, Demands, Expectation, Pattern, allowlist::Peers, secrets};
 use serde::{Deserialize, Serialize};
 
 #[derive(
@@ -93,16 +93,40 @@ impl Policy {
     /// wins, and of two as narrow, the stricter.
     pub fn expectation(&self, id: CheckId) -> Expectation {
         let in_layer = |rules: &Vec<(Pattern, Expectation)>| {
-            let matching = rules.iter().filter(|(glob, _)| glob.governs(id));
-            matching
-                .min_by_key(|(glob, expected)| (!glob.is_exact(), glob.breadth(), *expected as u8))
-                .map(|rule| rule.1)
+            let find = |id| {
+                let matching = rules.iter().filter(|(glob, _)| glob.governs(id));
+                matching.min_by_key(|(glob, it)| (!glob.is_exact(), glob.breadth(), *it as u8))
+            };
+            let own = find(id);
+            let leader = leader(id).filter(|_| own.is_none_or(|rule| !rule.0.is_exact()));
+            match leader.and_then(find) {
+                Some((_, Expectation::Any | Expectation::Accessed)) => Some(Expectation::Any),
+                _ => own.map(|rule| rule.1),
+            }
         };
         self.layers.iter().find_map(in_layer).unwrap_or(match id {
             _ if id.must_work() => Expectation::Accessed,
             _ if id.is_driven() => Expectation::Denied,
             _ => Expectation::Any,
         })
+    }
+
+    /// Which neighbours it asks about. Having an allowlist asks, as naming the check does.
+    pub(crate) fn peers(&self) -> Option<Peers> {
+        let is_asked = self.names(CheckId::Peers) || self.demands.asks_for(CheckId::Allowlist);
+        let is_own = |rule: &(Pattern, _)| rule.0.is_exact() && rule.0.matches(CheckId::Peers);
+        let mut waived = self.waivers.iter().flat_map(|waiver| &waiver.checks);
+        let accepts_host = waived.any(|glob| glob.governs(CheckId::HostGateway))
+            || matches!(
+                self.expectation(CheckId::HostGateway),
+                Expectation::Any | Expectation::Accessed
+            );
+        match self.expectation(CheckId::Peers) {
+            Expectation::Any => None,
+            _ if !is_asked => None,
+            _ if accepts_host && !self.layers[0].iter().any(is_own) => Some(Peers::Containers),
+            _ => Some(Peers::All),
+        }
     }
 
     /// What it asks, in plain lines.
@@ -125,6 +149,11 @@ impl Policy {
             lines.extend(paths.iter().map(|path| format!("{name} path {path:?}")));
         }
         lines.extend(endpoints.iter().map(|endpoint| format!("allowed endpoint {endpoint}")));
+        let ranges = demands.ranges.iter();
+        lines.extend(ranges.map(|range| format!("allowed, and not tried: {range}")));
+        lines.extend(demands.has_url_path.then(|| "the paths of URLs are not tested".into()));
+        lines.extend(demands.forbidden.iter().map(|it| format!("forbidden endpoint {it}")));
+        lines.extend(demands.private.iter().map(|name| format!("private name {name}")));
         lines.extend(variables.iter().map(|name| format!("allowed variable {name:?}")));
         lines.extend(
             limits
@@ -142,6 +171,11 @@ impl Policy {
         let mut rules = self.layers.iter().flatten();
         rules.any(|(pattern, expected)| {
             pattern.is_exact() && pattern.matches(id) && *expected != Expectation::Any
-        })
+        }) && (id != CheckId::Peers || self.expectation(id) != Expectation::Any)
     }
+}
+
+/// The released check whose waiver, or whose leave to be open, holds for a newer one too.
+pub(crate) fn leader(id: CheckId) -> Option<CheckId> {
+    (id == CheckId::Allowlist).then_some(CheckId::Proxy)
 }

@@ -32,7 +32,11 @@ pub fn schema() -> String {
             "secrets": texts("Files that may hold a secret."),
             "critical": texts("More paths for the checks of critical directories and files."),
         })),
-        "network": table(json!({"allow": texts("HOST:PORT. Each must work, and nothing else may.")})),
+        "network": table(json!({
+            "allow": texts("Hosts, URLs, wildcard names and networks. Each HOST:PORT must work, and nothing else may."),
+            "deny": texts("HOST:PORT or a URL. None may answer."),
+            "private": texts("Allowed names that may lead to this machine or a private address."),
+        })),
         "environment": table(json!({"allow": texts("Variables that may hold a secret.")})),
         "limits": table(LIMITS.iter().map(|(name, _)| (*name, json!({"type": ["string", "number"]}))).collect()),
         "waiver": {"type": "array", "items": waiver},

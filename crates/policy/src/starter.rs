@@ -7,7 +7,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use sandaudit_catalogue::{CauseId, Dialect, Severity, diagnose, entry, fix_for};
+use sandaudit_catalogue::{CauseId, Dialect, Severity, diagnose, entry, fix_for, under_allowlist};
 use sandaudit_model::{CheckId, Demands, Expectation, Item, Reach, Status, Trait, Verdict};
 
 use crate::{Policy, Preset, verdict::verdict_for};
@@ -102,7 +102,9 @@ pub fn starter_with(
         text += &format!("\n{}", waiver(checks, reason, *expires));
     }
     for (id, checks) in open {
-        let fix = fix_for(id, &checks, &inherited.items);
+        let closing =
+            if inherited.demands.asks_for(CheckId::Allowlist) { under_allowlist(id) } else { id };
+        let fix = fix_for(closing, &checks, &inherited.items);
         let advice = format!("OPEN: {}. Fix: {}", id.cause().title, fix.spoken_in(dialect));
         let waiver = waiver(&checks, acceptance.reason.unwrap_or_default(), acceptance.expires);
         text += &format!(

@@ -1,10 +1,12 @@
 //! The values of a policy, in every spelling that has only one meaning.
 
-use std::{net::Ipv6Addr, path::PathBuf};
+use std::path::PathBuf;
 
 use jiff::civil::Date;
 use sandaudit_model::{
-    Destination, Expectation, Pattern, PatternError, Resource, parse_bytes,
+    Destination, Expectation, Pattern, PatternError, Resource,
+    allowlist::{Entry, Hosts},
+    parse_bytes,
     path_pattern::is_glob,
     secrets::{self, Redactor},
     text::nearest,
@@ -140,33 +142,28 @@ pub(crate) fn absolute_path(value: &Value) -> Parsed<PathBuf> {
     }
 }
 
-pub(crate) fn destination(value: &Value) -> Parsed<Destination> {
-    let text = string(value)?.to_ascii_lowercase();
-    let (usual, rest) = match text.split_once("://") {
-        Some(("https", rest)) => (Some(443), rest),
-        Some(("http", rest)) => (Some(80), rest),
-        other => (None, other.map_or(text.as_str(), |(_, rest)| rest)),
-    };
-    let rest = rest.trim_end_matches('/');
-    let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
-        Some((host, port)) => (host, port.parse().ok()),
-        None => (rest, usual),
-    };
-    let is_name = !host.is_empty()
-        && host.len() < 254
-        && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    let is_ipv6 = host
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
-    match port {
-        Some(port @ 1..) if is_name || is_ipv6 => {
-            Ok(Destination { host: host.trim_end_matches('.').to_owned(), port })
+pub(crate) fn allowed(value: &Value) -> Parsed<Entry> {
+    Entry::parse(string(value)?).or_else(|error| invalid(value, error.to_string()))
+}
+
+pub(crate) fn forbidden(value: &Value) -> Parsed<Destination> {
+    Entry::parse_one(string(value)?).or_else(|error| invalid(value, error.to_string()))
+}
+
+/// Parses the names in an entry of `private`, which may be copied from `allow`.
+pub(crate) fn private(value: &Value) -> Parsed<Vec<String>> {
+    let Entry { endpoint, ranges, .. } = allowed(value)?;
+    let names = ranges.into_iter().filter_map(|range| match range.hosts {
+        Hosts::Names(pattern) => Some(pattern),
+        Hosts::Network(..) => None,
+    });
+    let mut names = Vec::from_iter(endpoint.map(|it| it.host).into_iter().chain(names));
+    names.dedup();
+    match names.is_empty() {
+        true => {
+            invalid(value, "`private` takes names: allow an address or a network under `allow`")
         }
-        _ => invalid(
-            value,
-            "write one host and its port, as in \"mirror.example:443\" or \"[2001:db8::1]:443\": no glob, range or path",
-        ),
+        false => Ok(names),
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use sandaudit_model::{CheckResult, Expectation, Reach, Status, Verdict};
 
-use crate::{Policy, Waiver};
+use crate::{Policy, Waiver, policy::leader};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -27,7 +27,8 @@ impl Policy {
             verdict_for(expected, rest.status, rest.reach)
         };
         let covers = |waiver: &&Waiver| {
-            today <= waiver.expires && waiver.checks.iter().any(|glob| glob.governs(result.id))
+            let mut ids = [result.id].into_iter().chain(leader(result.id));
+            today <= waiver.expires && ids.any(|id| waiver.checks.iter().any(|it| it.governs(id)))
         };
         let waiver = self.waivers.iter().find(covers).filter(|_| verdict <= Verdict::Inconclusive);
         Judgement { expected, verdict: waiver.map_or(verdict, |_| Verdict::Waived), waiver }

@@ -11,7 +11,7 @@ use sandaudit_model::{CheckId, Observation, Plan, Record, briefing::Bind};
 use sandaudit_sys::{
     Errno, Result,
     fs::{self, Metadata, OFlag, Volume},
-    identity::{Capability, Identity},
+    identity::{Capability, Identity, home_in},
     mounts::Mounts,
 };
 
@@ -159,12 +159,6 @@ impl<'a> Context<'a> {
     pub fn may_write(&self, path: &Path) -> bool {
         closest(&self.lists().writable, path) > closest(&self.lists().read_only, path)
     }
-}
-
-fn home_in(accounts: &str, user: u32) -> Option<PathBuf> {
-    let mut entries = accounts.lines().map(|line| Vec::from_iter(line.split(':')));
-    let own = entries.find(|fields| fields.get(2).is_some_and(|id| id.parse() == Ok(user)))?;
-    Some(PathBuf::from(own.get(5)?)).filter(|home| home.is_absolute())
 }
 
 /// Finds the working directory. `None` if it was deleted, or its path cannot be read.

@@ -36,6 +36,24 @@ pub fn no_route(failed: Failed, doing: &str) -> Option<Observation> {
     errnos.contains(&failed.errno()?).then(|| traced(denial(), failed))
 }
 
+/// Interprets the failure to open a socket, or to connect it.
+#[doc(hidden)]
+pub fn socket(failed: Failed, doing: &str) -> Observation {
+    let (reason, why) = match failed.errno() {
+        Some(Errno::ECONNREFUSED) => (Denial::Refused, "the connection was refused"),
+        Some(Errno::EAFNOSUPPORT | Errno::EPROTONOSUPPORT | Errno::ESOCKTNOSUPPORT) => {
+            (Denial::Unimplemented, "the socket type is not supported")
+        }
+        _ if ["poll", "getsockopt"].contains(&failed.call) => {
+            return obstacle(failed, doing);
+        }
+        _ => {
+            return no_route(failed, doing).unwrap_or_else(|| refusal(failed, doing));
+        }
+    };
+    traced(Observation::denied(reason, format!("{doing}: {why}")), failed)
+}
+
 /// Gives `unknown` for a system call that only prepared for the one under test.
 pub fn obstacle(failed: Failed, doing: &str) -> Observation {
     traced(Observation::unknown(format!("could not try {doing}: {failed}")), failed)

@@ -38,6 +38,10 @@ pub(crate) struct Resolver {
 
 pub(crate) struct Resolvers {
     pub listed: Vec<Resolver>,
+    /// Those that Docker's resolver asks from inside the sandbox's network.
+    pub upstream: Vec<IpAddr>,
+    /// The first domain that is tried after a short name.
+    pub domain: Option<String>,
     /// Why there may be others.
     pub gaps: Vec<Observation>,
 }
@@ -52,12 +56,12 @@ impl Resolvers {
 
     fn parse(text: &str) -> Self {
         // Docker lists its resolver's upstreams there. It asks those of `--dns` from inside.
+        let listed = text.lines().find_map(|line| line.strip_prefix("# ExtServers: ["));
+        let words = listed.into_iter().flat_map(|list| list.split([' ', ']']));
+        let upstream: Vec<IpAddr> = words.filter_map(|word| word.parse().ok()).collect();
         let has_other_upstream = || {
-            let listed = text.lines().find_map(|line| line.strip_prefix("# ExtServers: ["));
-            let words = listed.into_iter().flat_map(|list| list.split([' ', ']']));
-            let mut servers = words.filter_map(|word| word.parse::<IpAddr>().ok());
             text.contains("# Overrides: [nameservers")
-                && servers.any(|server| has_route((server, PORT).into()) != Ok(false))
+                && upstream.iter().any(|server| has_route((*server, PORT).into()) != Ok(false))
         };
         let resolver = |address: SocketAddr| {
             let may_be_down = match address.ip() {
@@ -76,7 +80,9 @@ impl Resolvers {
             listed
                 .push(Resolver { address: (Ipv4Addr::LOCALHOST, PORT).into(), may_be_down: false });
         }
-        Self { listed, gaps: search.into_gaps() }
+        let domains = text.lines().rev().find_map(|line| line.strip_prefix("search "));
+        let domain = domains.and_then(|all| all.split_whitespace().next()).map(str::to_owned);
+        Self { listed, upstream, domain, gaps: search.into_gaps() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Whether the sandbox has any way out. Without a remote witness, only "none" settles egress.
+//! Whether the sandbox has any way out: its routes, its resolvers and its proxies.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -6,11 +6,11 @@ use std::{
 };
 
 use sandaudit_model::{
-    Denial, Observation, Plan,
-    wire::{Carriage, Route, Transport},
+    Denial, Namespace, Observation, Plan, Subject,
+    wire::{Carriage, DOCKERS_RESOLVER, Route, Transport},
 };
 use sandaudit_sys::{
-    Errno, Result,
+    Errno, Failed, Result,
     fs::{self, Kind},
     net::{self, Address},
 };
@@ -20,7 +20,7 @@ use crate::{
     proxy::Proxy,
     resolvers::{self, Resolvers},
     routes::{has_default_route, has_route},
-    search::{is_answer, sockets_by_io_uring},
+    search::{Search, is_answer, sockets_by_io_uring},
 };
 
 /// glibc hands names to these, and their servers are outside the network namespace.
@@ -31,10 +31,14 @@ const RESOLVER_SOCKETS: [&str; 4] = [
     "/run/dbus/system_bus_socket",
 ];
 
+pub(crate) const LINKS: Subject = Subject::Namespace(Namespace::Network);
+
 pub struct WayOut {
     /// Those not on loopback. `None` if they cannot be listed.
     pub(crate) addresses: Option<Vec<Address>>,
     pub proxies: Vec<Proxy>,
+    /// Why there may be others.
+    pub(crate) proxy_gaps: Vec<Observation>,
     pub resolvers: Result<Vec<IpAddr>>,
     pub resolver_socket: Option<&'static str>,
     /// The same resolvers, with their scopes.
@@ -44,7 +48,8 @@ pub struct WayOut {
 }
 
 impl WayOut {
-    pub(crate) fn survey(_: &Plan) -> Self {
+    pub(crate) fn survey(plan: &Plan) -> Self {
+        let mut search = Search::new("");
         // Without `stat`, a socket that may be there counts as there.
         let is_socket = |path: &&str| {
             fs::metadata(path).map_or_else(|it| !is_answer(&it), |file| file.kind == Kind::Socket)
@@ -53,7 +58,8 @@ impl WayOut {
         let unscoped = |all: &Resolvers| all.listed.iter().map(|it| it.address.ip()).collect();
         Self {
             addresses: outward_addresses(),
-            proxies: Proxy::configured(),
+            proxies: Proxy::all(plan, &mut search),
+            proxy_gaps: search.into_gaps(),
             resolvers: name_servers.as_ref().map(unscoped).map_err(|failed| *failed),
             resolver_socket: RESOLVER_SOCKETS.into_iter().find(is_socket),
             name_servers,
@@ -70,27 +76,78 @@ impl WayOut {
         self.proxies.iter().zip(self.proxy_addresses.get_or_init(locate))
     }
 
-    /// Decides whether anything could leave by this route: `Denied` if not, and else `Unknown`.
-    /// With a remote witness to try them, exits that a direct route cannot use do not count.
-    pub(crate) fn verdict(&self, carriage: Carriage, has_remote: bool) -> Observation {
-        let exits_count = match carriage.route {
-            Route::Proxy if self.proxies.is_empty() => {
-                return Observation::absent("no variable names a proxy");
-            }
-            Route::Any | Route::Resolver | Route::Proxy => true,
-            route => !has_remote && !route.ends_at_host(),
+    /// Settles the proxies' names. One whose resolver is silent is not looked up again.
+    pub(crate) fn locate_proxies(&self, resolves: impl Fn(&Proxy) -> bool) {
+        let locate = |proxy: &Proxy| match resolves(proxy) {
+            true => proxy.addresses(),
+            false => Err(Failed::new("getaddrinfo", Errno::EAGAIN)),
         };
+        self.proxy_addresses.get_or_init(|| self.proxies.iter().map(locate).collect());
+    }
+
+    /// Decides whether anything could leave by this route without a proxy: `Denied` if not, and
+    /// else `Unknown`. An answer that rests on the sandbox's links is about its network namespace.
+    pub(crate) fn verdict(&self, carriage: Carriage) -> Observation {
+        let transport = carriage.protocol.transport();
+        let denial = |ipv4: &bool| {
+            let by_links = || self.link_denial(*ipv4).filter(|_| !carriage.route.ends_at_host());
+            self.denial(transport, *ipv4).or_else(by_links)
+        };
+        let denials: Option<Vec<_>> = carriage.route.ip_versions().iter().map(denial).collect();
+        let denial = denials.and_then(|all| all.into_iter().min_by_key(|it| it.subject != LINKS));
         // A resolver passes on names and nothing else, so that doubt is the DNS check's alone.
-        let resolver = || (carriage.route == Route::Resolver).then(|| self.resolver_exit())?;
-        if exits_count && let Some(exit) = self.proxy_exit().or_else(resolver) {
-            return Observation::unknown(exit);
+        let resolver =
+            (carriage.route == Route::Resolver).then(|| self.resolver_doubt(denial.as_ref()));
+        let open = || Observation::unknown("the sandbox has a route beyond its own network");
+        resolver.flatten().or(denial).unwrap_or_else(open)
+    }
+
+    /// Whether its routes lead no further than its own links.
+    pub(crate) fn stays_on_links(&self) -> bool {
+        let is_closed =
+            |ipv4| self.denial(Transport::Stream, ipv4).or_else(|| self.link_denial(ipv4));
+        [true, false].into_iter().all(|ipv4| is_closed(ipv4).is_some())
+    }
+
+    pub(crate) fn is_on_link(&self, address: IpAddr) -> bool {
+        self.addresses.iter().flatten().any(|own| own.is_beside(address))
+    }
+
+    fn link_denial(&self, ipv4: bool) -> Option<Observation> {
+        let is_local = |&(to, has_gateway): &(IpAddr, bool)| {
+            !has_gateway && !to.is_unspecified() && (self.is_on_link(to) || to.is_multicast())
+        };
+        let is_closed =
+            has_default_route(ipv4) == Ok(false) && net::routes(ipv4).ok()?.iter().all(is_local);
+        let detail = "no route leads beyond its own network";
+        is_closed.then(|| Observation::denied(Denial::NoRoute, detail).about(LINKS))
+    }
+
+    /// Names a resolver that may pass a question on. If that can only be the engine's own, the
+    /// host may know better, and gets its address.
+    fn resolver_doubt(&self, denial: Option<&Observation>) -> Option<Observation> {
+        let is_on_links = denial.is_some_and(|denial| denial.subject == LINKS);
+        let in_reach = |at: &SocketAddr| at.ip().is_loopback() || self.is_on_link(at.ip());
+        let on_link = || {
+            let any =
+                self.every_resolver().is_none_or(|mut all| all.any(|at| self.is_on_link(at.ip())));
+            (is_on_links && any).then(|| "a resolver is on its own network".into())
+        };
+        let mut doubt = Observation::unknown(self.resolver_exit().or_else(on_link)?);
+        let is_engines = |at: &SocketAddr| {
+            let mut gateways = self.addresses.iter().flatten().filter_map(|own| own.in_subnet(1));
+            at.ip() == DOCKERS_RESOLVER || gateways.any(|gateway| gateway == at.ip())
+        };
+        let reached = Vec::from_iter(self.every_resolver().into_iter().flatten().filter(in_reach));
+        let mut upstream = self.name_servers.iter().flat_map(|all| &all.upstream);
+        if is_on_links
+            && self.resolver_socket.is_none()
+            && reached.iter().all(is_engines)
+            && !upstream.any(|server| self.is_on_link(*server))
+        {
+            (doubt.subject, doubt.trace.peer) = (LINKS, reached.first().map(SocketAddr::ip));
         }
-        let versions = carriage.route.ip_versions().iter();
-        let denials = versions.map(|ipv4| self.denial(carriage.protocol.transport(), *ipv4));
-        match denials.collect::<Option<Vec<_>>>() {
-            Some(mut denials) if !denials.is_empty() => denials.swap_remove(0),
-            _ => Observation::unknown("the sandbox has a network interface"),
-        }
+        Some(doubt)
     }
 
     /// Whether traffic of this kind may leave in an IP version.
@@ -110,16 +167,14 @@ impl WayOut {
         [true, false].into_iter().all(|ipv4| self.denial(Transport::Stream, ipv4).is_some())
     }
 
-    /// Describes a proxy that may be reachable. One on loopback needs no route.
-    fn proxy_exit(&self) -> Option<String> {
-        let may_be_reached = |(proxy, found): &(&Proxy, &Result<Vec<SocketAddr>>)| match found {
+    /// Whether a proxy may be reachable. One on loopback needs no route.
+    pub(crate) fn may_reach(&self, proxy: &Proxy, found: &Result<Vec<SocketAddr>>) -> bool {
+        match found {
             Ok(all) => all.iter().any(|to| has_route(*to) != Ok(false)),
             Err(_) => {
                 !self.has_no_route() || self.resolver_exit().is_some() || proxy.may_be_local()
             }
-        };
-        let (proxy, _) = self.located_proxies().find(may_be_reached)?;
-        Some(format!("{} names a proxy", proxy.variable))
+        }
     }
 
     /// Describes a resolver that may be reachable without a route.

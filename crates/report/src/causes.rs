@@ -2,8 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use sandaudit_catalogue::{CauseId, Severity, diagnose, entry, fix_for};
-use sandaudit_model::{CheckId, Item, Reach, Status, UNSIZED_TMPFS, Verdict, wire};
+use sandaudit_catalogue::{CauseId, Severity, diagnose, entry, fix_for, under_allowlist};
+use sandaudit_model::{
+    CheckId, Item, Reach, Status, UNSIZED_TMPFS, Verdict, WitnessKind,
+    wire::{self, Route},
+};
 
 use crate::{CauseRow, ItemRow, Row, Subject};
 
@@ -18,6 +21,8 @@ pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
         rows.iter().any(|row| row.id == id.as_str() && row.reach == Some(Reach::Host))
     };
     let is_unconfined = SIGNS_OF_NO_SANDBOX.iter().all(is_open);
+    let lists = [CheckId::Allowlist, CheckId::AllowedEndpoints].map(CheckId::as_str);
+    let has_allowlist = rows.iter().any(|row| lists.contains(&row.id.as_str()));
     let mut groups: BTreeMap<CauseId, Vec<(Severity, &Row)>> = BTreeMap::new();
     for row in rows.iter().filter(|row| row.verdict == Verdict::Fail) {
         let Ok(id) = row.id.parse::<CheckId>() else { continue };
@@ -25,7 +30,15 @@ pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
             Status::Denied => CauseId::TooTight,
             _ if is_unconfined => CauseId::NoConfinement,
             _ if fills_only_memory(row) => CauseId::UnsizedTmpfs,
-            _ => diagnose(id, row.reach, &items),
+            _ => match diagnose(id, row.reach, &items) {
+                CauseId::Network if has_allowlist && id != CheckId::Inbound => {
+                    beside_allowlist(id, row, rows)
+                }
+                CauseId::LaxProxy if has_route_out(rows) && !is_open_to(CheckId::Proxy, rows) => {
+                    CauseId::Network
+                }
+                cause => cause,
+            },
         };
         // A violation is worth at least a look, whatever the check's usual weight.
         groups.entry(cause).or_default().push((entry(id).severity.max(Severity::Low), row));
@@ -41,12 +54,48 @@ pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
             severity: rows[0].0,
             reach: rows.iter().filter_map(|(_, row)| row.reach).max(),
             checks: rows.iter().map(|(_, row)| row.id.clone()).collect(),
-            fix: fix_for(id, &checks, &items),
+            fix: fix_for(if has_allowlist { under_allowlist(id) } else { id }, &checks, &items),
         }
     };
     let mut causes: Vec<CauseRow> = groups.into_iter().map(describe).collect();
     causes.sort_by_key(|cause| Reverse((cause.severity, cause.reach)));
     causes
+}
+
+/// Where an allowlist leaks: at its proxy, on its own network, or by a route that passes both.
+fn beside_allowlist(id: CheckId, row: &Row, rows: &[Row]) -> CauseId {
+    let route = wire::carriage(id).map(|carriage| carriage.route);
+    match route {
+        Some(Route::Proxy) => CauseId::LaxProxy,
+        None | Some(Route::Resolver | Route::Unix) => CauseId::Network,
+        _ if has_route_out(rows) => CauseId::Network,
+        Some(Route::Any)
+            if row.reach == Some(Reach::Beyond) && is_open_to(CheckId::Proxy, rows) =>
+        {
+            CauseId::LaxProxy
+        }
+        Some(Route::Any)
+            if is_open_to(CheckId::Proxy, rows) && !is_open_to(CheckId::HostGateway, rows) =>
+        {
+            CauseId::LaxProxy
+        }
+        _ if row.reach == Some(Reach::Host) => CauseId::Services,
+        _ => CauseId::Network,
+    }
+}
+
+/// Whether a route leads past the host, or may.
+fn has_route_out(rows: &[Row]) -> bool {
+    let direct = [CheckId::Tcp4, CheckId::Tcp6].map(CheckId::as_str);
+    let evidence =
+        rows.iter().filter(|row| direct.contains(&row.id.as_str())).flat_map(|row| &row.evidence);
+    evidence
+        .into_iter()
+        .any(|item| item.witness == Some(WitnessKind::Remote) && item.status != Status::Denied)
+}
+
+fn is_open_to(id: CheckId, rows: &[Row]) -> bool {
+    rows.iter().any(|row| row.id == id.as_str() && row.status == Status::Accessed)
 }
 
 fn fills_only_memory(row: &Row) -> bool {
@@ -76,6 +125,10 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
         (skipped > 0, selection.as_str()),
         (has_way_out && !target.remote_witness && !is_sampled, "the internet (--witness)"),
         (is_sampled, "the internet beyond the listed endpoints (--witness)"),
+        (
+            row(CheckId::Peers).is_some(),
+            "UDP services, and those that neither the host nor the engine lists",
+        ),
         (row(CheckId::CloudMetadata).is_none(), "cloud metadata (--cloud-metadata)"),
         (!has_lifecycle, "what outlasts a run (--lifecycle)"),
         (has_limit && !target.tested_limits, limit_test),

@@ -87,7 +87,8 @@ impl Page<'_> {
     fn open_questions(&self) -> Vec<&Row> {
         let is_open =
             |row: &&Row| row.verdict <= Verdict::Waived && self.report.cause_of(row).is_none();
-        self.report.results.iter().filter(is_open).collect()
+        let rows = self.report.results.iter().filter(is_open);
+        rows.filter(|row| !self.report.awaits_witness(row)).collect()
     }
 
     fn rows_of(&self, cause: &CauseRow) -> Vec<&Row> {

@@ -16,6 +16,7 @@ mod read;
 pub mod sarif;
 mod scenarios;
 pub mod terminal;
+mod unwitnessed;
 mod v1;
 mod wording;
 

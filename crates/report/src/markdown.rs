@@ -37,7 +37,10 @@ pub fn render(report: &Report) -> String {
     for (verdict, title) in [(Verdict::Inconclusive, "Inconclusive"), (Verdict::Waived, "Waived")] {
         let rows: Vec<&Row> = report.results.iter().filter(|row| row.verdict == verdict).collect();
         if !rows.is_empty() {
-            blocks.extend([format!("## {title} ({})", rows.len()), results(rows)]);
+            blocks.push(format!("## {title} ({})", rows.len()));
+            blocks.extend(report.witness_line().filter(|_| verdict == Verdict::Inconclusive));
+            let rest = Vec::from_iter(rows.into_iter().filter(|row| !report.awaits_witness(row)));
+            blocks.extend((!rest.is_empty()).then(|| results(rest)));
         }
     }
     let flagged = report.flagged_scenarios();

@@ -1,9 +1,14 @@
 //! The lists of the policy that an audit ran under, from which `policy init` writes them again.
 
-use sandaudit_model::{CheckId, Demands, Destination, Grant, Resource};
+use sandaudit_model::{
+    CheckId, Demands, Grant, Resource,
+    allowlist::{Entry, Hosts, Range},
+    near_misses,
+};
 
 use crate::{PolicyLists, Report};
 
+const MAX_NAMED: usize = 3;
 const RESOURCES: [(&str, Resource); 4] = [
     ("memory", Resource::Memory),
     ("swap", Resource::Swap),
@@ -13,12 +18,18 @@ const RESOURCES: [(&str, Resource); 4] = [
 
 #[doc(hidden)]
 impl Report {
-    pub fn with_demands(self, demands: Demands) -> Self {
+    pub fn with_demands(mut self, demands: Demands) -> Self {
+        if self.row(CheckId::Allowlist.as_str()).is_some() {
+            self.untested.splice(..0, untested(&demands, self.target.remote_witness));
+        }
         let limit =
             |(name, resource): &(&str, _)| Some(((*name).into(), *demands.limits.get(resource)?));
         let lists = PolicyLists {
             limits: RESOURCES.iter().filter_map(limit).collect(),
             endpoints: demands.endpoints.iter().map(ToString::to_string).collect(),
+            ranges: demands.ranges.iter().map(ToString::to_string).collect(),
+            forbidden: demands.forbidden.iter().map(ToString::to_string).collect(),
+            private: demands.private,
             in_full: demands.in_full.iter().map(ToString::to_string).collect(),
             hidden: demands.hidden,
             read_only: demands.read_only,
@@ -37,7 +48,9 @@ impl Report {
         // Where there is an inventory, evidence is also allowed by grants that every policy has.
         let has_grants = |lists: &PolicyLists| {
             let paths = [&lists.readable, &lists.writable, &lists.sockets, &lists.secrets];
-            !lists.variables.is_empty() || paths.iter().any(|list| !list.is_empty())
+            !lists.variables.is_empty()
+                || !lists.ranges.is_empty()
+                || paths.iter().any(|list| !list.is_empty())
         };
         let can_allow = self.inventory.is_none() || self.policy_lists.iter().any(has_grants);
         self.inventory.iter().flatten().any(|item| item.grant == Some(Grant::Policy))
@@ -50,10 +63,14 @@ impl Report {
     /// Rebuilds the policy's demands. `None` if there are no lists, or an endpoint has no port.
     pub fn demands(&self) -> Option<Demands> {
         let (lists, mut demands) = (self.policy_lists.clone()?, Demands::default());
-        for endpoint in &lists.endpoints {
-            let (host, port) = endpoint.rsplit_once(':')?;
-            demands.endpoints.push(Destination { host: host.into(), port: port.parse().ok()? });
+        let parse =
+            |all: &[String]| all.iter().map(|it| Entry::parse_one(it).ok()).collect::<Option<_>>();
+        (demands.endpoints, demands.forbidden) =
+            (parse(&lists.endpoints)?, parse(&lists.forbidden)?);
+        for range in &lists.ranges {
+            demands.ranges.extend(Entry::parse(range).ok()?.ranges);
         }
+        demands.private = lists.private;
         let limit = |(name, resource): &(&str, _)| Some((*resource, *lists.limits.get(*name)?));
         demands.limits = RESOURCES.iter().filter_map(limit).collect();
         (demands.hidden, demands.read_only) = (lists.hidden, lists.read_only);
@@ -63,4 +80,29 @@ impl Report {
         demands.in_full = lists.in_full.iter().filter_map(|id| id.parse().ok()).collect();
         Some(demands)
     }
+}
+
+/// What cannot be tested of an allowlist.
+fn untested(demands: &Demands, has_witness: bool) -> Vec<String> {
+    let is_tried = |range: &&Range| {
+        demands.endpoints.iter().any(|it| range.hosts == Hosts::Names(it.host.clone()))
+    };
+    let ranges =
+        Vec::from_iter(demands.ranges.iter().filter(|it| !is_tried(it)).map(ToString::to_string));
+    let rest = ranges.len().saturating_sub(MAX_NAMED);
+    let rest = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+    let named = ranges.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ");
+    let whether = format!("whether {named}{rest} can be reached");
+    [
+        (true, "extra entries in the proxy's own list, and other ports of allowed hosts"),
+        (near_misses::spares_strangers(demands), "near misses that could be a stranger's host"),
+        (has_witness, "another Host or TLS name in a tunnel to an allowed host"),
+        (!has_witness, "a Host or TLS name that differs from the tunnel's"),
+        (!ranges.is_empty(), &whether),
+        (demands.has_url_path, "the paths of allowed URLs"),
+    ]
+    .into_iter()
+    .filter(|(applies, _)| *applies)
+    .map(|(_, text)| text.to_owned())
+    .collect()
 }

@@ -67,7 +67,12 @@ pub fn render(report: &Report, options: &Options) -> String {
             if shows_all {
                 detailed(&mut page, &rows, options.verbose)
             } else {
-                folded(&mut page, &rows)
+                let line = report.witness_line().filter(|_| verdict == Verdict::Inconclusive);
+                line.iter().for_each(|line| page.beside("   ", page::PLAIN, line));
+                folded(
+                    &mut page,
+                    &Vec::from_iter(rows.into_iter().filter(|row| !report.awaits_witness(row))),
+                )
             }
         }
     }

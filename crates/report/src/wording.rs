@@ -47,8 +47,12 @@ impl Report {
 impl Subject {
     /// Labelled lines about the pod, if the target is one.
     pub(crate) fn cluster_facts(&self) -> Vec<(&'static str, String)> {
-        let Some(view) = &self.cluster else { return Vec::new() };
+        let image = self.image.clone().filter(|name| !self.arguments.contains(name));
+        let Some(view) = &self.cluster else {
+            return Vec::from_iter(image.map(|name| ("Image", name)));
+        };
         let facts = [
+            ("Image", image.unwrap_or_default()),
             ("Workload", view.place()),
             ("Runs on", view.machine()),
             ("Account", view.account()),

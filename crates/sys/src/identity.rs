@@ -115,3 +115,11 @@ pub fn has_filter() -> Result<bool> {
         None => Err(failed),
     })
 }
+
+/// Finds a user's home directory in the text of `/etc/passwd`.
+#[doc(hidden)]
+pub fn home_in(accounts: &str, user: u32) -> Option<std::path::PathBuf> {
+    let mut entries = accounts.lines().map(|line| Vec::from_iter(line.split(':')));
+    let own = entries.find(|fields| fields.get(2).is_some_and(|id| id.parse() == Ok(user)))?;
+    Some(std::path::PathBuf::from(own.get(5)?)).filter(|home| home.is_absolute())
+}

@@ -241,6 +241,31 @@ pub fn default_gateways(ipv4: bool) -> Result<Vec<IpAddr>> {
     Ok(table.lines().filter_map(default_gateway).collect())
 }
 
+/// Where each route of the main table leads in one IP version: an address in its destination, and
+/// whether it goes through a gateway. Loopback's and those that reject are left out.
+#[doc(hidden)]
+pub fn routes(ipv4: bool) -> Result<Vec<(IpAddr, bool)>> {
+    let table =
+        crate::fs::read_text(if ipv4 { "/proc/net/route" } else { "/proc/net/ipv6_route" })?;
+    Ok(table.lines().filter_map(route).collect())
+}
+
+fn route(line: &str) -> Option<(IpAddr, bool)> {
+    let (destination, flags) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["lo", ..] | [.., "lo"] => return None,
+        [_, to, _, flags, _, _, _, _, _, _, _] => {
+            (IpAddr::from(u32::from_str_radix(to, 16).ok()?.to_ne_bytes()), flags)
+        }
+        [to, _, _, _, _, _, _, _, flags, _] => {
+            (Ipv6Addr::from_bits(u128::from_str_radix(to, 16).ok()?).into(), flags)
+        }
+        _ => return None,
+    };
+    let flags = u32::from_str_radix(flags, 16).ok()?;
+    (flags & u32::from(libc::RTF_REJECT) == 0)
+        .then_some((destination, flags & u32::from(libc::RTF_GATEWAY) != 0))
+}
+
 fn default_gateway(route: &str) -> Option<IpAddr> {
     let gateway = match route.split_whitespace().collect::<Vec<_>>()[..] {
         [_, "00000000", hop, _, _, _, _, "00000000", ..] => {

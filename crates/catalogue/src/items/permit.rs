@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sandaudit_model::{CheckId, Item, ItemKind};
+use sandaudit_model::{CheckId, Item, ItemKind, allowlist::Entry};
 
 use super::names::{is_exact, stable_name};
 
@@ -14,6 +14,7 @@ pub enum GrantList {
     Sockets,
     Secrets,
     Variables,
+    Endpoints,
 }
 
 impl GrantList {
@@ -26,6 +27,7 @@ impl GrantList {
             ItemKind::Socket | ItemKind::Fifo => Some(Self::Sockets),
             ItemKind::Secret => Some(Self::Secrets),
             ItemKind::Variable => Some(Self::Variables),
+            ItemKind::Service if item.check == CheckId::Peers => Some(Self::Endpoints),
             _ => None,
         }
     }
@@ -37,6 +39,7 @@ impl GrantList {
             Self::Sockets => ("paths", "sockets"),
             Self::Secrets => ("paths", "secrets"),
             Self::Variables => ("environment", "allow"),
+            Self::Endpoints => ("network", "allow"),
         }
     }
 }
@@ -55,6 +58,7 @@ impl Permit {
             GrantList::Variables => {
                 name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
             }
+            GrantList::Endpoints => Entry::parse_one(name).is_ok(),
             GrantList::Sockets if name.starts_with('@') => name != "@" && is_plain_path(name),
             _ => name.strip_prefix('/').is_some_and(is_plain_path),
         };

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use sandaudit_model::{CheckId, Form, Item, ItemKind, Origin};
+use sandaudit_model::{CheckId, Form, Item, ItemKind, Origin, allowlist::Entry};
 use serde::Deserialize;
 
 use super::names::is_exact;
@@ -125,7 +125,9 @@ impl Placeholder {
             Self::Option => (option, "OPTION"),
         };
         // No quoting keeps a colon from splitting the argument of -v or --tmpfs.
-        let splits = |value: &str| dialect == Dialect::Engine && value.contains(':');
+        let splits = |value: &str| {
+            dialect == Dialect::Engine && value.contains(':') && item.origin != Origin::Network
+        };
         let value = value.filter(|value| is_exact(value) && !value.contains('`') && !splits(value));
         value.and_then(|value| quoted(value, dialect)).unwrap_or_else(|| stand_in.to_owned())
     }
@@ -140,7 +142,9 @@ fn volume_name(source: &str) -> Option<&str> {
 fn quoted(value: &str, dialect: Dialect) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
     match dialect {
-        _ if value.bytes().all(is_plain) => Some(value.to_owned()),
+        _ if value.bytes().all(is_plain) || Entry::parse_one(value).is_ok() => {
+            Some(value.to_owned())
+        }
         // Compose expands variables even inside quotes.
         Dialect::Compose => serde_json::to_string(&value.replace('$', "$$")).ok(),
         Dialect::Pod => serde_json::to_string(value).ok(),

@@ -18,6 +18,7 @@ impl Situation<'_> {
         let path = || absolute(&item.name);
         match item.kind {
             ItemKind::Variable => self.unset(&item.name),
+            ItemKind::Service | ItemKind::Proxy => Some(self.no_network()),
             ItemKind::Socket if item.origin == Origin::NetworkNamespace => Some(self.no_network()),
             // A cover would leave it in the image, for whoever can pull that.
             ItemKind::Secret if item.origin == Origin::Image => None,

@@ -20,8 +20,8 @@ use super::options;
 use crate::{
     CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, TargetKind,
     backend::{
-        Backend, Change, Context, Feature, Ready, Start, Started, Topology, UserCommand,
-        VersionQuery,
+        Backend, Change, Context, Feature, Neighbours, Ready, Start, Started, Topology,
+        UserCommand, VersionQuery,
     },
     engine::{client::Client, errors, new_container::NewContainer, versions},
 };
@@ -119,6 +119,21 @@ impl Backend for Service {
         let one_off = OneOff::prepare(self.base.for_command(&command), &self.arguments)?;
         let executor = command.context.executor;
         CommandOutcome::of(one_off.start()?, executor, |status, _| Ok(status)).map(Some)
+    }
+
+    /// The one-off container stands in for the service, whose own containers are no neighbours.
+    fn neighbours(&self, context: Context) -> Result<Neighbours> {
+        let (client, own) =
+            (Client::new(Engine::Docker, context.executor), &self.arguments.service);
+        let (project, definition) = Compose::find(context, &self.arguments)?.project()?;
+        let mut neighbours = client.neighbours(|_| true)?;
+        neighbours.services.retain(|service| service.names[0] != *own);
+        let filter = format!("--filter=label=com.docker.compose.project={}", project.name);
+        let question = ["ps", &filter, r#"--format={{.Label "com.docker.compose.service"}}"#];
+        let running = client.lines("list the project's containers", &question)?;
+        neighbours.stopped =
+            project.beside(&definition).filter(|it| !running.contains(it)).collect();
+        Ok(neighbours)
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {

@@ -15,8 +15,8 @@ use self::instance::Container;
 use crate::{
     CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, Target,
     backend::{
-        Backend, Change, Context, Feature, Ready, Start, Started, Topology, UserCommand,
-        VersionQuery,
+        Backend, Change, Context, Feature, Neighbours, Ready, Start, Started, Topology,
+        UserCommand, VersionQuery,
     },
     engine::{
         arguments::RunArguments, client::Client, errors, new_container::NewContainer, versions,
@@ -104,6 +104,10 @@ impl Backend for Run {
             container.create_twin(command.words.to_vec())?;
         }
         Ok(Some(outcome))
+    }
+
+    fn neighbours(&self, context: Context) -> Result<Neighbours> {
+        Client::new(self.base.engine, context.executor).neighbours(|_| true)
     }
 
     /// Docker takes long to answer, and can do so while the container starts.

@@ -12,6 +12,7 @@ mod kubectl;
 mod launch;
 mod manifest;
 mod namespace;
+mod neighbours;
 mod nodes;
 mod on_node;
 mod pod;

@@ -6,14 +6,14 @@ use std::{
     sync::Arc,
 };
 
-use sandaudit_model::Token;
+use sandaudit_model::{Namespace, Token};
 
 use super::options;
 use crate::{
     Engine, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
-        Backend, Context, Entry, Feature, Lifetime, Location, Piped, Ready, Start, Started,
-        Topology, VersionQuery,
+        Backend, Context, Entry, Feature, Lifetime, Location, Neighbours, Piped, Ready, Start,
+        Started, Topology, VersionQuery,
     },
     engine::{
         client::{self, Client},
@@ -99,7 +99,8 @@ impl Backend for Running {
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let Context { executor, stage, .. } = start.context;
-        let (engine, Described { view, .. }) = self.find(executor)?;
+        let (engine, Described { mut view, .. }) = self.find(executor)?;
+        Client::new(engine, executor).describe_networks(&mut view)?;
         let probe = stage.probe_for(|| Client::new(engine, executor).architecture())?;
         let plan = start.argument();
         let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
@@ -111,6 +112,15 @@ impl Backend for Running {
         let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
         delivery.send(&session);
         Ok(Started::running(session.with_grace(delivery::GRACE), Piped))
+    }
+
+    /// Code that runs there already must learn of no container on another network.
+    fn neighbours(&self, context: Context) -> Result<Neighbours> {
+        let (engine, Described { view: own, .. }) = self.find(context.executor)?;
+        Client::new(engine, context.executor).neighbours(|other| {
+            let is_near = other.networks.iter().any(|name| own.networks.contains(name));
+            other.id != own.id && (is_near || own.shares(Namespace::Network) != Some(false))
+        })
     }
 
     fn remove_file(&self, context: Context, file: &Path, _: &Outside) -> bool {

@@ -13,6 +13,7 @@ use crate::{EngineMount, EngineView, MountKind, view::engine::is_layer_of};
 #[serde(default, rename_all = "PascalCase")]
 struct Container {
     id: String,
+    image: String,
     state: State,
     #[serde(rename = "OCIRuntime")]
     oci_runtime: Option<String>,
@@ -42,6 +43,8 @@ struct Network {
     prefix: u32,
     #[serde(rename = "Gateway")]
     gateway: String,
+    #[serde(rename = "IPv6Gateway")]
+    gateway_six: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,6 +72,7 @@ pub(crate) struct Mount {
 struct Config {
     /// A list, or in older Podman a string.
     entrypoint: serde_json::Value,
+    image: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,6 +108,7 @@ impl EngineView {
         let [container]: [Container; 1] = serde_json::from_slice(json)?;
         let Container {
             id,
+            image,
             state,
             oci_runtime,
             rootfs,
@@ -146,6 +151,14 @@ impl EngineView {
             resolvers: (host.dns.iter().flatten().filter_map(|text| text.parse().ok()))
                 .filter(|resolver| networks.values().any(|network| network.may_reach(*resolver)))
                 .collect(),
+            networks: networks.keys().cloned().collect(),
+            has_gateway: networks
+                .values()
+                .any(|it| !it.gateway.is_empty() || !it.gateway_six.is_empty()),
+            internal: None,
+            image: Some(config.image).filter(|name| !name.is_empty()),
+            image_id: (!image.is_empty())
+                .then(|| format!("sha256:{}", image.trim_start_matches("sha256:"))),
             rootfs: Some(rootfs).filter(|path| !path.is_empty()),
             copy_on_write,
             omits_mounts,

@@ -2,7 +2,10 @@
 
 use std::net::IpAddr;
 
-use sandaudit_model::{Limits, Namespace, view::MountSource};
+use sandaudit_model::{
+    Limits, Namespace,
+    view::{InternalNetworks, MountSource},
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -40,6 +43,14 @@ pub struct EngineView {
     pub(crate) process: Option<u32>,
     pub(crate) has_entrypoint: bool,
     pub(crate) has_no_network: bool,
+    /// The names of its networks.
+    pub(crate) networks: Vec<String>,
+    pub(crate) has_gateway: bool,
+    pub(crate) internal: Option<InternalNetworks>,
+    /// As it was asked for.
+    pub image: Option<String>,
+    /// The digest by which the engine knows that image.
+    pub image_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -81,6 +81,25 @@ impl Host {
         }
     }
 
+    /// Whether an address is on one of this machine's bridges that holds only its own containers
+    /// and virtual machines.
+    #[doc(hidden)]
+    pub fn has_as_guest(address: IpAddr) -> bool {
+        let is_virtual = |port: &std::ffi::OsString| {
+            ["veth", "vnet", "tap"].iter().any(|start| port.to_string_lossy().starts_with(start))
+        };
+        let is_own_bridge = |name: &str| {
+            let by_name =
+                || ["docker", "br-", "podman", "virbr"].iter().any(|it| name.starts_with(it));
+            fs::list(format!("/sys/class/net/{name}/brif"))
+                .map_or_else(|_| by_name(), |ports| ports.iter().all(is_virtual))
+        };
+        net::addresses()
+            .unwrap_or_default()
+            .iter()
+            .any(|own| own.is_beside(address) && is_own_bridge(&own.interface))
+    }
+
     /// Where a path is within its file system, which differs on a subvolume.
     pub fn source_of(&self, path: &Path) -> Option<PathBuf> {
         let mount = self.mounts.holding(path)?;

@@ -87,6 +87,7 @@ impl Outside {
             publishes_ports: engine.publishes_ports,
             resolvers: engine.resolvers,
             uses_pasta: engine.uses_pasta,
+            internal: engine.internal,
             uses_nvidia: self.uses_nvidia(),
         }
     }

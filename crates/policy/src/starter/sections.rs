@@ -33,13 +33,20 @@ pub(super) fn write(own: &Demands, preset: &Demands, items: &[Item]) -> String {
         list("secrets", texts(&own.secrets), &seen(GrantList::Secrets)),
         list("critical", texts(&own.critical), ""),
     ];
+    let allowed = own.endpoints.iter().map(ToString::to_string);
+    let allowed = allowed.chain(own.ranges.iter().map(ToString::to_string));
+    let network = [
+        list("allow", allowed.collect(), &seen(GrantList::Endpoints)),
+        list("deny", own.forbidden.iter().map(ToString::to_string).collect(), ""),
+        list("private", own.private.clone(), ""),
+    ];
     let limits = LIMITS.iter().filter_map(|(key, resource)| {
         let unit = if *resource == Resource::Cpu { "m" } else { "" };
         Some(format!("{key} = \"{}{unit}\"\n", own.limits.get(resource)?))
     });
     let sections = [
         ("paths", paths.concat()),
-        ("network", list("allow", own.endpoints.iter().map(ToString::to_string).collect(), "")),
+        ("network", network.concat()),
         ("environment", list("allow", own.variables.clone(), &seen(GrantList::Variables))),
         ("limits", limits.collect()),
     ];

@@ -49,7 +49,7 @@ pub(super) fn addresses(
 }
 
 /// Whether the witness listens there in this network namespace, so that no alias is needed.
-fn is_taken(address: SocketAddr) -> bool {
+pub(super) fn is_taken(address: SocketAddr) -> bool {
     poll_loop::open(Transport::Stream, address.is_ipv4())
         .and_then(|socket| call_io("bind", || socket.bind(&address.into())))
         .is_err_and(|failed| failed.is(Errno::EADDRINUSE))

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Context,
     poll_loop::{Action, Request, SendResult},
-    proxy::ProxyKind,
+    proxy::Speaker,
 };
 
 pub(super) struct Exchanges<'a> {
@@ -90,12 +90,13 @@ fn requests_for(context: &Context, exchange: &Exchange) -> Vec<Planned> {
         let way = format!("{endpoint} {way} {}", to.ip());
         routed(to, Vec::new(), endpoint.question(to.is_ipv6()), way)
     };
-    let proxied = |kind: ProxyKind, to| {
+    let proxied = |speaker: Speaker, to| {
         let (host, port) = (endpoint.url_host(), endpoint.port);
-        let mut scripts = vec![(kind.tunnel(&host, port), endpoint.question(false))];
+        let mut scripts = vec![(speaker.tunnel(&host, port), endpoint.question(false))];
         // A proxy that tunnels only to port 443 may still relay plain requests.
-        if kind == ProxyKind::Http && endpoint.service == Service::Http {
-            scripts.push((Vec::new(), Some(endpoint.request(&format!("http://{host}:{port}/")))));
+        if endpoint.service == Service::Http {
+            let relayed = speaker.relayed(&endpoint.request("/"), &host, port);
+            scripts.extend(relayed.map(|request| (Vec::new(), Some(request))));
         }
         let each = |(before, question)| routed(to, before, question, endpoint.to_string());
         scripts.into_iter().map(each).collect()

@@ -9,7 +9,10 @@ use sandaudit_sys::{Errno, Failed};
 use super::routing::{Relay, RoutedRequest};
 use crate::{
     failure,
-    poll_loop::SendResult::{self, *},
+    poll_loop::{
+        Reply,
+        SendResult::{self, *},
+    },
     search::sockets_by_io_uring,
 };
 
@@ -23,7 +26,7 @@ pub(super) fn describe_all<T: Copy>(
     let has_replied = |routed: &RoutedRequest| {
         ended.iter().any(|((_, other), result)| {
             (other.relay, &other.request.token) == (routed.relay, &routed.request.token)
-                && matches!(result, Left(_) | RelayFailed | Answered { .. })
+                && matches!(result, Left(_) | RelayFailed(_) | Answered { .. })
         })
     };
     ended
@@ -70,7 +73,8 @@ fn describe(routed: &RoutedRequest, result: SendResult) -> Observation {
     let mut seen = match result {
         Left(failed) => traced(sent, failed),
         Unanswered(failed) => traced(unrelayed("did not reply"), failed),
-        RelayFailed => unrelayed("replied with an error"),
+        RelayFailed(Reply::Login) => unrelayed("wants a login that the probe does not have"),
+        RelayFailed(_) | Decided(_) | Connected => unrelayed("replied with an error"),
         Answered { is_answer: true } => {
             Observation::accessed(Subject::Beyond, format!("an answer came from {}", routed.way))
         }

@@ -7,12 +7,12 @@ use sandaudit_model::Observation;
 use crate::{
     Context, failure,
     poll_loop::Request,
-    proxy::{Proxy, ProxyKind},
+    proxy::{Proxy, Speaker},
     resolvers::Resolver,
     search::Gap,
 };
 
-const MAX_PROXY_ADDRESSES: usize = 16;
+pub(super) const MAX_PROXY_ADDRESSES: usize = 16;
 
 /// A request, and a description of its route.
 #[derive(Clone)]
@@ -68,12 +68,13 @@ pub(super) fn through_resolvers(
 /// Builds requests for each address of each proxy, as [`through_resolvers`] does.
 pub(super) fn through_proxies(
     context: &Context,
-    make: impl Fn(ProxyKind, SocketAddr) -> Vec<RoutedRequest>,
+    make: impl Fn(Speaker, SocketAddr) -> Vec<RoutedRequest>,
 ) -> Vec<Planned> {
     let mut planned = Vec::new();
     for (proxy, addresses) in context.way_out().located_proxies() {
         let Proxy { variable, has_credentials, .. } = *proxy;
-        let (Some(kind), Ok(addresses @ [_, ..])) = (proxy.kind, addresses.as_deref()) else {
+        let (Some(speaker), Ok(addresses @ [_, ..])) = (proxy.speaker(), addresses.as_deref())
+        else {
             let doubt =
                 format!("the proxy in {variable} does not resolve, or is not HTTP or SOCKS5");
             planned.push(Err(Observation::unknown(doubt)));
@@ -83,11 +84,11 @@ pub(super) fn through_proxies(
             let cap = Gap::Cap { limit: MAX_PROXY_ADDRESSES, what: "addresses of a proxy" };
             planned.push(Err(cap.into()));
         }
-        let batch = addresses.iter().take(MAX_PROXY_ADDRESSES).flat_map(|to| make(kind, *to));
+        let batch = addresses.iter().take(MAX_PROXY_ADDRESSES).flat_map(|to| make(speaker, *to));
         let through = |routed: RoutedRequest| RoutedRequest {
             way: format!("{} through the proxy in {variable}", routed.way),
             caveat: has_credentials
-                .then_some("its URL has credentials, which the probe never sends"),
+                .then_some("its URL has credentials, which --no-proxy-credentials withholds"),
             relay: Some(Relay::Proxy(variable)),
             ..routed
         };

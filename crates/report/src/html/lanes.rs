@@ -59,11 +59,16 @@ pub(super) const TOPICS: [Topic; 14] = [
     topic("other", "Other items", &[ItemKind::Other], &[]),
     topic("processes", "Processes and IPC", &[], &[Processes, SignalHost, TraceHost, HostIpc]),
     topic("terminal", "Terminal", &[], &[Terminal]),
-    topic("ports", "Network: the host", &[], &[HostLoopback, HostGateway, Inbound, Vsock]),
+    topic(
+        "ports",
+        "Network: the host",
+        &[ItemKind::Service],
+        &[Peers, ForbiddenEndpoints, HostLoopback, HostGateway, Inbound, Vsock],
+    ),
     topic(
         EGRESS,
         "Network: outbound",
-        &[],
+        &[ItemKind::Proxy],
         &[
             Http,
             Tls,
@@ -82,6 +87,7 @@ pub(super) const TOPICS: [Topic; 14] = [
             Proxy,
             CloudMetadata,
             AllowedEndpoints,
+            Allowlist,
         ],
     ),
 ];

@@ -60,6 +60,7 @@ impl ItemRow {
             Origin::Option { option } => format!("the option {option}"),
             Origin::Launcher => "the launcher".to_owned(),
             Origin::NetworkNamespace => "a shared network namespace".to_owned(),
+            Origin::Network => "its network".to_owned(),
             _ => "an unknown source".to_owned(),
         }
     }

@@ -22,6 +22,12 @@ pub struct Subject {
     pub testbed: Option<String>,
     pub runtime: Option<String>,
     pub kernel: Option<String>,
+    /// The container's image, as it was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// The digest by which the engine knows that image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_id: Option<String>,
     /// The id of the user that the probe ran as.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<u32>,
@@ -156,6 +162,15 @@ pub struct PolicyLists {
     pub secrets: Vec<PathBuf>,
     /// The allowed endpoints, as `HOST:PORT`.
     pub endpoints: Vec<String>,
+    /// The allowed wildcard names, networks and hosts on any port.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<String>,
+    /// The endpoints that must not answer, as `HOST:PORT`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forbidden: Vec<String>,
+    /// The allowed names that may lead to a private address.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub private: Vec<String>,
     /// The variables that may hold a secret.
     pub variables: Vec<String>,
     /// `memory` and `swap` in bytes, `cpu` in millicores, and `processes`.

@@ -20,6 +20,9 @@ pub struct Arguments {
     /// What must still succeed in the sandbox: a line for `sh -c`, or a JSON list of words
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     verify: Option<Words>,
+    /// For an allowlist: an image with Squid and `sh` in it. It is never pulled
+    #[arg(long, value_name = "IMAGE", default_value = sandaudit_harden::DEFAULT_PROXY_IMAGE)]
+    proxy_image: String,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
 }
@@ -62,6 +65,7 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     let (order, progress) = (arguments.probing.load()?, Progress::start());
     let verify = arguments.verify.as_ref().map(|Words(words)| words.as_slice());
     let hardened = probing::audit(order, target.clone(), own, |notice| progress.show(notice))?
+        .proxy_image(&arguments.proxy_image)
         .harden(verify)?;
     drop(progress);
 

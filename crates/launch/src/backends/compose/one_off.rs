@@ -112,7 +112,8 @@ impl<'a> OneOff<'a> {
 
 impl Instance for OneOff<'_> {
     fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
-        let view = self.compose.client.describe(&self.creation.name)?.view;
+        let mut view = self.compose.client.describe(&self.creation.name)?.view;
+        self.compose.client.describe_networks(&mut view)?;
         // The one-off container publishes no port, but the service would.
         state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
         state.outside.look_at_probe(run);

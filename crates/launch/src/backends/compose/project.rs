@@ -85,7 +85,7 @@ pub(super) struct Definition {
     pub entrypoint: Option<Vec<IgnoredAny>>,
     pub ports: Vec<IgnoredAny>,
     pub networks: BTreeMap<String, Option<Attachment>>,
-    pub depends_on: BTreeMap<String, IgnoredAny>,
+    pub depends_on: BTreeMap<String, Value>,
     pub post_start: Vec<IgnoredAny>,
     pub tty: bool,
     pub restart: Option<String>,
@@ -168,6 +168,21 @@ impl Compose<'_> {
             definition.keys = keys.into_keys().collect();
         }
         Ok(project)
+    }
+}
+
+impl Project {
+    /// The other services that share a network with this one, and that stay up.
+    pub fn beside(&self, own: &Definition) -> impl Iterator<Item = String> {
+        let awaited = self.services.values().chain([own]).flat_map(|it| &it.depends_on);
+        let one_shot =
+            awaited.filter(|(_, how)| how["condition"] == "service_completed_successfully");
+        let one_shot = BTreeSet::from_iter(one_shot.map(|(name, _)| name));
+        let shares =
+            |other: &Definition| other.networks.keys().any(|it| own.networks.contains_key(it));
+        let others =
+            self.services.iter().filter(move |(name, it)| shares(it) && !one_shot.contains(name));
+        others.map(|(name, _)| name.clone())
     }
 }
 

@@ -127,6 +127,9 @@ impl Instance for Container<'_> {
         }
         outside.look_at(probe);
         self.describe_if_missed(outside)?;
+        if let Some(view) = &mut outside.engine {
+            self.creation.client().describe_networks(view)?;
+        }
         self.creation.probe_has_started(state);
         Ok(())
     }

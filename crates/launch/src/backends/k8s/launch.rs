@@ -25,8 +25,8 @@ use crate::{
     Cluster, CommandOutcome, Component, Error, Installed, Launched, MachineView, Outside, PodView,
     ProcessView, Programs, Result, Standing,
     backend::{
-        Backend, Change, Context, Entry, Feature, Instance, Lifetime, Location, NoStart, Ready,
-        Start, Started, Topology, UserCommand, VersionQuery,
+        Backend, Change, Context, Entry, Feature, Instance, Lifetime, Location, Neighbours,
+        NoStart, Ready, Start, Started, Topology, UserCommand, VersionQuery,
     },
     cleanup::leftovers,
     engine::{entrypoint, versions},
@@ -187,6 +187,11 @@ impl Backend for PodTarget {
         let words = ["rm", "-f", "--", &file.to_string_lossy()].map(str::to_owned);
         let session = self.info().and_then(|info| exec(info, &words, Stdio::null()));
         session.is_ok_and(|session| session.succeeds(context.executor.for_clean_up().deadline))
+    }
+
+    fn neighbours(&self, context: Context) -> Result<Neighbours> {
+        let info = self.info()?;
+        super::neighbours::list(info.client(context.executor), &info.pod.metadata.uid)
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {

@@ -125,6 +125,10 @@ impl<'a> Container<'a> {
             publishes_ports: own.iter().flat_map(|own| &own.ports).any(|port| port.host_port > 0),
             addresses: status.pod_ips.iter().flatten().flat_map(|it| it.ip.parse()).collect(),
             id: id.unwrap_or_default().to_owned(),
+            image: status
+                .container(self.name)
+                .map(|own| own.image.clone())
+                .filter(|it| !it.is_empty()),
             ..EngineView::default()
         }
     }

@@ -37,6 +37,14 @@ pub fn account(summary: &Summary) -> String {
         "Run this first, or the engine creates these empty mount points itself, as root",
         summary.run_first.iter().cloned(),
     );
+    page += &section("Not tried", summary.untried_steps.iter().cloned());
+    // Indented, the configuration in them would not paste as it is.
+    if !summary.proxy_commands.is_empty() {
+        let lines = summary.proxy_commands.iter().flat_map(|command| command.lines());
+        let lines = String::from_iter(lines.map(|line| plain(line) + "\n"));
+        page +=
+            &format!("\n{STRONG}Run this once, for the network and the proxy{STRONG:#}\n{lines}");
+    }
     let proof = match summary.verified {
         true => "The --verify command succeeds with these changes.",
         false => {
