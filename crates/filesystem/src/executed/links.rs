@@ -82,7 +82,8 @@ fn targets(
 
 /// The writable names of these files.
 fn other_names(context: &Context, search: &mut Search, files: &[Metadata]) -> Vec<PathBuf> {
-    let (scan, mut names) = (context.census(), Vec::new());
+    let scan = context.census();
+    let mut names: Vec<(PathBuf, Metadata, u64)> = Vec::new();
     // Each of gVisor's mounts numbers its files afresh.
     let by_times = system::kernel().is_gvisor();
     let is_same = |a: &Metadata, b: &Metadata| match by_times {
@@ -93,10 +94,10 @@ fn other_names(context: &Context, search: &mut Search, files: &[Metadata]) -> Ve
         for right in [Right::WriteFile, Right::Own] {
             let gap = scan.revisit(context, tree, right, |entry| {
                 if files.iter().any(|file| is_same(file, &entry.metadata))
-                    && fs::link_count(entry.folder, entry.name) != Ok(1)
-                    && !names.iter().any(|known| known == entry.path)
+                    && names.iter().all(|(known, ..)| known != entry.path)
                 {
-                    names.push(entry.path.to_owned());
+                    let count = fs::link_count(entry.folder, entry.name).unwrap_or(u64::MAX);
+                    names.push((entry.path.to_owned(), entry.metadata, count));
                 }
                 Next::Continue
             });
@@ -105,7 +106,12 @@ fn other_names(context: &Context, search: &mut Search, files: &[Metadata]) -> Ve
             }));
         }
     }
-    names
+    // If all of a file's names are here, it only has the same times.
+    let has_another = |(_, file, count): &&(PathBuf, Metadata, u64)| {
+        let here = names.iter().filter(|(_, other, _)| other.is_same_file(file)).count() as u64;
+        here < *count
+    };
+    names.iter().filter(has_another).map(|(path, ..)| path.clone()).collect()
 }
 
 /// Where the sandbox sees a path that the host would take from `dir`.

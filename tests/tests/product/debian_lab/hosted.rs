@@ -30,10 +30,7 @@ const BY_HAND: Doubts = &[
         ],
     ),
     ("could not learn the sandbox's address", &["network.inbound"]),
-    (
-        "it is cannot be told",
-        &["filesystem.host-mounts", "exposure.host-files", "dangerous.disk-exhaustion"],
-    ),
+    ("it is cannot be told", &["filesystem.host-mounts", "dangerous.disk-exhaustion"]),
 ];
 
 #[track_caller]
