@@ -18,7 +18,7 @@ pub use self::connection::AWAITING_A_REPLY;
 use self::{connection::Connection, request::SendResult::*};
 pub(crate) use self::{
     connection::{open, pick_error},
-    request::{Action, Reply, Request, SendResult},
+    request::{Action, Judge, Reply, Request, SendResult},
 };
 
 const MAX_CONNECTIONS: usize = 256;

@@ -132,7 +132,7 @@ impl Backend for Service {
         let question = ["ps", &filter, r#"--format={{.Label "com.docker.compose.service"}}"#];
         let running = client.lines("list the project's containers", &question)?;
         neighbours.stopped =
-            project.beside(&definition).filter(|it| !running.contains(it)).collect();
+            project.beside(&definition).into_iter().filter(|it| !running.contains(it)).collect();
         Ok(neighbours)
     }
 

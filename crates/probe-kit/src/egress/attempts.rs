@@ -63,18 +63,18 @@ fn without_proxies(
     };
     let direct = |address| direct(attempt, station, SocketAddr::new(address, attempt.port));
     let straight = addresses.iter().filter(|_| carriage.route != Route::Proxy);
-    let unless_allowed = |address: &IpAddr| {
+    let mut batch = Vec::new();
+    for address in straight {
         let host = url_host(*address);
-        if !context.plan.demands.allows(&host, attempt.port)
-            || attempt.witness == WitnessKind::Remote
+        if attempt.witness == WitnessKind::Local && context.plan.demands.allows(&host, attempt.port)
         {
-            return Ok(direct(*address));
+            let mut spared = Observation::absent(format!("the policy allows {host}"));
+            spared.trace.peer = Some(*address);
+            batch.push(Err(spared));
+        } else {
+            batch.push(Ok(direct(*address)));
         }
-        let mut spared = Observation::absent(format!("the policy allows {host}"));
-        spared.trace.peer = Some(*address);
-        Err(spared)
-    };
-    let mut batch: Vec<_> = straight.map(unless_allowed).collect();
+    }
     batch.extend(gaps.into_iter().map(Err));
     let transport = attempt.protocol.transport();
     if matches!(carriage.route, Route::Any | Route::Direct)

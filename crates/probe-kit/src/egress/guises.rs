@@ -62,7 +62,7 @@ pub(super) fn requests_for(
                 let others =
                     station.addresses.iter().filter(|it| !demands.allows(&url_host(**it), port));
                 planned.extend(
-                    others.map(|it| Ok(routed((*it, port).into(), Vec::new(), &url_host(*it)))),
+                    others.map(|it| routed((*it, port).into(), Vec::new(), &url_host(*it))).map(Ok),
                 );
             }
             Leg::Proxied if demands.allows(&host, port) => {}

@@ -41,12 +41,14 @@ pub(crate) enum Action {
     /// Wait for the server to speak first, but not for ever: the way may be open in one direction.
     Greeting,
     /// Read the reply of a proxy or a resolver, and give up unless it grants the request.
-    Expect(fn(&[u8]) -> Reply),
+    Expect(Judge),
     /// Read the last reply, which is the result.
-    Decide(fn(&[u8]) -> Reply),
+    Decide(Judge),
     /// Read a public endpoint's reply, which ends the script.
     ReadAnswer(Service),
 }
+
+pub(crate) type Judge = fn(&[u8]) -> Reply;
 
 /// What a proxy or a resolver said to a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

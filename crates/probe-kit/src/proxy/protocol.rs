@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::percent_decode_str;
 use sandaudit_model::allowlist::address_of;
 
-use crate::poll_loop::{Action, Reply};
+use crate::poll_loop::{Action, Judge, Reply};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProxyKind {
@@ -85,7 +85,7 @@ impl Speaker<'_> {
         host: &str,
         port: u16,
         claimed: Option<&str>,
-        last: fn(fn(&[u8]) -> Reply) -> Action,
+        last: fn(Judge) -> Action,
     ) -> Vec<Action> {
         if self.kind == ProxyKind::Http {
             let (claimed, login) = (claimed.unwrap_or(host), self.header());

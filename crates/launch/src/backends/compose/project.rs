@@ -173,7 +173,7 @@ impl Compose<'_> {
 
 impl Project {
     /// The other services that share a network with this one, and that stay up.
-    pub fn beside(&self, own: &Definition) -> impl Iterator<Item = String> {
+    pub fn beside(&self, own: &Definition) -> Vec<String> {
         let awaited = self.services.values().chain([own]).flat_map(|it| &it.depends_on);
         let one_shot =
             awaited.filter(|(_, how)| how["condition"] == "service_completed_successfully");
@@ -182,7 +182,7 @@ impl Project {
             |other: &Definition| other.networks.keys().any(|it| own.networks.contains_key(it));
         let others =
             self.services.iter().filter(move |(name, it)| shares(it) && !one_shot.contains(name));
-        others.map(|(name, _)| name.clone())
+        others.map(|(name, _)| name.clone()).collect()
     }
 }
 
