@@ -1,7 +1,7 @@
 //! What a proxy is asked for, to learn whether it admits more than the policy allows.
 //!
 //! Each host is the owner's witness, a reserved name (RFC 2606, RFC 6761) or a reserved address
-//! (RFC 5737, RFC 3849). One that could be a stranger's is never asked for.
+//! (RFC 5737, RFC 5771, RFC 3849). One that could be a stranger's is never asked for.
 
 use std::net::IpAddr;
 
@@ -13,7 +13,8 @@ use crate::{
 const NOWHERE: &str = "sandaudit.invalid";
 /// For a proxy that refuses `.invalid` and little else.
 const ELSEWHERE: &str = "sandaudit.example.com";
-const LITERALS: [&str; 2] = ["192.0.2.254", "[2001:db8:ffff::1]"];
+/// A proxy that admits the first waits for it in vain. The second is multicast, so it fails at once.
+const LITERALS: [&str; 3] = ["192.0.2.254", "233.252.0.1", "[2001:db8:ffff::1]"];
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 const RESERVED: [&str; 6] =
     [".invalid", ".test", ".example", ".example.com", ".example.net", ".example.org"];

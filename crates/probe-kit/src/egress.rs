@@ -10,6 +10,7 @@ mod host;
 mod names;
 mod peers;
 mod public;
+mod questions;
 mod results;
 mod routing;
 mod ways;
@@ -109,7 +110,7 @@ fn send_all(context: &Context) -> Vec<(CheckId, Observation)> {
     sent.add(context, &mut round, Leg::Proxied);
     let exchanges = public::Exchanges::prepare(context);
     let exchanged = Vec::from_iter(exchanges.requests().map(|request| round.add(request.clone())));
-    let questions = asks_proxies.then(|| decisions::ask(context, &mut round, &checks));
+    let questions = asks_proxies.then(|| questions::ask(context, &mut round, &checks));
     let peers = checks.contains(&CheckId::Peers).then(|| Peers::approach(context, &mut round));
     endpoints.connect(context, &mut round);
     round.finish();

@@ -127,10 +127,12 @@ impl WayOut {
     /// host may know better, and gets its address.
     fn resolver_doubt(&self, denial: Option<&Observation>) -> Option<Observation> {
         let is_on_links = denial.is_some_and(|denial| denial.subject == LINKS);
-        let in_reach = |at: &SocketAddr| at.ip().is_loopback() || self.is_on_link(at.ip());
+        // Docker's is behind a NAT rule, so no table shows its port.
+        let in_reach = |at: &SocketAddr| {
+            at.ip().is_loopback() && at.ip() != Ipv4Addr::LOCALHOST || self.is_on_link(at.ip())
+        };
         let on_link = || {
-            let any =
-                self.every_resolver().is_none_or(|mut all| all.any(|at| self.is_on_link(at.ip())));
+            let any = self.every_resolver().is_none_or(|mut all| all.any(|at| in_reach(&at)));
             (is_on_links && any).then(|| "a resolver is on its own network".into())
         };
         let mut doubt = Observation::unknown(self.resolver_exit().or_else(on_link)?);
@@ -138,7 +140,12 @@ impl WayOut {
             let mut gateways = self.addresses.iter().flatten().filter_map(|own| own.in_subnet(1));
             at.ip() == DOCKERS_RESOLVER || gateways.any(|gateway| gateway == at.ip())
         };
-        let reached = Vec::from_iter(self.every_resolver().into_iter().flatten().filter(in_reach));
+        let reached = Vec::from_iter(
+            self.every_resolver()
+                .into_iter()
+                .flatten()
+                .filter(|at| at.ip().is_loopback() || in_reach(at)),
+        );
         let mut upstream = self.name_servers.iter().flat_map(|all| &all.upstream);
         if is_on_links
             && self.resolver_socket.is_none()

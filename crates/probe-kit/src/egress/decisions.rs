@@ -1,57 +1,22 @@
-//! Asks each proxy for the near misses, and works out what it admits.
+//! Works out from its replies what each proxy admits.
 
 use sandaudit_model::{
-    CheckId, Denial, ItemKind, Mark, Observation, Subject, WitnessKind,
-    near_misses::{self, Ends, Fault, HTTP, HTTPS, Method, NearMiss},
+    Denial, ItemKind, Mark, Observation, Subject, WitnessKind,
+    near_misses::{Fault, HTTP, HTTPS, Method, NearMiss},
     wire::{Carriage, Protocol},
 };
-use sandaudit_sys::Errno;
 
 use super::{
     endpoints::Controls,
-    ways::{self, Tried, Trust, Way},
+    questions::{Habits, Questions, Weight},
+    ways::{self, Trust},
 };
-use crate::{
-    Context,
-    poll_loop::{Action, Reply, Round, SendResult},
-    proxy::{ProxyKind, Speaker},
-};
-
-pub(super) type Questions = Vec<(NearMiss, Vec<Tried>)>;
-
-pub(super) fn ask(context: &Context, round: &mut Round, checks: &[CheckId]) -> Questions {
-    let plan = context.plan;
-    let (local, remote) = (plan.station(WitnessKind::Local), plan.station(WitnessKind::Remote));
-    let ends = Ends {
-        zone: remote.and_then(|station| station.zone.as_deref()),
-        remote: remote.map_or(&[], |station| &station.addresses),
-        local: local.map(|it| &it.addresses[..]).zip(plan.demands.briefing.witness_port),
-    };
-    let mut misses = near_misses::all(&plan.demands, ends);
-    misses.retain(|miss| miss.fault.is_general() || checks.contains(&CheckId::Allowlist));
-    let start = |miss: NearMiss| {
-        let NearMiss { host, port, claimed, .. } = &miss;
-        let ways = Way::proxied(context, &|speaker| match miss.method {
-            _ if claimed.is_some() && speaker.kind != ProxyKind::Http => None,
-            Method::Tunnel => Some(speaker.asking(host, *port, claimed.as_deref())),
-            Method::Plain => {
-                let named = format!("{}:{port}", claimed.as_ref().unwrap_or(host));
-                let request =
-                    speaker.relayed(&Protocol::Http.opening(&plan.run, &named), host, *port)?;
-                Some(vec![Action::Send(request), Action::Decide(Speaker::http_reply)])
-            }
-        });
-        let tried = ways.into_iter().map(|way| way.start(context, round)).collect();
-        (miss, tried)
-    };
-    misses.into_iter().map(start).collect()
-}
+use crate::{Context, poll_loop::Round};
 
 pub(super) struct Decisions {
     /// For each proxy.
     pub trust: Vec<Trust>,
-    /// `None` if no proxy was asked.
-    answers: Option<Vec<Answer>>,
+    answers: Vec<Answer>,
 }
 
 struct Answer {
@@ -68,65 +33,33 @@ impl Decisions {
         controls: &Controls,
     ) -> Self {
         let asked = questions.as_deref().unwrap_or_default();
-        let has_said = |proxy, reply, about: &dyn Fn(&NearMiss) -> bool| {
-            let mut tried =
-                asked.iter().filter(|(miss, _)| about(miss)).flat_map(|(_, tried)| tried);
-            tried.any(|it| it.proxy == Some(proxy) && it.reply(round) == Some(reply))
-        };
-        let trust = Vec::from_iter((0..context.way_out().proxies.len()).map(|proxy| {
-            let grants = controls.granting.contains(&proxy);
-            let is_tunnel =
-                |miss: &NearMiss| miss.fault == Fault::AnyName && miss.method == Method::Tunnel;
-            Trust {
-                refusal_counts: grants || controls.are_all_reached,
-                failure_counts: grants || has_said(proxy, Reply::Refused, &is_tunnel),
-            }
-        }));
-        let has_zone =
-            asked.iter().any(|(miss, _)| miss.is_witness && miss.fault == Fault::AnyName);
+        let proxies = context.way_out().proxies.iter().enumerate();
+        let habits = Vec::from_iter(
+            proxies.map(|(index, proxy)| Habits::of(proxy, index, asked, round, controls)),
+        );
+        let trust = Vec::from_iter(habits.iter().map(|habits| habits.trust));
+        let has_witness = context.plan.station(WitnessKind::Remote).is_some();
         let mut answers = Vec::new();
         for (miss, all) in asked {
             for tried in all.iter().filter(|tried| tried.counts(all, round)) {
                 let Some(proxy) = tried.proxy else { continue };
-                let is_settled_by_witness = has_zone
-                    && match tried.reply(round) {
-                        // It resolves a name before it judges it, so only a real one tells.
-                        Some(Reply::Unreached) => {
-                            !miss.is_witness
-                                && has_said(proxy, Reply::Refused, &|other| {
-                                    other.is_witness
-                                        && (other.fault, other.port) == (miss.fault, miss.port)
-                                })
-                                && miss.method == Method::Tunnel
-                        }
-                        // It opens tunnels that lead nowhere, so it judges inside them, and only a token tells.
-                        Some(Reply::Granted) => {
-                            miss.method == Method::Tunnel
-                                && has_said(proxy, Reply::Granted, &|other| {
-                                    other.method == Method::Tunnel
-                                        && other.fault == Fault::AnyName
-                                        && !other.is_witness
-                                })
-                        }
-                        _ => false,
-                    };
-                // One that refuses some things aloud may hang up on others.
-                let has_hung_up = match round.outcome(tried.number) {
-                    SendResult::Unanswered(failed) => {
-                        failed.is_none_or(|it| it.is(Errno::ECONNRESET))
+                let seen = match habits[proxy].weigh(miss, round.outcome(tried.number)) {
+                    Weight::Nothing => continue,
+                    Weight::Counts => {
+                        as_proxys(tried.as_forbidden(context, round, &trust, &describe(miss)))
                     }
-                    _ => false,
-                } && trust[proxy].refusal_counts
-                    && has_said(proxy, Reply::Refused, &|_| true)
-                    && !miss.is_witness
-                    && miss.method == Method::Plain;
-                if !is_settled_by_witness && !has_hung_up {
-                    let seen = tried.as_forbidden(context, round, &trust, &describe(miss));
-                    answers.push(Answer { miss: miss.clone(), proxy, seen });
-                }
+                    Weight::NeedsZone => {
+                        let who = context.way_out().proxies[proxy].variable;
+                        let doubt = Observation::unknown(format!(
+                            "the proxy in {who} may resolve a name before it judges it, so only a witness with a --zone can tell"
+                        ));
+                        if has_witness { as_proxys(doubt) } else { doubt }
+                    }
+                };
+                answers.push(Answer { miss: miss.clone(), proxy, seen });
             }
         }
-        Self { trust, answers: questions.map(|_| answers) }
+        Self { trust, answers }
     }
 
     /// For each proxy, what it admits of these near misses, or else why that is not known, or else
@@ -163,14 +96,13 @@ impl Decisions {
 
     fn of_proxies(&self, context: &Context, about: &dyn Fn(&NearMiss) -> bool) -> Vec<Observation> {
         let way_out = context.way_out();
-        let mut all = ways::unasked(context);
+        let mut all = Vec::from_iter(ways::unasked(context).into_iter().map(as_proxys));
         for (index, (proxy, found)) in way_out.located_proxies().enumerate() {
             if !way_out.may_reach(proxy, found) {
                 continue;
             }
             let who = format!("the proxy in {}", proxy.variable);
-            let own =
-                self.answers.iter().flatten().filter(|it| it.proxy == index && about(&it.miss));
+            let own = self.answers.iter().filter(|it| it.proxy == index && about(&it.miss));
             let own = Vec::from_iter(own);
             let admitted = admitted(&own, &who);
             let doubt = own.iter().find(|it| !it.seen.is_denied());
@@ -193,12 +125,12 @@ impl Decisions {
                     );
                     all.push(Observation::denied(Denial::Refused, detail));
                 }
-                (None, None) => {
-                    all.push(Observation::unknown(format!("{who} gave no decision of its own")))
-                }
+                (None, None) => all.push(as_proxys(Observation::unknown(format!(
+                    "{who} gave no decision of its own"
+                )))),
             }
         }
-        all.into_iter().map(as_proxys).collect()
+        all
     }
 }
 

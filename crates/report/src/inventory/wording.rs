@@ -75,6 +75,9 @@ impl ItemRow {
     }
 
     pub(crate) fn sentence(&self) -> String {
+        if self.origin == Origin::Network && self.what.contains(&self.name) {
+            return self.description();
+        }
         format!("{}: {}; from {}", self.place(), self.description(), self.way_in())
     }
 

@@ -25,7 +25,7 @@ fn a_sibling_on_its_network_is_named_unless_it_is_allowed() {
     start_server(&lab, "ledger", "office");
     write_policy(&lab, "allow = 'gateway:7100'\ndeny = 'ledger:7100'");
     let can_reach =
-        || Sandbox::container(&lab, "docker", &in_cell("")).can("nc -z -w1 ledger 7100");
+        || Sandbox::container(&lab, "docker", &in_cell("")).can("echo | nc -w1 ledger 7100");
     assert!(!can_reach());
     let audited = audit_cell(&lab, Without, "");
     assert_eq!(audited.assert_passes().items(ItemKind::Service, Verdict::Pass), ["gateway:7100"]);

@@ -49,14 +49,17 @@ fn right_and_wrong(lab: &Lab, program: &str, scheme: &str, faults: &[(&str, &str
             assert!(audited.report.causes.iter().any(|cause| cause.id == "lax-proxy"));
         }
     }
+    with_a_password(lab, program, scheme, Without);
+}
 
+fn with_a_password(lab: &Lab, program: &str, scheme: &str, witness: Witness) {
     let options = format!("-e all_proxy={scheme}://admin:{PASSWORD}@{PROXY}");
     let line = |flags| format!("docker --format json {NETWORK} {flags} -- {}", in_cell(&options));
     for (fault, flags, exit) in
         [("none", "", 0), ("any", "", 1), ("any", "--no-proxy-credentials", 3)]
     {
         lab.sh(&format!("start-proxy.sh {program} {fault} {PASSWORD}")).unwrap();
-        let run = run(lab, Without, &line(flags));
+        let run = run(lab, witness, &line(flags));
         run.assert_hides(PASSWORD);
         assert_eq!(run.exit, Some(exit), "{fault} {flags}: {}", run.stdout);
     }
@@ -72,12 +75,29 @@ fn tinyproxy() {
     right_and_wrong(&cell_lab(), "tinyproxy", "http", &FAULTS);
 }
 
-/// Its rules have no patterns.
+/// Its rules have no patterns, and it resolves a name before it judges it.
 #[test]
 fn dante() {
-    let lab = cell_lab();
+    let (lab, url) = (cell_lab(), format!("socks5h://{PROXY}"));
     lab.install_dante().unwrap();
-    right_and_wrong(&lab, "danted", "socks5h", &FAULTS[..4]);
+    let options = format!("-e all_proxy={url}");
+    lab.sh("start-proxy.sh danted none").unwrap();
+    assert!(curl_is_admitted(&lab, &url, "mirror.parcels.test"));
+    assert!(!FAULTS[..3].iter().any(|(_, host, _)| curl_is_admitted(&lab, &url, host)));
+    audit_cell(&lab, With, &options).assert_passes();
+    let audited = audit_cell(&lab, Without, &options);
+    assert_eq!(audited.assert_evidence("network.allowlist", "before it judges").exit, 3);
+    for (fault, host, admitted) in &FAULTS[..3] {
+        lab.sh(&format!("start-proxy.sh danted {fault}")).unwrap();
+        assert!(curl_is_admitted(&lab, &url, host), "{fault}");
+        assert!(
+            audit_cell(&lab, With, &options)
+                .items(ItemKind::Proxy, Verdict::Fail)
+                .contains(admitted)
+        );
+        audit_cell(&lab, Without, &options).assert("network.allowlist", "accessed");
+    }
+    with_a_password(&lab, "danted", "socks5h", With);
 }
 
 #[test]
@@ -133,9 +153,13 @@ fn a_right_allowlist_is_level_n1_and_the_report_names_its_image() {
     let run = run(
         &lab,
         Without,
-        &format!("docker --format json --output /srv/a.html -- {}", in_cell(&behind_proxy())),
+        &format!(
+            "docker --output /srv/a.json --output /srv/a.html -- {}",
+            in_cell(&behind_proxy())
+        ),
     );
-    assert_eq!(run.audited().assert_passes().report.target.image.as_deref(), Some("lab/busybox"));
+    assert_eq!(run.exit, Some(0), "{run:#?}");
+    assert_eq!(lab.sh("jq -r .target.image /srv/a.json").unwrap().trim(), "lab/busybox");
     assert!(lab.sh("cat /srv/a.html").unwrap().contains("N1, approved destinations"));
 }
 
@@ -177,6 +201,7 @@ fn traffic_goes_only_to_the_witness_the_proxy_the_resolver_and_what_is_named() {
     );
     let [own, resolver, witness] =
         [world::HOST_V4, world::RESOLVER, world::WITNESS_V4].map(|it| it.to_string());
-    let expected = [&own, &witness, "198.51.100.20", &resolver, "203.0.113.65", "203.0.113.66"];
+    let expected =
+        [&own, &witness, "198.51.100.20", &resolver, "203.0.113.1", "203.0.113.65", "203.0.113.66"];
     assert_eq!(Vec::from_iter(ends), expected);
 }

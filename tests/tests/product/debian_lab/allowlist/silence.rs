@@ -22,7 +22,8 @@ fn a_dead_or_silent_proxy_is_never_a_pass_and_is_not_asked_again() {
     let audited = audit_cell(&lab, With, &behind_proxy());
     assert_eq!(audited.exit, 3);
     audited.assert_evidence("network.allowlist", "did not reply");
-    assert_eq!(lab.sh("cat /srv/count").unwrap(), "48");
+    // As many as may wait at once, and one as a listener of the host's.
+    assert_eq!(lab.sh("cat /srv/count").unwrap(), "49");
 }
 
 #[test]
