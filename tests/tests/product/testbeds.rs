@@ -19,6 +19,8 @@ fn shares_an_engine(testbed: &Testbed) -> bool {
 
 testbeds![
     check, |testbed| !testbed.lab.has_guest() && !shares_an_engine(testbed);
+    testbed_allowlist_broken,
+    testbed_allowlist_kept,
     testbed_blindfold,
     testbed_bubblewrap,
     testbed_bubblewrap_gpu,
