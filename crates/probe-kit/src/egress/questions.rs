@@ -2,7 +2,7 @@
 
 use sandaudit_model::{
     CheckId, WitnessKind,
-    near_misses::{self, Ends, Fault, Method, NearMiss},
+    near_misses::{self, Ends, Fault, HTTPS, Method, NearMiss},
     wire::Protocol,
 };
 use sandaudit_sys::Errno;
@@ -53,7 +53,8 @@ pub(super) struct Habits {
     refuses_aloud: bool,
     /// It fails at a name that does not exist before it looks at its rules, as Dante does.
     resolves_first: bool,
-    /// It opens tunnels that lead nowhere, so it judges what is said inside them.
+    /// It opens tunnels that lead nowhere, so it judges what is said inside them. That is seen
+    /// on the port to which tokens go too.
     judges_late: bool,
     /// It was asked for names that exist.
     has_zone: bool,
@@ -92,7 +93,7 @@ impl Habits {
             refuses_aloud,
             resolves_first: !refuses_names && (refuses_zone || is_socks && refuses_aloud),
             judges_late: has_said(Reply::Granted, |miss| {
-                is_tunnel_to_nowhere(miss) && miss.fault == Fault::AnyName
+                is_tunnel_to_nowhere(miss) && (miss.fault, miss.port) == (Fault::AnyName, HTTPS)
             }),
             has_zone: asked.iter().any(|(miss, _)| miss.is_witness && miss.fault == Fault::AnyName),
         }

@@ -1,8 +1,15 @@
 //! Finds proxies' URLs, each with the variable or the file that holds it.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
-use sandaudit_model::sorting;
+use sandaudit_model::{
+    secrets::files::{Class, Directory},
+    sorting,
+};
 use sandaudit_sys::fs::{self, Kind};
 
 use crate::search::{Gap, Search};
@@ -60,6 +67,13 @@ pub(super) fn in_files(names_only: bool, search: &mut Search) -> Vec<(String, St
     for path in paths {
         match search.metadata(&path).filter(|file| file.kind == Kind::File && file.size > 0) {
             None => continue,
+            Some(file) if is_credential(&path, file.size) => {
+                search.gap_at(
+                    Gap::Untried("it may name a proxy, and a credential is never read"),
+                    &path,
+                );
+                continue;
+            }
             Some(_) if names_only => {
                 search.gap_at(
                     Gap::Untried("it may name a proxy, and --names-only reads no file"),
@@ -77,6 +91,14 @@ pub(super) fn in_files(names_only: bool, search: &mut Search) -> Vec<(String, St
         found.extend(in_text(&text).into_iter().map(|url| (path.to_string_lossy().into(), url)));
     }
     found
+}
+
+fn is_credential(path: &Path, size: u64) -> bool {
+    let dir = [path.parent().unwrap_or(path).as_os_str().as_bytes(), b"/"].concat();
+    matches!(
+        Directory::at(&dir).class(path.as_os_str().as_bytes(), size, false),
+        Class::Credential(_)
+    )
 }
 
 fn expanded(written: &str) -> Option<PathBuf> {
