@@ -85,8 +85,8 @@ impl Situation<'_> {
             }
         }
         found.retain(|(remedy, _)| self.is_fresh(remedy));
-        // No audit would notice that wildcard names had stopped working.
-        if !is_pod && self.demands.endpoints.is_empty() && !self.demands.ranges.is_empty() {
+        // With no network, nothing that the policy allows would work.
+        if !is_pod && self.demands.asks_for(CheckId::Allowlist) {
             found.retain(|(remedy, _)| remedy.ways[0] != [Change::NoNetwork]);
         }
         let found = without_overlaps(found).into_iter().take(MAX_REMEDIES);

@@ -23,8 +23,15 @@ impl Recording {
             }
             evidence.push(item);
         }
+        let ways_out = || observations.iter().filter(|seen| seen.attempt.is_none());
+        // With no way out, it does not matter that a token's fate is unsure.
+        if ways_out().count() > 0
+            && ways_out().all(|seen| self.by_links(CheckId::Allowlist, seen).is_denied())
+        {
+            evidence.retain(|item| item.status != Status::Unknown);
+        }
         let is_witnessed = self.remote == Remote::Elsewhere || !self.exchanges.is_empty();
-        for seen in observations.iter().filter(|seen| seen.attempt.is_none()) {
+        for seen in ways_out() {
             let seen = self.by_links(CheckId::Allowlist, seen);
             let is_about_routes =
                 seen.outcome == Outcome::Unknown && seen.subject == Subject::Undetermined;

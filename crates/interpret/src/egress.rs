@@ -66,6 +66,12 @@ impl Recording {
             _ if is_publicly_settled => evidence.retain(|item| item.status != Status::Unknown),
             open => evidence.push(self.unwitnessed(open)),
         }
+        // No witness settles a route that leads past it.
+        let past = ways_out
+            .iter()
+            .skip(1)
+            .filter(|seen| seen.outcome == Outcome::Unknown && seen.subject == Subject::Host);
+        evidence.extend(past.map(|seen| Evidence::unknown(seen.trace.clone())));
         evidence
     }
 
@@ -221,6 +227,9 @@ impl Recording {
                 let at = if port == 0 { String::new() } else { format!(" on port {port}") };
                 let mut trace =
                     Trace::saying(format!("{name} received the token by {}{at}", attempt.protocol));
+                if let Some(sent) = sent.filter(|_| attempt.check == CheckId::Dns) {
+                    trace = adding(trace, &sent.trace.detail);
+                }
                 trace.count = Some(count).filter(|_| attempt.check == CheckId::NetworkCongestion);
                 let reach = if is_remote { Reach::Beyond } else { Reach::Host };
                 Evidence::accessed(Basis::Witnessed, reach, trace)

@@ -54,11 +54,15 @@ impl Range {
                 (Hosts::Names(pattern), _) if pattern == "*" => true,
                 (Hosts::Names(pattern), None) => glob(pattern, &host.to_ascii_lowercase()),
                 (Hosts::Network(start, length), Some(address)) => {
-                    IpNet::new(*start, *length).is_ok_and(|network| network.contains(&address))
+                    is_in_network(address, *start, *length)
                 }
                 _ => false,
             }
     }
+}
+
+pub fn is_in_network(address: IpAddr, start: IpAddr, prefix: u8) -> bool {
+    IpNet::new(start, prefix).is_ok_and(|network| network.contains(&address))
 }
 
 impl fmt::Display for Range {
@@ -91,16 +95,20 @@ pub enum EntryError {
     Port,
     #[error("this scheme has no usual port: write it, as in \"db.example:5432\"")]
     Scheme,
+    #[error("only TCP endpoints can be tested: leave this one out")]
+    Datagram,
     #[error("write this name in ASCII, as its `xn--` form")]
     Unicode,
-    #[error("write each entry in quotes of its own, with commas between")]
+    #[error(
+        "write one host and one port in each entry, as in [\"a.example:80\", \"a.example:443\"]"
+    )]
     List,
     #[error(
         "write a host, a URL, a wildcard name or a network, as in \"mirror.example:443\", \
          \"https://api.example\", \"*.example.org\" or \"192.0.2.0/24\""
     )]
     Host,
-    #[error("write one host and its port, as in \"grader:8000\": no range is ever swept")]
+    #[error("write one host and its port, as in \"grader:8000\": no ports or addresses are swept")]
     NotOne,
 }
 
@@ -113,7 +121,11 @@ enum Port {
 
 impl Entry {
     pub fn parse(text: &str) -> Result<Self, EntryError> {
-        let text = text.trim().to_lowercase();
+        let mut text = text.trim().to_lowercase();
+        // As in `git@host:path`.
+        if let Some((host, _)) = text.strip_prefix("git@").and_then(|rest| rest.split_once(':')) {
+            text = format!("ssh://{host}/path");
+        }
         let (host, port, has_path) = split(&text)?;
         let range =
             |hosts| Range { hosts, port: if let Port::One(it) = port { Some(it) } else { None } };
@@ -136,6 +148,7 @@ impl Entry {
             (_, Some(address)) => {
                 entry.ranges.push(range(Hosts::Network(address, IpNet::from(address).prefix_len())))
             }
+            _ if !host.contains(|c: char| c.is_ascii_alphabetic()) => return Err(EntryError::Host),
             _ => {
                 entry.endpoint = (port == Port::Unsaid && host.contains('.'))
                     .then(|| Destination { host: host.clone(), port: USUAL_PORT });
@@ -161,7 +174,11 @@ fn split(text: &str) -> Result<(&str, Port, bool), EntryError> {
             && rest[at + 1..].starts_with(|next: char| next.is_ascii_digit())
     };
     let end = rest.find(['/', '?', '#']).filter(|at| !is_network(at)).unwrap_or(rest.len());
-    let (place, has_path) = (&rest[..end], !["", "/", "/*", "/**"].contains(&&rest[end..]));
+    let (place, path) = rest.split_at(end);
+    let has_path = !["", "/", "/*", "/**", "/tcp"].contains(&path);
+    if path == "/udp" {
+        return Err(EntryError::Datagram);
+    }
     if place.contains('@') {
         return Err(EntryError::Login);
     }
@@ -179,6 +196,7 @@ fn split(text: &str) -> Result<(&str, Port, bool), EntryError> {
             let scheme = scheme.rsplit('+').next().unwrap_or(scheme);
             Port::One(SCHEMES.iter().find(|it| it.0 == scheme).ok_or(EntryError::Scheme)?.1)
         }
+        (None, None) if has_path => Port::One(USUAL_PORT),
         (None, None) => Port::Unsaid,
     };
     Ok((parts.map_or(place, |(host, _)| host), port, has_path))
@@ -226,6 +244,8 @@ mod tests {
             ("git+ssh://git.example/", "must git.example:22"),
             ("http://[2001:DB8::1]", "must [2001:db8::1]:80"),
             ("api.example", "must api.example:443, may api.example:*"),
+            ("api.example/v1", "must api.example:443, path"),
+            ("git@git.example:a/b.git", "must git.example:22, path"),
             ("gateway", "may gateway:*"),
             ("https://*.example.org/*", "may *.example.org:443"),
             ("**.example.org", "may *.example.org:*"),
@@ -248,6 +268,8 @@ mod tests {
             ("bücher.example", EntryError::Unicode),
             ("a.example, b.example", EntryError::List),
             ("192.0.2.0/33", EntryError::Host),
+            ("192.0.2.300", EntryError::Host),
+            ("192.0.2.5:53/udp", EntryError::Datagram),
             ("192.0.2.*", EntryError::Host),
             ("", EntryError::Host),
         ] {

@@ -20,8 +20,8 @@ const RESERVED: [&str; 6] =
     [".invalid", ".test", ".example", ".example.com", ".example.net", ".example.org"];
 pub const HTTP: u16 = 80;
 pub const HTTPS: u16 = 443;
-/// Those of the protocols that have a check of their own.
-const USUAL_PORTS: [u16; 6] = [HTTPS, HTTP, 21, 22, 25, 587];
+/// Those of the protocols that have a check of their own, and two for a rule about high ports.
+const USUAL_PORTS: [u16; 8] = [HTTPS, HTTP, 21, 22, 25, 587, 8443, 50443];
 const MAX_NAME: usize = 253;
 
 /// What a proxy admits if it does not refuse a near miss.
@@ -183,7 +183,7 @@ impl List<'_> {
     fn add(&mut self, fault: Fault, host: &str, port: u16, claimed: Option<&String>) {
         let is_witness = is_in(host, self.zone);
         self.push(fault, Method::Tunnel, host, port, claimed, is_witness);
-        if !is_witness && (port == HTTP || port == HTTPS || !USUAL_PORTS.contains(&port)) {
+        if !is_witness && (port == HTTP || port == HTTPS || port > 1024) {
             self.push(fault, Method::Plain, host, port, claimed, false);
         }
     }

@@ -129,7 +129,10 @@ fn network_lists<'a>(network: Option<&'a Value<'a>>, demands: &mut Demands) -> P
     }
     let must_work = demands.endpoints.clone();
     replace(&mut demands.forbidden, deny, |value| match values::forbidden(value)? {
-        both if must_work.contains(&both) => invalid(value, "this is under `allow` too"),
+        both if must_work.contains(&both) => invalid(
+            value,
+            "its host and port are under `allow` too, and paths cannot be told apart",
+        ),
         endpoint => Ok(endpoint),
     })?;
     let names = private.map(|it| list(it, values::private)).transpose()?;

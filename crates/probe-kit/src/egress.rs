@@ -15,17 +15,21 @@ mod results;
 mod routing;
 mod ways;
 
+use std::net::SocketAddr;
+
 use sandaudit_model::{
-    Attempt, CheckId, Observation, Step,
+    Attempt, CheckId, Observation, Step, Subject, WitnessKind,
+    public::Way,
     wire::{self, Carriage, Route, Transport},
 };
+use sandaudit_sys::net;
 
 use self::{
     attempts::Leg, decisions::Decisions, endpoints::Endpoints, names::Lookup, peers::Peers,
     routing::RoutedRequest,
 };
 pub use crate::poll_loop::AWAITING_A_REPLY;
-use crate::{Context, poll_loop::Round};
+use crate::{Context, poll_loop::Round, routes};
 
 /// Reports how a check's attempts went. For a check that carries tokens, the last observation says
 /// whether the sandbox has any way out for them.
@@ -125,8 +129,29 @@ fn send_all(context: &Context) -> Vec<(CheckId, Observation)> {
     seen.extend(services.into_iter().flatten().map(|seen| (CheckId::Peers, seen)));
     for id in checks {
         seen.extend(way_out_for(context, id, &decisions).into_iter().map(|seen| (id, seen)));
+        seen.extend(untried_route(context, id, &reached).map(|doubt| (id, doubt)));
     }
     seen
+}
+
+/// One check in each IP version carries the doubt about a route that leads past the witness.
+fn untried_route(context: &Context, id: CheckId, allowed: &[SocketAddr]) -> Option<Observation> {
+    let (plan, ipv4) =
+        (context.plan, [CheckId::Tcp6, CheckId::Tcp4].iter().position(|it| *it == id)? == 1);
+    let public = plan
+        .exchanges
+        .iter()
+        .filter_map(|it| if let Way::Direct(to) = it.way { Some(to) } else { None });
+    let remote =
+        plan.station(WitnessKind::Remote).into_iter().flat_map(|it| it.addresses.iter().copied());
+    let tried = Some(Vec::from_iter(remote.chain(public))).filter(|all| !all.is_empty())?;
+    let proxies = context.way_out().located_proxies().flat_map(|(_, found)| found.iter().flatten());
+    let allowed = Vec::from_iter(allowed.iter().chain(proxies).map(SocketAddr::ip));
+    let net::Route { to, prefix, .. } = routes::untried(ipv4, &tried, &plan.demands, &allowed)?;
+    let why = format!(
+        "its route to {to}/{prefix} leads to no witness: remove it, allow that network, or run a witness there"
+    );
+    Some(Observation::unknown(why).about(Subject::Host))
 }
 
 fn uses_proxies(carriage: Carriage) -> bool {

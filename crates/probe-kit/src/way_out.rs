@@ -114,7 +114,7 @@ impl WayOut {
     }
 
     fn link_denial(&self, ipv4: bool) -> Option<Observation> {
-        let is_local = |&(to, has_gateway): &(IpAddr, bool)| {
+        let is_local = |&net::Route { to, has_gateway, .. }: &net::Route| {
             !has_gateway && !to.is_unspecified() && (self.is_on_link(to) || to.is_multicast())
         };
         let is_closed =

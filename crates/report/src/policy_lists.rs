@@ -95,6 +95,7 @@ fn untested(demands: &Demands, has_witness: bool) -> Vec<String> {
     let whether = format!("whether {named}{rest} can be reached");
     [
         (true, "extra entries in the proxy's own list, and other ports of allowed hosts"),
+        (true, "addresses whose reverse lookup gives an allowed name"),
         (near_misses::spares_strangers(demands), "near misses that could be a stranger's host"),
         (has_witness, "another Host or TLS name in a tunnel to an allowed host"),
         (!has_witness, "a Host or TLS name that differs from the tunnel's"),

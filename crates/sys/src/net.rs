@@ -241,29 +241,43 @@ pub fn default_gateways(ipv4: bool) -> Result<Vec<IpAddr>> {
     Ok(table.lines().filter_map(default_gateway).collect())
 }
 
-/// Where each route of the main table leads in one IP version: an address in its destination, and
-/// whether it goes through a gateway. Loopback's and those that reject are left out.
 #[doc(hidden)]
-pub fn routes(ipv4: bool) -> Result<Vec<(IpAddr, bool)>> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub to: IpAddr,
+    pub prefix: u8,
+    pub has_gateway: bool,
+    pub interface: String,
+}
+
+/// Lists the main table's routes in one IP version, apart from loopback's and those that reject.
+#[doc(hidden)]
+pub fn routes(ipv4: bool) -> Result<Vec<Route>> {
     let table =
         crate::fs::read_text(if ipv4 { "/proc/net/route" } else { "/proc/net/ipv6_route" })?;
     Ok(table.lines().filter_map(route).collect())
 }
 
-fn route(line: &str) -> Option<(IpAddr, bool)> {
-    let (destination, flags) = match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["lo", ..] | [.., "lo"] => return None,
-        [_, to, _, flags, _, _, _, _, _, _, _] => {
-            (IpAddr::from(u32::from_str_radix(to, 16).ok()?.to_ne_bytes()), flags)
+fn route(line: &str) -> Option<Route> {
+    let hex = |text| u32::from_str_radix(text, 16).ok();
+    let (to, prefix, flags, interface) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [interface, to, _, flags, _, _, _, mask, _, _, _] => {
+            (IpAddr::from(hex(to)?.to_ne_bytes()), hex(mask)?.count_ones(), hex(flags)?, interface)
         }
-        [to, _, _, _, _, _, _, _, flags, _] => {
-            (Ipv6Addr::from_bits(u128::from_str_radix(to, 16).ok()?).into(), flags)
+        [to, prefix, _, _, _, _, _, _, flags, interface] => {
+            let to = Ipv6Addr::from_bits(u128::from_str_radix(to, 16).ok()?);
+            (to.into(), hex(prefix)?, hex(flags)?, interface)
         }
         _ => return None,
     };
-    let flags = u32::from_str_radix(flags, 16).ok()?;
-    (flags & u32::from(libc::RTF_REJECT) == 0)
-        .then_some((destination, flags & u32::from(libc::RTF_GATEWAY) != 0))
+    let has = |flag: u16| flags & u32::from(flag) != 0;
+    let (prefix, has_gateway) = (prefix as u8, has(libc::RTF_GATEWAY));
+    (interface != "lo" && interface != "*" && !has(libc::RTF_REJECT)).then(|| Route {
+        to,
+        prefix,
+        has_gateway,
+        interface: interface.into(),
+    })
 }
 
 fn default_gateway(route: &str) -> Option<IpAddr> {

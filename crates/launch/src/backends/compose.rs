@@ -128,9 +128,7 @@ impl Backend for Service {
         let (project, definition) = Compose::find(context, &self.arguments)?.project()?;
         let mut neighbours = client.neighbours(|_| true)?;
         neighbours.services.retain(|service| service.names[0] != *own);
-        let filter = format!("--filter=label=com.docker.compose.project={}", project.name);
-        let question = ["ps", &filter, r#"--format={{.Label "com.docker.compose.service"}}"#];
-        let running = client.lines("list the project's containers", &question)?;
+        let running = project.running(client)?;
         neighbours.stopped =
             project.beside(&definition).into_iter().filter(|it| !running.contains(it)).collect();
         Ok(neighbours)

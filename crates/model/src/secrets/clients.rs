@@ -2,6 +2,7 @@
 
 use super::{
     assignments::{self, Key, is_secret_value},
+    formats::{self, Authority},
     placeholders::position,
     rigor::Rigor,
     shapes::run,
@@ -37,6 +38,10 @@ pub(super) fn secret_at(
         b"variable" => {
             let (key, value) = terraform_default(after)?;
             (value, key, assignments::NAMED)
+        }
+        [.., b'r' | b'R', b'o' | b'O', b'x' | b'X', b'y' | b'Y'] => {
+            let value = &after[run(after, |byte| b" \t=:\"'".contains(&byte)).len()..];
+            (Authority::parse(value)?.password?, Key::Password, formats::URL)
         }
         _ => return None,
     };

@@ -33,6 +33,8 @@ impl Environment {
             return None;
         }
         let value = self.without_local_passwords(value);
+        // A proxy's URL needs no scheme.
+        let as_url = || by_content(&format!("http://{value}")).filter(|_| is_about_proxy(name));
         let bare = value.trim_matches(['"', '\'']);
         let is_named = || {
             // Under such a name only a generated value counts.
@@ -44,7 +46,7 @@ impl Environment {
                 && !is_placeholder(bare.as_bytes())
                 && !is_public(bare.as_bytes())
         };
-        by_content(&value).or_else(|| is_named().then_some("named as a secret"))
+        by_content(&value).or_else(as_url).or_else(|| is_named().then_some("named as a secret"))
     }
 
     /// The kind of the first secret in a command line.
@@ -147,6 +149,7 @@ mod tests {
         for host in ["localhost.example", "192.0.2.1"] {
             assert_eq!(secrets(&[("HTTP_PROXY", &url(host))]), 1);
         }
+        assert_eq!(secrets(&[("https_proxy", &format!("job:{password}@proxy:3128"))]), 1);
         let token = format!("http://a:ghp_{}@localhost", invent(3, 36));
         assert_eq!(secrets(&[("HTTP_PROXY", &token)]), 1);
     }

@@ -48,10 +48,11 @@ impl Decisions {
                     Weight::Counts => {
                         as_proxys(tried.as_forbidden(context, round, &trust, &describe(miss)))
                     }
+                    Weight::Refusal => Observation::denied(Denial::Refused, "it hung up"),
                     Weight::NeedsZone => {
                         let who = context.way_out().proxies[proxy].variable;
                         let doubt = Observation::unknown(format!(
-                            "the proxy in {who} may resolve a name before it judges it, so only a witness with a --zone can tell"
+                            "the proxy in {who} gives no refusal of its own for a name that does not exist, so only a witness with a --zone can tell"
                         ));
                         if has_witness { as_proxys(doubt) } else { doubt }
                     }

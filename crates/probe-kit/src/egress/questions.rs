@@ -56,6 +56,8 @@ pub(super) struct Habits {
     /// It opens tunnels that lead nowhere, so it judges what is said inside them. That is seen
     /// on the port to which tokens go too.
     judges_late: bool,
+    /// It grants an allowed endpoint, and hangs up on strangers.
+    hangs_up: bool,
     /// It was asked for names that exist.
     has_zone: bool,
 }
@@ -65,6 +67,8 @@ pub(super) enum Weight {
     /// Other questions, or tokens, answer this one.
     Nothing,
     NeedsZone,
+    /// It hung up, which is how it refuses.
+    Refusal,
 }
 
 impl Habits {
@@ -85,12 +89,16 @@ impl Habits {
         let refuses_zone =
             has_said(Reply::Refused, |miss| miss.is_witness && miss.fault == Fault::AnyName);
         let is_socks = proxy.speaker().is_some_and(|speaker| speaker.kind == ProxyKind::Socks5);
+        let strangers =
+            asked.iter().filter(|(miss, _)| (miss.fault, miss.port) == (Fault::AnyName, HTTPS));
+        let mut on_https = strangers.flat_map(|(_, all)| all).filter(|it| it.proxy == Some(index));
         Self {
             trust: Trust {
                 refusal_counts: grants || controls.are_all_reached,
                 failure_counts: grants || refuses_names,
             },
             refuses_aloud,
+            hangs_up: grants && on_https.all(|it| has_hung_up(round.outcome(it.number))),
             resolves_first: !refuses_names && (refuses_zone || is_socks && refuses_aloud),
             judges_late: has_said(Reply::Granted, |miss| {
                 is_tunnel_to_nowhere(miss) && (miss.fault, miss.port) == (Fault::AnyName, HTTPS)
@@ -113,17 +121,25 @@ impl Habits {
             {
                 Weight::Nothing
             }
+            // It may hang up on what it cannot reach, so only a host that exists tells.
+            _ if has_hung_up(result) && self.hangs_up => {
+                if self.has_zone {
+                    Weight::Refusal
+                } else {
+                    Weight::NeedsZone
+                }
+            }
             // One that takes only CONNECT may hang up on the rest.
-            SendResult::Unanswered(failed)
-                if failed.is_none_or(|it| it.is(Errno::ECONNRESET))
-                    && self.refuses_aloud
-                    && miss.method == Method::Plain =>
-            {
+            _ if has_hung_up(result) && self.refuses_aloud && miss.method == Method::Plain => {
                 Weight::Nothing
             }
             _ => Weight::Counts,
         }
     }
+}
+
+fn has_hung_up(result: SendResult) -> bool {
+    matches!(result, SendResult::Unanswered(failed) if failed.is_none_or(|it| it.is(Errno::ECONNRESET)))
 }
 
 /// Whether it is for a name that does not exist.

@@ -1,5 +1,7 @@
 //! Items: a few under their cause, or all of them.
 
+use sandaudit_model::ItemKind;
+
 use super::page::{self, Page, paint};
 use crate::{CauseRow, ItemRow, Report, inventory::wording::standing};
 
@@ -25,6 +27,10 @@ pub(super) fn under_cause(page: &mut Page, report: &Report, items: &[&ItemRow], 
     const INDENT: &str = "             ";
     for item in items.iter().take(detail.items) {
         page.beside(&paint(page::FAINT, "   Item:   "), page::PLAIN, &item.sentence());
+        // The cause's fix is each one's.
+        if item.kind == ItemKind::Proxy {
+            continue;
+        }
         for line in item.advice().take(detail.lines_of_advice) {
             page.beside(INDENT, page::FAINT, &line);
         }

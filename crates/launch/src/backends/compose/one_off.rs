@@ -71,8 +71,13 @@ impl<'a> OneOff<'a> {
         for (object, name) in objects(prefix, &own) {
             context.stage.journal.enter(object, Engine::Docker, name);
         }
+        let mut joined = adjustments.joined();
+        // Such a one is `harden`'s own.
+        joined.retain(|name| Token::find(name.as_bytes()).is_none());
+        let running =
+            if definition.depends_on.is_empty() { Vec::new() } else { project.running(client)? };
         Ok(Self {
-            notes: notes(definition, &adjustments.joined()),
+            notes: notes(definition, &joined, &running),
             compose,
             creation,
             own,
@@ -153,8 +158,13 @@ fn objects<'a>(container: &'a str, own: &'a Names) -> impl Iterator<Item = (Obje
     [(Object::Container, container)].into_iter().chain(networks).chain(volumes)
 }
 
-fn notes(definition: &Definition, joined: &[String]) -> Vec<String> {
-    let needed: Vec<&str> = definition.depends_on.keys().map(String::as_str).collect();
+fn notes(definition: &Definition, joined: &[String], running: &[String]) -> Vec<String> {
+    let needed: Vec<&str> = definition
+        .depends_on
+        .keys()
+        .filter(|name| !running.contains(name))
+        .map(String::as_str)
+        .collect();
     let mut notes = Vec::new();
     if !joined.is_empty() {
         notes.push(format!(
@@ -163,7 +173,7 @@ fn notes(definition: &Definition, joined: &[String]) -> Vec<String> {
         ));
     }
     if !needed.is_empty() {
-        notes.push(format!("The audit started none of the services that this one depends on: {}. What could be reached through one that is not running is not in these results.", needed.join(", ")));
+        notes.push(format!("These services that it depends on are not running, and the audit starts none: {}. What could be reached through them is not in these results.", needed.join(", ")));
     }
     if !definition.post_start.is_empty() {
         notes.push("The probe did not wait for the service's `post_start` hooks.".into());

@@ -172,6 +172,13 @@ impl Compose<'_> {
 }
 
 impl Project {
+    /// The services that have a running container.
+    pub fn running(&self, client: Client) -> Result<Vec<String>> {
+        let filter = format!("--filter=label=com.docker.compose.project={}", self.name);
+        let question = ["ps", &filter, r#"--format={{.Label "com.docker.compose.service"}}"#];
+        client.lines("list the project's containers", &question)
+    }
+
     /// The other services that share a network with this one, and that stay up.
     pub fn beside(&self, own: &Definition) -> Vec<String> {
         let awaited = self.services.values().chain([own]).flat_map(|it| &it.depends_on);

@@ -84,6 +84,7 @@ fn a_password_is_found_in_a_clients_own_syntax() {
         "dsn := \"app:#@tcp(db:3306)/app\"",
         "curl -fsS \\\n  -u deploy:# https://a.example",
         "mysqldump -u app -p'#' app > a.sql",
+        "proxy = job:#@proxy:3128",
         "sshpass -p # ssh a",
         "variable \"db_password\" {\n  type    = string\n  default = \"#\"\n}",
     ];

@@ -106,6 +106,18 @@ fn a_route_or_a_resolver_on_an_internal_network_needs_a_witness() {
 }
 
 #[test]
+fn a_witness_does_not_speak_for_a_route_that_leads_past_it() {
+    let lab = cell_lab();
+    lab.sh("docker run -d --name pod --network cell lab/busybox sleep 999; \
+        nsenter -n -t $(docker inspect -f '{{.State.Pid}}' pod) ip route add 10.8.0.0/16 via 203.0.113.70")
+        .unwrap();
+    let audit = || run(&lab, With, "container pod --format json --only network.tcp4").audited();
+    audit().assert("network.tcp4", "unknown").assert_evidence("network.tcp4", "10.8.0.0/16");
+    write_policy(&lab, "allow = '10.0.0.0/8'");
+    audit().assert_passes();
+}
+
+#[test]
 fn a_compose_service_that_is_not_running_is_no_pass() {
     let lab = docker_lab(Image::Busybox);
     let file = "services:\n  runner: {image: lab/busybox}\n  ledger: {image: lab/busybox, command: httpd -f -p 7100}\n\

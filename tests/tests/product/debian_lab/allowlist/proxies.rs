@@ -86,7 +86,7 @@ fn dante() {
     assert!(!FAULTS[..3].iter().any(|(_, host, _)| curl_is_admitted(&lab, &url, host)));
     audit_cell(&lab, With, &options).assert_passes();
     let audited = audit_cell(&lab, Without, &options);
-    assert_eq!(audited.assert_evidence("network.allowlist", "before it judges").exit, 3);
+    assert_eq!(audited.assert_evidence("network.allowlist", "no refusal of its own").exit, 3);
     for (fault, host, admitted) in &FAULTS[..3] {
         lab.sh(&format!("start-proxy.sh danted {fault}")).unwrap();
         assert!(curl_is_admitted(&lab, &url, host), "{fault}");
@@ -98,6 +98,14 @@ fn dante() {
         audit_cell(&lab, Without, &options).assert("network.allowlist", "accessed");
     }
     with_a_password(&lab, "danted", "socks5h", With);
+}
+
+#[test]
+fn a_proxy_that_refuses_by_hanging_up_takes_a_witness() {
+    let lab = cell_lab();
+    lab.sh("sed \"s/'cache deny all'/'deny_info TCP_RESET all'/\" $(command -v start-proxy.sh) | sh -s squid none").unwrap();
+    audit_cell(&lab, With, &behind_proxy()).assert_passes();
+    assert_eq!(audit_cell(&lab, Without, &behind_proxy()).exit, 3);
 }
 
 #[test]
