@@ -68,6 +68,10 @@ pub fn is_in_network(address: IpAddr, start: IpAddr, prefix: u8) -> bool {
 impl fmt::Display for Range {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.hosts {
+            // Only the dotted spelling gives one name and one port that need not work.
+            Hosts::Names(name) if self.port.is_some() && !name.contains('*') => {
+                write!(formatter, ".{name}:")?
+            }
             Hosts::Names(pattern) => write!(formatter, "{pattern}:")?,
             Hosts::Network(start, length) => write!(formatter, "{}/{length}:", url_host(*start))?,
         }
@@ -249,7 +253,7 @@ mod tests {
             ("gateway", "may gateway:*"),
             ("https://*.example.org/*", "may *.example.org:443"),
             ("**.example.org", "may *.example.org:*"),
-            (".example.org:443", "may example.org:443, may *.example.org:443"),
+            (".example.org:443", "may .example.org:443, may *.example.org:443"),
             ("192.0.2.7/24", "may 192.0.2.0/24:*"),
             ("192.0.2.0/24:5432", "may 192.0.2.0/24:5432"),
             ("2001:db8::/32", "may [2001:db8::]/32:*"),

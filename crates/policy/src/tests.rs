@@ -112,7 +112,7 @@ fn a_mistake_is_refused_with_its_line_and_the_way_out() {
         ("paths.secrets = ['tests/**.pem']", 1, "between slashes"),
         ("paths.readable = ['/a/*/../b']", 1, "follow a wildcard"),
         ("paths.critical = ['/srv/*']", 1, "takes no glob"),
-        ("network.allow = ['*.example']", 1, "no glob"),
+        ("network.allow = ['192.0.2.*']", 1, "or a network"),
         ("[[waiver]]\ncheck = 'network.dns'\nexpires = 2027-01-01", 1, "needs `reason`"),
         ("[[waiver]]\ncheck = 'network.dns'\nreason = 'a'", 1, "needs `expires`"),
         ("[[waiver]]\ncheck = '*'\nreason = 'a'\nexpires = '01/02/2027'", 4, "year-month-day"),

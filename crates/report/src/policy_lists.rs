@@ -68,7 +68,7 @@ impl Report {
         (demands.endpoints, demands.forbidden) =
             (parse(&lists.endpoints)?, parse(&lists.forbidden)?);
         for range in &lists.ranges {
-            demands.ranges.extend(Entry::parse(range).ok()?.ranges);
+            demands.ranges.extend(Entry::parse(range).ok()?.ranges.into_iter().next());
         }
         demands.private = lists.private;
         let limit = |(name, resource): &(&str, _)| Some((*resource, *lists.limits.get(*name)?));
