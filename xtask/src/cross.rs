@@ -2,6 +2,7 @@
 //!
 //! It is Zig's, which brings musl's headers with it and needs no root.
 
+use std::env;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -33,7 +34,7 @@ pub fn configure(cargo: &mut Command, architecture: &str) -> Result<()> {
             .with_context(|| format!("could not write {}", script.display()))?;
         cargo.env(format!("{variable}_{target}"), script);
     }
-    cargo.envs(embedded::linker(architecture));
+    cargo.envs(linker(architecture));
     cargo
         .envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|it| (it, prefix.join("cache"))));
     cargo.env("ZIG", zig).env("ZIG_TARGET", format!("{architecture}-linux-musl"));
@@ -52,4 +53,10 @@ fn install(prefix: &Path) -> Result<PathBuf> {
     eprintln!("Installing Zig from conda-forge: it compiles C for another architecture.");
     tools::install_from_conda("Zig", &[ZIG], prefix)?;
     Ok(program)
+}
+
+/// The variable that links for another machine with Rust's own linker, which needs no C toolchain.
+fn linker(architecture: &str) -> Option<(String, &'static str)> {
+    let name = embedded::target(architecture).to_uppercase().replace('-', "_");
+    (architecture != env::consts::ARCH).then(|| (format!("CARGO_TARGET_{name}_LINKER"), "rust-lld"))
 }

@@ -11,6 +11,17 @@ pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 pub const PROBE: &str = "sandaudit-probe";
 pub const UNPACKER: &str = "sandaudit-unpack";
 
+/// They keep the probe under 2 MiB. A debug build has them too, so that the tests cover them.
+const FLAGS: [&str; 4] = [
+    // A fixed address saves the table of relocations.
+    "-Crelocation-model=static",
+    // Rust's own linker needs no C toolchain, and folds identical functions.
+    "-Clinker=rust-lld",
+    "-Clink-arg=--icf=all",
+    // Runs of instructions that recur become calls, as they do on aarch64 by default.
+    "-Cllvm-args=-enable-machine-outliner=always",
+];
+
 pub struct Build {
     /// Not the outer target directory itself, on which the outer Cargo holds a lock.
     directory: PathBuf,
@@ -29,12 +40,11 @@ impl Build {
         cargo.args(["--package", PROBE, "--package", UNPACKER]);
         cargo.arg("--target-dir").arg(&self.directory);
         for architecture in architectures {
-            cargo.args(["--target", &target(architecture)]).envs(linker(architecture));
+            cargo.args(["--target", &target(architecture)]);
         }
         // The outer build's lints and flags are not the probe's.
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", &self.directory);
-        // A fixed address saves the table of relocations.
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Crelocation-model=static");
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"));
         cargo.env("SANDAUDIT_EMBEDDED", "1");
         cargo
     }
@@ -46,10 +56,4 @@ impl Build {
 
 pub fn target(architecture: &str) -> String {
     format!("{architecture}-unknown-linux-musl")
-}
-
-/// The variable that links for another machine with Rust's own linker, which needs no C toolchain.
-pub fn linker(architecture: &str) -> Option<(String, &'static str)> {
-    let name = target(architecture).to_uppercase().replace('-', "_");
-    (architecture != env::consts::ARCH).then(|| (format!("CARGO_TARGET_{name}_LINKER"), "rust-lld"))
 }

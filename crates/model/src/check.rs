@@ -2,13 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// Declares each id once, with its family, its public spelling and its traits.
 macro_rules! check_ids {
     ($($family:ident { $($variant:ident = $id:literal $([$($trait:ident),*])?,)* })*) => {
         /// One question that an audit answers. Ids sort in the order of the catalogue.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
         #[non_exhaustive]
         pub enum CheckId {
             $($(#[serde(rename = $id)] $variant,)*)*
@@ -325,6 +325,15 @@ impl FromStr for CheckId {
     fn from_str(text: &str) -> Result<Self, PatternError> {
         let found = Self::ALL.iter().find(|id| id.as_str().eq_ignore_ascii_case(text.trim()));
         found.copied().ok_or_else(|| PatternError::new(text))
+    }
+}
+
+/// By a search of the table, since the derived code takes 25 KB of the probe.
+impl<'de> Deserialize<'de> for CheckId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let found = Self::ALL.iter().find(|id| id.as_str() == text);
+        found.copied().ok_or_else(|| de::Error::custom(format_args!("unknown check `{text}`")))
     }
 }
 
