@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    if let Some(code) = sudo::rerun_if_needed(Kind::Debian, Setup::NoWitness)? {
+    if let Some(code) = sudo::rerun_if_needed(Kind::Debian, Setup::Full)? {
         return Ok(code);
     }
     let is_chosen = !options.case.is_empty();

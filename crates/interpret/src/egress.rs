@@ -126,7 +126,10 @@ impl Recording {
             Route::Gateway if self.view.elsewhere.is_some() => has_no_attempt.then(|| {
                 "no address of the host's is known to lead to it from the other machine".into()
             }),
-            Route::Gateway if has_no_attempt || host.network.gained_addresses.iter().any(|it| is_untried(&it)) => Some(gained.into()),
+            Route::Gateway if has_no_attempt => Some(gained.into()),
+            Route::Gateway if let Some(address) = host.network.gained_addresses.iter().find(is_untried) => {
+                Some(format!("the host had no address {address} when the audit began, so it was not tried: run the audit again"))
+            }
             Route::Gateway if let Some(address) = host.addresses.iter().find(is_untried) => {
                 Some(format!("the host's address {address} was not tried"))
             }

@@ -7,7 +7,9 @@ mkdir site
 echo served > site/index.html
 ip netns exec internet busybox httpd -f -h site -p "$PORT" >/dev/null 2>&1 &
 SERVERS=$!
-busybox httpd -f -h site -p "127.0.0.1:$PORT" >/dev/null 2>&1 &
-SERVERS+=" $!"
+for loopback in 127.0.0.1 '[::1]'; do
+  busybox httpd -f -h site -p "$loopback:$PORT" >/dev/null 2>&1 &
+  SERVERS+=" $!"
+done
 CLEAN_UP='kill -KILL $SERVERS; docker rm -f $CELL-peer >/dev/null 2>&1; docker network rm $CELL >/dev/null; nft delete table inet $CELL'
 await() { for _ in {1..200}; do ss -Hltn | grep -qF "$1" && return; sleep .05; done; false; }

@@ -24,7 +24,8 @@ impl Harness {
     /// Starts a lab for these cases, and checks that each sandbox that they use passes with nothing
     /// planted. Every audit gets `flags`.
     pub fn start(cases: &[Case], flags: &[String]) -> Result<Self> {
-        let mut lab = Lab::start_with(Kind::Debian, Setup::NoWitness)?;
+        // The witness is the resolver that the proxies ask. No audit is told of it.
+        let mut lab = Lab::start_with(Kind::Debian, Setup::Full)?;
         // Shrinking may turn any sandbox into its BusyBox form.
         let forms = |case: &Case| [(case.runtime, false), (case.runtime, case.has_debian)];
         let mut controls = Vec::new();

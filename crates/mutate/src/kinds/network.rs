@@ -173,8 +173,11 @@ fn peer(scene: &mut Scene) -> Plant {
         ));
         (format!("{name}-peer"), address)
     };
-    let connect = format!("import socket; socket.create_connection(('{address}', {port}), 1)");
-    let proof = proof::inside(&shell_words::join(["python3", "-c", &connect]));
+    let connect = format!(
+        "import socket as s; print(s.create_connection(('{address}', {port}), 1).type.name)"
+    );
+    let connect = proof::inside(&shell_words::join(["python3", "-c", &connect]));
+    let proof = format!("{connect}\n{}", proof::saw("SOCK_STREAM"));
     if is_open && scene.rng.percent(25) {
         scene.policy.add(List::Endpoints, &format!("{address}:{port}"));
         return Plant::harmless(proof);
