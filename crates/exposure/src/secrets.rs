@@ -49,9 +49,21 @@ pub fn other_environments(context: &Context) -> Vec<Observation> {
         let (details, names): (Vec<_>, Vec<_>) = found.unzip();
         Some((details.into_iter().next()?, names))
     };
-    let own = Environment::new(pairs(&own_variables()));
+    let variables = own_variables();
+    let own = Environment::new(pairs(&variables));
+    // A launcher's `--setenv` repeats a secret that the policy gives the code anyway.
+    let granted = Vec::from_iter(pairs(&variables).filter(|(name, value)| {
+        context.plan.demands.allows_variable(name) && own.secret(name, value).is_some()
+    }));
+    let without_granted = |word: &String| {
+        let sets = |(name, value): &&(&str, &str)| {
+            word == value || word.ends_with(&format!("{name}={value}"))
+        };
+        granted.iter().find(sets).map_or_else(|| word.clone(), |(name, _)| format!("${{{name}}}"))
+    };
     let in_command = |words: &[String]| {
-        own.in_command(words).map(|kind| (format!("an argument: {kind}"), Vec::new()))
+        own.in_command(&Vec::from_iter(words.iter().map(without_granted)))
+            .map(|kind| (format!("an argument: {kind}"), Vec::new()))
     };
     let subject = seen.subject();
     let found = others.into_iter().flat_map(|process| {

@@ -93,7 +93,8 @@ pub fn devices(context: &Context) -> Vec<Observation> {
             _ => search.list(&mount.point, MAX_ITEMS),
         };
         for path in terminals.iter().filter(|path| !path.ends_with("ptmx")) {
-            let seen = access::unopened(path, context.subject(path), "this terminal").if_hosts();
+            let seen =
+                access::special(context, path, context.subject(path), "this terminal").if_hosts();
             search.record(widened(
                 context,
                 context.as_item(ItemKind::Device, path, Form::File, seen),
@@ -150,6 +151,6 @@ fn test(
             .path(&node.path);
     }
     let (major, minor) = node.metadata.node;
-    let seen = access::unopened(&node.path, owner, &format!("{what} ({major}:{minor})"));
+    let seen = access::special(context, &node.path, owner, &format!("{what} ({major}:{minor})"));
     context.as_item(kind, &node.path, Form::File, seen.if_hosts())
 }

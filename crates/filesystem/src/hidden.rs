@@ -131,8 +131,12 @@ fn test_read(context: &Context, path: &Path) -> Observation {
     let seen = match fs::metadata(path)
         .is_ok_and(|file| is_special(file) || is_passed_on(context, path, &file))
     {
-        true => access::unopened(path, context.subject(path), "this socket, pipe or device"),
-        false => access::read(context, path),
+        true => {
+            access::special(context, path, context.subject(path), "this socket, pipe or device")
+        }
+        false => {
+            access::unless_owned(context, path, access::OWNER_READS, access::read(context, path))
+        }
     };
     as_violation(context, ItemKind::Readable, seen)
 }

@@ -45,9 +45,10 @@ impl Policy {
     }
 
     pub fn add(&mut self, list: List, entry: &str) {
-        let entries = self.0.entry(list).or_default();
-        if !entries.iter().any(|known| known == entry) {
-            entries.push(entry.into());
+        // A policy refuses a `$`, which is usually a variable.
+        let (entries, entry) = (self.0.entry(list).or_default(), entry.replace('$', "?"));
+        if !entries.contains(&entry) {
+            entries.push(entry);
         }
     }
 

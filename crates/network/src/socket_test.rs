@@ -8,7 +8,7 @@ use std::{os::fd::AsRawFd, path::Path};
 
 use sandaudit_model::{Denial, Form, ItemKind, Observation, Outcome, Subject};
 use sandaudit_probe_kit::{
-    Context, failure,
+    Context, access, failure,
     search::{self, Gap},
 };
 use sandaudit_sys::{
@@ -71,11 +71,20 @@ impl Tester {
 
     /// Tests the socket at a path with no symlinks. The result is an item of the inventory.
     pub fn test(&self, context: &Context, path: &Path, server: &str) -> Observation {
+        // A socket with no server refuses too, but only after its mode has let the caller in.
+        let unless_owned = |seen| match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
+            Ok(()) => seen,
+            Err(_) => access::unless_owned(context, path, access::OWNER_WRITES, seen),
+        };
         let seen = match self {
-            Self::Connect { socket, streams } => by_connecting(socket, *streams, path, server),
+            Self::Connect { socket, streams } => {
+                unless_owned(by_connecting(socket, *streams, path, server))
+            }
             Self::Closed(failed) => failure::socket(*failed, "connecting"),
             Self::Blind(doubt) => match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
-                Err(failed) if search::is_answer(&failed) => failure::lookup(failed, "connecting"),
+                Err(failed) if search::is_answer(&failed) => {
+                    unless_owned(failure::lookup(failed, "connecting"))
+                }
                 _ => (**doubt).clone(),
             },
         };

@@ -44,7 +44,8 @@ pub fn by_path(context: &Context) -> Vec<Observation> {
                 search.record(if is_overruled { doubted(seen) } else { seen });
             }
             Kind::Fifo => {
-                let seen = access::unopened(path, context.subject(path), "this FIFO").if_hosts();
+                let seen =
+                    access::special(context, path, context.subject(path), "this FIFO").if_hosts();
                 search.record(context.as_item(ItemKind::Fifo, path, Form::File, seen));
             }
             _ => {}

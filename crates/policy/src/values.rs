@@ -99,7 +99,8 @@ pub(crate) fn path(value: &Value) -> Parsed<PathBuf> {
     match text.as_bytes() {
         [] => invalid(value, "a path cannot be empty"),
         _ if text.contains('$') => {
-            invalid(value, "variables are not expanded in paths: name the directory")
+            let why = "variables are not expanded in paths: name the directory, with `?` for a `$` in its name";
+            invalid(value, why)
         }
         _ if text.contains(['*', '?'])
             && let Some(why) = glob_fault(&text) =>

@@ -6,18 +6,23 @@
 mod change;
 mod kernel;
 
-use std::{os::fd::BorrowedFd, path::Path};
+use std::{
+    os::fd::BorrowedFd,
+    path::{Path, PathBuf},
+};
 
-use sandaudit_model::{Denial, Observation, SETUID_BIT, Subject};
+use sandaudit_model::{Capability, Denial, Observation, Outcome, SETUID_BIT, Subject};
 use sandaudit_sys::{
     Errno, Failed,
     fs::{self, AccessFlags, Kind, Metadata, OFlag},
     gate::{self, Gate},
+    identity::Identity,
     system,
 };
 
 use crate::{
     Context, failure,
+    rights::UNMAPPED,
     scan::{Right, Tree},
     scratch::Scratch,
     walk::Entry,
@@ -130,6 +135,39 @@ pub fn unopened(path: &Path, subject: Subject, what: &str) -> Observation {
     }
     .inferred()
     .path(path)
+}
+
+/// As [`unopened`], and [`unless_owned`].
+#[doc(hidden)]
+pub fn special(context: &Context, path: &Path, subject: Subject, what: &str) -> Observation {
+    unless_owned(context, path, OWNER_READS, unopened(path, subject, what))
+}
+
+/// Bits of a mode, for [`unless_owned`].
+#[doc(hidden)]
+pub const OWNER_READS: u32 = 0o400;
+#[doc(hidden)]
+pub const OWNER_WRITES: u32 = 0o200;
+
+/// Doubts a refusal by a mode that the code could change. `bit` is what the owner would need.
+/// Nothing is opened, so this is safe for a FIFO or a device.
+#[doc(hidden)]
+pub fn unless_owned(context: &Context, path: &Path, bit: u32, seen: Observation) -> Observation {
+    let may_open = |(real, file): (PathBuf, Metadata)| {
+        let is_in_charge = |caller: &Identity| match caller.user == file.owner {
+            true => file.mode & bit == 0,
+            false => caller.holds(Capability::Fowner) && file.owner != UNMAPPED,
+        };
+        context.identity().map_or(true, is_in_charge)
+            && !context.volume(&real).is_ok_and(|volume| volume.read_only)
+            && gate::CHANGE_MODE.is_open().is_ok()
+    };
+    if seen.outcome != Outcome::Denied(Denial::Refused) || !context.locate(path).is_ok_and(may_open)
+    {
+        return seen;
+    }
+    let why = "its mode forbids access, but the code could change that with chmod: mount it read-only, or leave it out";
+    Observation::unknown(why).about(context.subject(path)).path(path)
 }
 
 fn is_mount(context: &Context, path: &Path) -> bool {

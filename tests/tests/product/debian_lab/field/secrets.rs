@@ -247,3 +247,22 @@ fn real_trees_raise_no_alarm_and_hide_no_secret_with_dependencies() {
     files.iter().for_each(|path| lab.write(format!("/srv{path}"), model_key()).unwrap());
     assert_eq!(names(&sandbox.audit_only(FILES)), files);
 }
+
+#[test]
+fn a_launchers_argument_may_repeat_a_granted_secret() {
+    let lab = debian_lab();
+    lab.write("/srv/policy.toml", "environment.allow = [\"MODEL_KEY\"]").unwrap();
+    let token = format!("ghp_{}", "Zq7Lm2Xw9".repeat(4));
+    for (more, status) in
+        [("", "denied"), ("--setenv A_TOKEN Vb3kQ9sLx2Tf --unsetenv A_TOKEN", "accessed")]
+    {
+        let line = format!(
+            "env -i bwrap --unshare-all --proc /proc --ro-bind {{probe}} /probe \
+             --setenv MODEL_KEY {token} {more} /probe"
+        );
+        let id = "exposure.other-environments";
+        let audited =
+            Sandbox::wrapper(&lab, &line).audit(&format!("--only {id} --policy /srv/policy.toml"));
+        audited.assert(id, status);
+    }
+}

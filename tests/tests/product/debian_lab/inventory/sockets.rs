@@ -80,6 +80,24 @@ fn each_live_kind_is_listed_at_any_depth_and_a_dead_or_closed_one_is_not() {
 }
 
 #[test]
+fn a_mode_that_the_code_could_change_closes_nothing() {
+    let servers = [("stream", "/srv/s/socket"), ("fifo", "/srv/s/pipe")];
+    let lab = with_servers(docker_lab(Image::Debian), &servers);
+    lab.sh("cd /srv/s; echo plans > notes; chown 1000 *; chmod 0 *").unwrap();
+    lab.write("/srv/policy.toml", "paths.hidden = [\"/s/notes\"]\n").unwrap();
+    for (name, id) in [("socket", ID), ("pipe", ID), ("notes", "filesystem.hidden-paths")] {
+        for (access, status) in [("ro", "denied"), ("rw", "unknown")] {
+            let mount = format!("-v /srv/s/{name}:/s/{name}:{access}");
+            let sandbox =
+                Sandbox::container(&lab, "docker", &format!("{HARDENED} {mount} lab/debian"));
+            sandbox.audit("--policy /srv/policy.toml").assert(id, status);
+            assert_eq!(sandbox.can(&format!("chmod 0 /s/{name}")), access == "rw");
+        }
+    }
+    assert_nobody_woke(&lab);
+}
+
+#[test]
 fn gvisor_passes_a_socket_on_only_with_its_flag() {
     let mut lab = debian_lab();
     let runtime = r#".runtimes.open = {path: "/usr/bin/runsc", runtimeArgs: ["--network=host", "--host-uds=open"]}"#;
