@@ -25,8 +25,9 @@ use sandaudit_sys::fs::{self, Kind};
 use self::change::Place;
 
 /// Nobody opens a project in these, though git looks into them.
-const VENDORED: [&str; 6] =
-    ["dist-packages", "node_modules", "pkg/mod", "registry/src", "site-packages", "vendor"];
+const INSTALLED: [&str; 4] = ["dist-packages", "pkg/mod", "registry/src", "site-packages"];
+/// The same holds for the packages in these. People keep things of their own there too.
+const VENDORED: [&str; 2] = ["node_modules", "vendor"];
 /// With one of these at its top, a directory is a project and not a cache.
 const PROJECT_FILES: [&str; 13] = [
     "CMakeLists.txt",
@@ -84,16 +85,23 @@ fn projects(context: &Context) -> BTreeSet<PathBuf> {
     roots.filter(is_project).map(Path::to_owned).chain(working).collect()
 }
 
+fn is_in_dependency(dir: &Path, projects: &BTreeSet<PathBuf>) -> bool {
+    let is_package =
+        |dir: &Path| PROJECT_FILES.iter().any(|name| fs::metadata(dir.join(name)).is_ok());
+    dir.ancestors().take_while(|top| !projects.contains(*top)).any(|top| {
+        let is_one_of = |names: &[&str]| names.iter().any(|name| top.ends_with(name));
+        is_one_of(&INSTALLED)
+            || is_one_of(&VENDORED) && dir.ancestors().take_while(|it| *it != top).any(is_package)
+    })
+}
+
 fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>) {
     let scan = context.census();
     let by_name =
         |path: &Path| names::all().find(|it| it.scope <= Scope::Project && path.ends_with(it.path));
     let counts = |path: &Path, name: &Name| {
         let dir = path.parent().unwrap_or(path);
-        let is_vendored = dir
-            .ancestors()
-            .take_while(|dir| !projects.contains(*dir))
-            .any(|dir| VENDORED.iter().any(|vendored| dir.ends_with(vendored)));
+        let is_vendored = is_in_dependency(dir, projects);
         match name.scope {
             _ if name.path == ".git" => true,
             Scope::Project => {

@@ -50,7 +50,7 @@ fn a_plain_cache_and_a_dependencys_settings_are_no_finding() {
     start_with(&lab, "");
     lab.sh(&format!(
         "mkdir -p /srv/cache/http/a {PROJECT}/node_modules/x/.github {PROJECT}/node_modules/x/.vscode; \
-         echo x > /srv/cache/http/a/b; chown -R 1000 /srv/cache {PROJECT}"
+         echo x | tee /srv/cache/http/a/b {PROJECT}/node_modules/x/package.json; chown -R 1000 /srv/cache {PROJECT}"
     ))
     .unwrap();
     lab.write(
@@ -59,6 +59,11 @@ fn a_plain_cache_and_a_dependencys_settings_are_no_finding() {
     )
     .unwrap();
     audit(&lab, "docker", "/srv/policy.toml", &PINS, "-v /srv/cache:/cache").assert_passes();
+
+    // Without a package's file it is only somebody's directory.
+    lab.sh(&format!("rm {PROJECT}/node_modules/x/package.json")).unwrap();
+    audit(&lab, "docker", "/srv/policy.toml", &PINS, "-v /srv/cache:/cache")
+        .assert("filesystem.host-executed", "accessed host");
 }
 
 #[test]
