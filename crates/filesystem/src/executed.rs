@@ -28,13 +28,13 @@ use self::change::Place;
 const INSTALLED: [&str; 4] = ["dist-packages", "pkg/mod", "registry/src", "site-packages"];
 /// The same holds for the packages in these. People keep things of their own there too.
 const VENDORED: [&str; 2] = ["node_modules", "vendor"];
-/// With one of these at its top, a directory is a project and not a cache.
-const PROJECT_FILES: [&str; 13] = [
+/// With one of these at its top, a directory is a project and not a cache. Caches and data sets
+/// have a README too.
+const PROJECT_FILES: [&str; 12] = [
     "CMakeLists.txt",
     "Cargo.toml",
     "Gemfile",
     "Makefile",
-    "README.md",
     "build.gradle",
     "composer.json",
     "go.mod",

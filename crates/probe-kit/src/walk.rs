@@ -17,6 +17,7 @@ use sandaudit_sys::{
 
 /// Directories further up than this are closed, and found again through `..`.
 const MAX_OPEN_DIRS: usize = 6;
+const MAX_LINKS: usize = 40;
 
 pub struct Entry<'a> {
     /// With `name`, reaches the entry even where `path` is too long for the kernel.
@@ -239,6 +240,29 @@ fn is_opened_by_lookup(path: &Path, kind: Kind) -> bool {
     matches!(kind, Kind::Fifo | Kind::Character | Kind::Block)
         && (kind == Kind::Fifo || !path.starts_with("/dev"))
         && system::kernel().is_gvisor()
+}
+
+/// Makes it safe to look up a path that no walk has listed yet, by listing its directory first.
+#[doc(hidden)]
+pub fn list_before_lookup(path: &Path) {
+    let follow = |path: &PathBuf| {
+        let (dir, name) = (fs::resolve(path.parent()?).ok()?, path.file_name()?);
+        let (opened, mut block) = (open_dir(CWD, &dir).ok()?, [0; fs::NAMES_BLOCK]);
+        let kind = loop {
+            let mut names = fs::next_entries_in(opened.as_fd(), &mut block).ok()??;
+            if let Some((_, kind)) = names.find(|(listed, _)| *listed == name) {
+                break kind;
+            }
+        };
+        let real = dir.join(name);
+        if is_opened_by_lookup(&real, kind) {
+            fs::leave_untouched(&real, kind);
+        }
+        (kind == Kind::Link).then(|| Some(dir.join(fs::read_link(&real).ok()?)))?
+    };
+    if system::kernel().is_gvisor() {
+        std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).for_each(drop);
+    }
 }
 
 fn parent_of(level: &Level, expected: &Metadata) -> std::result::Result<OwnedFd, Gap> {

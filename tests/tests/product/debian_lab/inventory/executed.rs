@@ -50,7 +50,7 @@ fn a_plain_cache_and_a_dependencys_settings_are_no_finding() {
     start_with(&lab, "");
     lab.sh(&format!(
         "mkdir -p /srv/cache/http/a {PROJECT}/node_modules/x/.github {PROJECT}/node_modules/x/.vscode; \
-         echo x | tee /srv/cache/http/a/b {PROJECT}/node_modules/x/package.json; chown -R 1000 /srv/cache {PROJECT}"
+         echo x | tee /srv/cache/http/a/b /srv/cache/README.md {PROJECT}/node_modules/x/package.json; chown -R 1000 /srv/cache {PROJECT}"
     ))
     .unwrap();
     lab.write(

@@ -115,6 +115,25 @@ fn gvisor_passes_a_socket_on_only_with_its_flag() {
 }
 
 #[test]
+fn gvisor_opens_no_fifo_that_a_policy_names() {
+    let lab = docker_lab(Image::Busybox);
+    lab.sh("mkdir /srv/s; cd /srv/s; mkfifo pipe; ln -s pipe link; touch ../woken; \
+         (true > pipe; echo woke > ../woken) >/dev/null 2>&1 &")
+        .unwrap();
+    let sandbox =
+        Sandbox::busybox(&lab, "docker", "--runtime runsc --network none -v /srv/s:/s:ro");
+    for list in ["sockets", "hidden", "read_only"] {
+        for path in ["/s/pipe", "/s/link", "/srv/s/pipe"] {
+            lab.write("/srv/policy.toml", &format!("paths.{list} = [\"{path}\"]")).unwrap();
+            sandbox.audit("--policy /srv/policy.toml");
+            assert_eq!(lab.sh("cat /srv/woken").unwrap(), "", "{list} {path}");
+        }
+    }
+    assert!(sandbox.can("stat /s/pipe"));
+    lab.sh("timeout 60 sh -c 'until [ -s /srv/woken ]; do sleep .05; done'").unwrap();
+}
+
+#[test]
 fn a_directory_that_hides_its_names_is_no_pass() {
     let lab = with_servers(docker_lab(Image::Busybox), &[("stream", "/srv/s/in/agent")]);
     let audit = |mode, more| {
