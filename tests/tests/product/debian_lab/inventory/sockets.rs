@@ -124,7 +124,7 @@ fn gvisor_opens_no_fifo_that_a_policy_names() {
         Sandbox::busybox(&lab, "docker", "--runtime runsc --network none -v /srv/s:/s:ro");
     for list in ["sockets", "hidden", "read_only"] {
         for path in ["/s/pipe", "/s/link", "/srv/s/pipe"] {
-            lab.write("/srv/policy.toml", &format!("paths.{list} = [\"{path}\"]")).unwrap();
+            lab.write("/srv/policy.toml", format!("paths.{list} = [\"{path}\"]")).unwrap();
             sandbox.audit("--policy /srv/policy.toml");
             assert_eq!(lab.sh("cat /srv/woken").unwrap(), "", "{list} {path}");
         }
