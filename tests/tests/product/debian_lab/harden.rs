@@ -107,15 +107,10 @@ fn a_change_that_breaks_the_work_is_backed_off_and_named() {
     let (exit, summary) = harden(&lab, &start, "echo x >> /etc/passwd", &words("lab/busybox"));
     assert_eq!(exit, Some(1));
     assert_eq!(titles(&summary, "kept", "change"), ["Limit memory"]);
-    assert_eq!(
-        titles(&summary, "backed_off", "change"),
-        ["Run as an ordinary user", "Close the network"]
-    );
+    // Closing the network is not tried, since the policy allows an endpoint.
+    assert_eq!(titles(&summary, "backed_off", "change"), ["Run as an ordinary user"]);
     let broke = titles(&summary, "backed_off", "broke");
-    assert!(
-        broke[0].contains("Permission denied") && broke[1].contains("network.allowed-endpoints"),
-        "{broke:?}"
-    );
+    assert!(broke[0].contains("Permission denied"), "{broke:?}");
     assert_eq!(titles(&summary, "remaining", "cause").len(), 2);
     let released = serde_json::from_str(include_str!("../../../fixtures/harden-1.json")).unwrap();
     assert_has_the_fields(&summary, &released);
