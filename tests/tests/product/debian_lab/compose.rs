@@ -44,7 +44,7 @@ fn a_service_gives_the_statuses_of_docker_and_leaves_nothing_with_compose() {
         "{open:#?}"
     );
     assert!(
-        open.stdout.contains("API_TOKEN") && open.stdout.contains("depends on: store"),
+        open.stdout.contains("API_TOKEN") && open.stdout.contains("starts none: store"),
         "{open:#?}"
     );
     assert_eq!(everything(&lab), before);
