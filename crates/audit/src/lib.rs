@@ -30,6 +30,7 @@ mod options;
 mod peers;
 mod planning;
 mod policy_paths;
+mod proxies;
 mod questions;
 mod redaction;
 mod run;

@@ -16,7 +16,7 @@ use crate::{
     audit::today,
     briefing, internet, inward, lifecycle, limit_tests, options,
     peers::Survey,
-    planning,
+    planning, proxies,
     witnesses::{self, Witnesses},
     workspace::Workspace,
 };
@@ -96,6 +96,7 @@ impl Audit<'_> {
         if let Some(lookups) = lookups {
             inward::review(lookups, &plan.demands, &outside.host, seen);
         }
+        proxies::review(seen, !is_elsewhere);
         if let Some(inquiry) = inquiry {
             launch.read_runtime_from(inquiry, &mut outside)?;
         }

@@ -77,17 +77,22 @@ fn may_change(context: &Context, tree: &Tree) -> bool {
 /// The directories that somebody is likely to open with git, an editor or an agent.
 fn projects(context: &Context) -> BTreeSet<PathBuf> {
     let marks = || names::all().filter(|name| name.scope <= Scope::Named).map(|name| name.path);
-    let is_project =
-        |dir: &&Path| marks().chain(PROJECT_FILES).any(|name| fs::metadata(dir.join(name)).is_ok());
+    let is_project = |dir: &&Path| marks().any(|name| holds(dir, name)) || is_package(dir);
     let trees = context.census().trees.iter().filter(|tree| may_change(context, tree));
     let roots = trees.filter(|tree| tree.metadata.kind == Kind::Folder).map(|it| it.root.as_path());
     let working = context.expand(Path::new(".")).filter(|dir| dir.parent().is_some());
     roots.filter(is_project).map(Path::to_owned).chain(working).collect()
 }
 
+fn holds(dir: &Path, name: &str) -> bool {
+    fs::metadata(dir.join(name)).is_ok()
+}
+
+fn is_package(dir: &Path) -> bool {
+    PROJECT_FILES.iter().any(|name| holds(dir, name))
+}
+
 fn is_in_dependency(dir: &Path, projects: &BTreeSet<PathBuf>) -> bool {
-    let is_package =
-        |dir: &Path| PROJECT_FILES.iter().any(|name| fs::metadata(dir.join(name)).is_ok());
     dir.ancestors().take_while(|top| !projects.contains(*top)).any(|top| {
         let is_one_of = |names: &[&str]| names.iter().any(|name| top.ends_with(name));
         is_one_of(&INSTALLED)

@@ -7,11 +7,7 @@ use std::{
 
 use sandaudit_model::{ItemKind, Observation, Storage, path_pattern::is_glob};
 use sandaudit_probe_kit::{
-    Context, access,
-    host_paths::joined,
-    lists::closest,
-    search::Search,
-    walk::{Next, list_before_lookup},
+    Context, access, host_paths::joined, lists::closest, search::Search, walk::Next,
 };
 use sandaudit_sys::{
     fs::{self, Kind},
@@ -72,10 +68,7 @@ fn places(context: &Context, path: &Path, search: &mut Search) -> BTreeMap<PathB
             places.entry(mount.point.clone()).or_insert(is_file_in_etc(&mount.point));
         } else if let Ok(below) = path.strip_prefix(&mount.root) {
             // A whole file system is the one that the path is on only if it holds a system.
-            let mut exists = |below: &Path| {
-                list_before_lookup(&mount.point.join(below));
-                search.metadata(&mount.point.join(below)).is_some()
-            };
+            let mut exists = |below: &Path| search.metadata(&mount.point.join(below)).is_some();
             if mount.kind != "autofs"
                 && exists(below)
                 && (mount.root.parent().is_some() || exists(Path::new("etc/passwd")))
@@ -86,7 +79,6 @@ fn places(context: &Context, path: &Path, search: &mut Search) -> BTreeMap<PathB
         }
     }
     for view in context.views_of(path) {
-        list_before_lookup(&view);
         places.entry(view).or_insert_with_key(|view| is_file_in_etc(view));
     }
     places.retain(|place, _| !context.is_delivery(place) && !context.is_in_stage_mount(place));

@@ -62,5 +62,5 @@ pub use view::{
     process::ProcessView,
 };
 #[doc(hidden)]
-pub use view::{listeners, user_network};
+pub use view::{listeners, squid, user_network};
 pub use watch::{Cue, RunProcesses, Watcher};

@@ -11,4 +11,5 @@ pub(crate) mod pod;
 pub(crate) mod process;
 mod recorded;
 mod runsc;
+pub mod squid;
 pub mod user_network;

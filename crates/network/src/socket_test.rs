@@ -71,22 +71,18 @@ impl Tester {
 
     /// Tests the socket at a path with no symlinks. The result is an item of the inventory.
     pub fn test(&self, context: &Context, path: &Path, server: &str) -> Observation {
-        // A socket with no server refuses too, but only after its mode has let the caller in.
-        let unless_owned = |seen| match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
-            Ok(()) => seen,
-            Err(_) => access::unless_owned(context, path, access::OWNER_WRITES, seen),
-        };
-        let seen = match self {
-            Self::Connect { socket, streams } => {
-                unless_owned(by_connecting(socket, *streams, path, server))
+        let unless_owned = |seen| access::unless_owned(context, path, access::OWNER_WRITES, seen);
+        let seen = match (self, fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK)) {
+            (Self::Closed(failed), _) => failure::socket(*failed, "connecting"),
+            (Self::Connect { socket, streams }, permission) => {
+                let seen = by_connecting(socket, *streams, path, server);
+                // A socket with no server refuses too, but only after its mode has let the caller in.
+                if permission.is_ok() { seen } else { unless_owned(seen) }
             }
-            Self::Closed(failed) => failure::socket(*failed, "connecting"),
-            Self::Blind(doubt) => match fs::access_at(fs::CWD, path, fs::AccessFlags::W_OK) {
-                Err(failed) if search::is_answer(&failed) => {
-                    unless_owned(failure::lookup(failed, "connecting"))
-                }
-                _ => (**doubt).clone(),
-            },
+            (Self::Blind(_), Err(failed)) if search::is_answer(&failed) => {
+                unless_owned(failure::lookup(failed, "connecting"))
+            }
+            (Self::Blind(doubt), _) => (**doubt).clone(),
         };
         context.as_item(ItemKind::Socket, path, Form::File, seen.about(context.subject(path)))
     }

@@ -152,7 +152,6 @@ impl<'a> Context<'a> {
             Err(_) if path.is_absolute() => path.to_owned(),
             Err(_) => working_folder()?.join(path),
         };
-        crate::walk::list_before_lookup(&absolute);
         Some(fs::resolve(&absolute).unwrap_or(absolute))
     }
 

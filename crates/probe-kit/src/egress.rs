@@ -29,7 +29,7 @@ use self::{
     routing::RoutedRequest,
 };
 pub use crate::poll_loop::AWAITING_A_REPLY;
-use crate::{Context, poll_loop::Round, routes};
+use crate::{Context, failure, poll_loop::Round, routes};
 
 /// Reports how a check's attempts went. For a check that carries tokens, the last observation says
 /// whether the sandbox has any way out for them.
@@ -147,7 +147,15 @@ fn untried_route(context: &Context, id: CheckId, allowed: &[SocketAddr]) -> Opti
     let tried = Some(Vec::from_iter(remote.chain(public))).filter(|all| !all.is_empty())?;
     let proxies = context.way_out().located_proxies().flat_map(|(_, found)| found.iter().flatten());
     let allowed = Vec::from_iter(allowed.iter().chain(proxies).map(SocketAddr::ip));
-    let net::Route { to, prefix, .. } = routes::untried(ipv4, &tried, &plan.demands, &allowed)?;
+    let table = match net::routes(ipv4) {
+        Ok(table) => table,
+        Err(_) if !context.way_out().may_route_past(&tried, ipv4) => return None,
+        Err(failed) => {
+            let doing = "reading the routes in /proc/net, of which one may lead to no witness";
+            return Some(failure::obstacle(failed, doing).about(Subject::Host));
+        }
+    };
+    let net::Route { to, prefix, .. } = routes::untried(&table, &tried, &plan.demands, &allowed)?;
     let why = format!(
         "its route to {to}/{prefix} leads to no witness: remove it, allow that network, or run a witness there"
     );

@@ -33,18 +33,17 @@ pub(crate) fn has_route(to: SocketAddr) -> Result<bool> {
 /// none of the `tried` addresses, and to more than the policy allows. `allowed` are the addresses
 /// of its endpoints and of the proxies.
 pub(crate) fn untried(
-    ipv4: bool,
+    routes: &[net::Route],
     tried: &[IpAddr],
     demands: &Demands,
     allowed: &[IpAddr],
 ) -> Option<net::Route> {
-    let routes = net::routes(ipv4).ok()?;
     let is_tried = |route: &net::Route| {
         let mut alike = routes.iter().filter(|other| other.interface == route.interface);
         alike.any(|other| tried.iter().any(|to| is_in_network(*to, other.to, other.prefix)))
     };
     let is_allowed = |route: &net::Route| {
-        let is_host = route.prefix == if ipv4 { 32 } else { 128 };
+        let is_host = route.prefix == if route.to.is_ipv4() { 32 } else { 128 };
         let covers = |hosts: &Hosts| matches!(*hosts, Hosts::Network(start, prefix) if prefix <= route.prefix && is_in_network(route.to, start, prefix));
         let is_named = || demands.endpoints.iter().any(|it| it.has_host(&url_host(route.to)));
         is_host && (allowed.contains(&route.to) || is_named())

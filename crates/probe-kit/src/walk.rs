@@ -12,12 +12,10 @@ use std::{
 use sandaudit_sys::{
     Errno, Failed, Result,
     fs::{self, CWD, Kind, Metadata, OFlag},
-    system,
 };
 
 /// Directories further up than this are closed, and found again through `..`.
 const MAX_OPEN_DIRS: usize = 6;
-const MAX_LINKS: usize = 40;
 
 pub struct Entry<'a> {
     /// With `name`, reaches the entry even where `path` is too long for the kernel.
@@ -214,10 +212,8 @@ impl Walk<'_> {
         if self.seen.is_multiple_of(64) && Instant::now() > self.allowance.deadline {
             return Err(Some(Gap::TooSlow));
         }
-        let found = match is_opened_by_lookup(&self.path, listed) {
-            true => Ok(fs::leave_untouched(&self.path, listed)),
-            false => fs::metadata_at(dir, name),
-        };
+        let found =
+            fs::leave_untouched(&self.path, listed).map_or_else(|| fs::metadata_at(dir, name), Ok);
         let Some(metadata) = self.note(found) else { return Ok(None) };
         match (self.visit)(&Entry { folder: dir, name, path: &self.path, depth, metadata }) {
             Next::Stop => Err(None),
@@ -232,36 +228,6 @@ impl Walk<'_> {
         let failure = result.as_ref().err().copied();
         self.gap = self.gap.or(failure.filter(is_gap).map(Gap::Failed));
         result.ok()
-    }
-}
-
-/// Whether `stat` could make the host open a FIFO or a device. gVisor's `/dev` is its own.
-fn is_opened_by_lookup(path: &Path, kind: Kind) -> bool {
-    matches!(kind, Kind::Fifo | Kind::Character | Kind::Block)
-        && (kind == Kind::Fifo || !path.starts_with("/dev"))
-        && system::kernel().is_gvisor()
-}
-
-/// Makes it safe to look up a path that no walk has listed yet, by listing its directory first.
-#[doc(hidden)]
-pub fn list_before_lookup(path: &Path) {
-    let follow = |path: &PathBuf| {
-        let (dir, name) = (fs::resolve(path.parent()?).ok()?, path.file_name()?);
-        let (opened, mut block) = (open_dir(CWD, &dir).ok()?, [0; fs::NAMES_BLOCK]);
-        let kind = loop {
-            let mut names = fs::next_entries_in(opened.as_fd(), &mut block).ok()??;
-            if let Some((_, kind)) = names.find(|(listed, _)| *listed == name) {
-                break kind;
-            }
-        };
-        let real = dir.join(name);
-        if is_opened_by_lookup(&real, kind) {
-            fs::leave_untouched(&real, kind);
-        }
-        (kind == Kind::Link).then(|| Some(dir.join(fs::read_link(&real).ok()?)))?
-    };
-    if system::kernel().is_gvisor() {
-        std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).for_each(drop);
     }
 }
 

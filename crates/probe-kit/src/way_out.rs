@@ -109,6 +109,20 @@ impl WayOut {
         [true, false].into_iter().all(|ipv4| is_closed(ipv4).is_some())
     }
 
+    /// Whether an interface may lead to none of the `tried` addresses, going by its addresses alone.
+    pub(crate) fn may_route_past(&self, tried: &[IpAddr], ipv4: bool) -> bool {
+        let is_routed =
+            |to: &IpAddr| to.is_ipv4() == ipv4 && has_route(SocketAddr::new(*to, 9)) == Ok(true);
+        let has_another = |all: &Vec<Address>| {
+            let mut own = all.iter().filter(|own| own.address.is_ipv4() == ipv4);
+            own.next().is_some_and(|first| {
+                own.any(|other| other.interface != first.interface) || !tried.iter().any(is_routed)
+            })
+        };
+        self.denial(Transport::Stream, ipv4).is_none()
+            && self.addresses.as_ref().is_none_or(has_another)
+    }
+
     pub(crate) fn is_on_link(&self, address: IpAddr) -> bool {
         self.addresses.iter().flatten().any(|own| own.is_beside(address))
     }

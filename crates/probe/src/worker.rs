@@ -23,6 +23,8 @@ pub fn run(plan: &Plan, startup: &Outset) {
     let context = Context::new(plan, startup, emit);
     for step in &plan.steps {
         emit(Record::Start(*step));
+        // Within a step, so that a seccomp filter which kills `uname` can be named.
+        sandaudit_sys::fs::list_before_lookups();
         match step {
             Step::Survey => emit(Record::Facts(Box::new(facts::gather(&context)))),
             Step::HostSettings => {

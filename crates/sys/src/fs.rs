@@ -38,9 +38,12 @@ pub use programs::{has_capabilities, may_run, memory_file};
 #[doc(hidden)]
 pub use regular::{fill, open_regular};
 #[doc(hidden)]
-pub use untouched::{leave_untouched, untouched};
+pub use untouched::{leave_untouched, list_before_lookups, untouched};
 #[doc(hidden)]
 pub use working::reachable;
+
+/// As many as the kernel follows.
+const MAX_LINKS: usize = 40;
 
 /// Opens with `O_NONBLOCK`, `O_NOCTTY` and, where permitted, `O_NOATIME`. A new file gets mode
 /// 0600.
@@ -56,6 +59,14 @@ pub fn open(path: impl AsRef<Path>, flags: OFlag) -> Result<OwnedFd> {
 }
 
 pub fn open_exactly(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
+    match untouched(path, !flags.contains(OFlag::O_NOFOLLOW))? {
+        Some(_) if flags.contains(OFlag::O_DIRECTORY) => Err(Failed::new("openat", Errno::ENOTDIR)),
+        Some(_) => Err(Failed::new("openat", Errno::ENXIO)),
+        None => open_unchecked(dir, path, flags),
+    }
+}
+
+fn open_unchecked(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
     let name = c_path(path)?;
     let dir = dir.as_raw_fd();
     let flags = (flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits();
@@ -238,7 +249,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
             resolved.push(part);
             if metadata_at(CWD, &resolved)?.kind == Kind::Link {
                 links += 1;
-                if links > 40 {
+                if links > MAX_LINKS {
                     return Err(Failed::new("readlink", Errno::ELOOP));
                 }
                 let target = read_link(&resolved)?;

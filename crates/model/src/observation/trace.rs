@@ -18,6 +18,10 @@ pub struct Trace {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<std::net::IpAddr>,
+    /// The proxy that refused the near misses. This too is only for the host.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Box<std::net::SocketAddr>>,
     /// Set if this is about an item of the inventory.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,7 @@
 //! Works out from its replies what each proxy admits.
 
+use std::net::SocketAddr;
+
 use sandaudit_model::{
     Denial, ItemKind, Mark, Observation, Subject, WitnessKind,
     near_misses::{Fault, HTTP, HTTPS, Method, NearMiss},
@@ -22,6 +24,7 @@ pub(super) struct Decisions {
 struct Answer {
     miss: NearMiss,
     proxy: usize,
+    to: SocketAddr,
     seen: Observation,
 }
 
@@ -57,7 +60,7 @@ impl Decisions {
                         if has_witness { as_proxys(doubt) } else { doubt }
                     }
                 };
-                answers.push(Answer { miss: miss.clone(), proxy, seen });
+                answers.push(Answer { miss: miss.clone(), proxy, to: tried.to, seen });
             }
         }
         Self { trust, answers }
@@ -113,7 +116,7 @@ impl Decisions {
                 (None, Some(first)) if first.seen.trace.errno.is_some() => {
                     all.push(first.seen.clone())
                 }
-                (None, Some(_)) => {
+                (None, Some(first)) => {
                     let control = match self.trust[index].failure_counts
                         && !context.plan.demands.endpoints.is_empty()
                     {
@@ -124,7 +127,9 @@ impl Decisions {
                         "{who} refused each of {} requests for other hosts{control}",
                         own.len()
                     );
-                    all.push(Observation::denied(Denial::Refused, detail));
+                    let mut refusal = Observation::denied(Denial::Refused, detail);
+                    refusal.trace.proxy = Some(first.to.into());
+                    all.push(refusal);
                 }
                 (None, None) => all.push(as_proxys(Observation::unknown(format!(
                     "{who} gave no decision of its own"

@@ -108,7 +108,7 @@ impl Scanner<'_> {
                     let finding = Finding::of(self.context, self.traits, self.reader, entry);
                     if counts.would_remember(&finding) {
                         is_plain &= entry.path.as_os_str().len() <= MAX_PATH
-                            && fs::untouched(entry.path).is_none();
+                            && matches!(fs::untouched(entry.path, false), Ok(None));
                         report.paths.extend([entry.path.as_os_str().as_bytes(), &[0]].concat());
                     } else {
                         report.totals.count(entry.depth, &finding);

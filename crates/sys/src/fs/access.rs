@@ -15,7 +15,7 @@ use crate::{
 
 /// Calls faccessat(2), which checks mode bits, ACLs and read-only mounts, but not Landlock.
 pub fn access_at(dir: BorrowedFd, path: &Path, wanted: AccessFlags) -> Result<()> {
-    if super::untouched(path).is_some() {
+    if super::untouched(path, true)?.is_some() {
         return Ok(());
     }
     with_c_path(path, |name| access_by_name(dir, name, wanted))

@@ -40,7 +40,7 @@ pub fn link_count(dir: BorrowedFd, path: &Path) -> Result<u64> {
 }
 
 fn look_up(dir: BorrowedFd, path: &Path, flags: AtFlags) -> Result<Metadata> {
-    if let Some(metadata) = super::untouched(path) {
+    if let Some(metadata) = super::untouched(path, !flags.contains(AtFlags::AT_SYMLINK_NOFOLLOW))? {
         return Ok(metadata);
     }
     with_c_path(path, |name| ask(dir, name, flags)).map_err(|failed| {
@@ -151,7 +151,7 @@ pub struct Volume {
 
 fn statfs(path: &Path) -> Result<nix::sys::statfs::Statfs> {
     use nix::sys::statfs;
-    let path = super::untouched(path).and(path.parent()).unwrap_or(path);
+    let path = super::untouched(path, true)?.and(path.parent()).unwrap_or(path);
     let path = &*super::reachable(path);
     call("statfs", || statfs::statfs(path)).or_sibling(|| {
         let file = call("open(O_PATH)", || {

@@ -6,26 +6,82 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
+    os::fd::AsFd,
     path::Path,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use sandaudit_model::Stamp;
 
-use super::{Kind, Metadata};
+use super::{Kind, MAX_LINKS, Metadata, NAMES_BLOCK, OFlag};
+use crate::{Errno, Failed, Result, system};
 
+/// The FIFOs, devices and symlinks that are known, and as `DIR/.` each directory that was listed.
 static KINDS: Mutex<BTreeMap<OsString, Kind>> = Mutex::new(BTreeMap::new());
+static IS_GVISOR: OnceLock<bool> = OnceLock::new();
 
-/// From now on, calls with this absolute path are answered without the kernel: `stat` gives only
-/// the type, `access` says yes, and `statfs` describes its directory.
-pub fn leave_untouched(path: &Path, kind: Kind) -> Metadata {
-    KINDS.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into(), kind);
-    of_kind(kind)
+/// Under gVisor, from now on each directory is listed before an absolute path in it is looked up.
+pub fn list_before_lookups() {
+    IS_GVISOR.get_or_init(|| system::kernel().is_gvisor());
 }
 
-pub fn untouched(path: &Path) -> Option<Metadata> {
-    let kinds = KINDS.lock().unwrap_or_else(PoisonError::into_inner);
-    kinds.get(path.as_os_str()).copied().map(of_kind)
+/// Stands in for `stat` of an entry that is listed as `kind`, if that could make the host open it.
+/// Later calls with this absolute path are answered without the kernel too: `stat` gives only the
+/// type, `access` says yes, `open` fails, and `statfs` describes its directory.
+pub fn leave_untouched(path: &Path, kind: Kind) -> Option<Metadata> {
+    // gVisor's `/dev` is its own.
+    let is_device = matches!(kind, Kind::Character | Kind::Block) && !path.starts_with("/dev");
+    ((kind == Kind::Fifo || is_device) && IS_GVISOR.get() == Some(&true)).then(|| {
+        kinds().insert(path.into(), kind);
+        of_kind(kind)
+    })
+}
+
+/// The stand-in for a path that leads to such an entry. Fails with `ENOTDIR` if one is on the way.
+pub fn untouched(path: &Path, follows_link: bool) -> Result<Option<Metadata>> {
+    let mut links = MAX_LINKS;
+    match IS_GVISOR.get() == Some(&true) && path.is_absolute() {
+        true => Ok(kind_at(path, follows_link, &mut links)?.map(of_kind)),
+        false => Ok(None),
+    }
+}
+
+fn kind_at(path: &Path, follows_link: bool, links: &mut usize) -> Result<Option<Kind>> {
+    let Some(dir) = path.parent().filter(|_| !super::is_kernel_path(path)) else { return Ok(None) };
+    let mark = dir.join(".").into_os_string();
+    if !kinds().contains_key(&mark) {
+        if kind_at(dir, true, links)?.is_some() {
+            return Err(Failed::new("newfstatat", Errno::ENOTDIR));
+        }
+        kinds().insert(mark, Kind::Folder);
+        list(dir);
+    }
+    let Some(name) = path.file_name() else { return Ok(None) };
+    let kind = kinds().get(dir.join(name).as_os_str()).copied();
+    match kind {
+        Some(Kind::Link) if follows_link && *links > 0 => {
+            *links -= 1;
+            let Ok(target) = super::read_link(dir.join(name)) else { return Ok(None) };
+            kind_at(&dir.join(target), true, links)
+        }
+        _ => Ok(kind.filter(|kind| *kind != Kind::Link)),
+    }
+}
+
+fn list(dir: &Path) {
+    let Ok(opened) = super::open_unchecked(super::CWD, dir, OFlag::O_DIRECTORY) else { return };
+    let mut block = [0; NAMES_BLOCK];
+    while let Ok(Some(entries)) = super::next_entries_in(opened.as_fd(), &mut block) {
+        for (name, kind) in entries.filter(|(_, kind)| !matches!(kind, Kind::File | Kind::Folder)) {
+            if leave_untouched(&dir.join(name), kind).is_none() && kind == Kind::Link {
+                kinds().insert(dir.join(name).into(), kind);
+            }
+        }
+    }
+}
+
+fn kinds() -> MutexGuard<'static, BTreeMap<OsString, Kind>> {
+    KINDS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn of_kind(kind: Kind) -> Metadata {

@@ -134,6 +134,23 @@ fn gvisor_opens_no_fifo_that_a_policy_names() {
 }
 
 #[test]
+fn gvisor_opens_no_fifo_at_a_well_known_name() {
+    let lab = docker_lab(Image::Busybox);
+    let names = ".netrc .ssh .aws/credentials .bashrc .curlrc .git-credentials .envrc .git/config";
+    lab.sh(&format!(
+        "mkdir -p /srv/s/.aws /srv/s/.git; cd /srv/s; touch ../woken; for name in {names}; do \
+         mkfifo $name; (true > $name; echo $name >> ../woken) >/dev/null 2>&1 & done"
+    ))
+    .unwrap();
+    let options = "--runtime runsc --network none -v /srv/s:/root -w /root";
+    let sandbox = Sandbox::busybox(&lab, "docker", options);
+    assert_eq!(sandbox.audit("--policy coding-agent").exit, 1);
+    assert_eq!(lab.sh("cat /srv/woken").unwrap(), "");
+    assert!(sandbox.can("stat /root/.netrc"));
+    lab.sh("timeout 60 sh -c 'until [ -s /srv/woken ]; do sleep .05; done'").unwrap();
+}
+
+#[test]
 fn a_directory_that_hides_its_names_is_no_pass() {
     let lab = with_servers(docker_lab(Image::Busybox), &[("stream", "/srv/s/in/agent")]);
     let audit = |mode, more| {
