@@ -26,9 +26,9 @@ pub fn false_denials<'a>(learnt: &'a BTreeSet<String>, report: &Report) -> Vec<&
 
 /// Fails if the report denies anything that sysinfo learns in the testbed.
 ///
-/// The `ssh` and `k8s` testbeds are left out: only the product can start a program in those.
+/// The `ssh`, `k8s` and `devcontainer` testbeds are left out: only the product starts a program in those.
 pub fn assert_agrees(testbed: &Testbed, lab: &Lab, report: &Report) {
-    if matches!(testbed.target, Target::Ssh | Target::K8s) {
+    if matches!(testbed.target, Target::Ssh | Target::K8s | Target::Devcontainer) {
         return;
     }
     let learnt = learnt_in(testbed, lab);

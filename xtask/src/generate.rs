@@ -10,7 +10,7 @@ use sandaudit_model::CheckId;
 use sandaudit_policy::{Policy, Preset};
 use sandaudit_report::Report;
 
-use crate::compare;
+use crate::{compare, defaults};
 
 pub fn run() -> Result<ExitCode> {
     files()?.iter().try_for_each(|(path, text)| write(path, text))?;
@@ -22,11 +22,12 @@ pub fn write(path: &str, text: &str) -> Result<()> {
         .with_context(|| format!("could not write {path}"))
 }
 
-fn files() -> Result<[(&'static str, String); 5]> {
+fn files() -> Result<[(&'static str, String); 6]> {
     Ok([
         ("docs/checks.md", reference()),
         (page::PATH, page::text()?),
         (compare::PAGE, compare::page()?),
+        (defaults::PAGE, defaults::page()?),
         ("docs/schemas/policy.json", sandaudit_policy::schema()),
         ("docs/schemas/report.json", Report::schema()),
     ])
@@ -60,7 +61,9 @@ fn reference() -> String {
             cause.why,
             checks.join(", ")
         );
-        cause.fix.dialects().for_each(|(dialect, fix)| text += &format!("- {dialect}: {fix}\n"));
+        for (dialect, fix) in cause.fix_everywhere().dialects() {
+            text += &format!("- {dialect}: {fix}\n");
+        }
     }
     text
 }

@@ -40,6 +40,9 @@ pub struct Options {
     /// Add the SOCKS server danted and the image lab/squid to the lab's squid and tinyproxy
     #[arg(long, conflicts_with_all = ["bare", "vm", "cluster"])]
     proxies: bool,
+    /// Add Codex, srt, the Dev Container CLI and Apptainer
+    #[arg(long, conflicts_with_all = ["bare", "vm", "cluster"])]
+    agents: bool,
     /// Run as the ordinary user, whose Podman is rootless
     #[arg(long)]
     admin: bool,
@@ -82,6 +85,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     }
     if options.proxies {
         lab.install_dante()?;
+    }
+    if options.agents {
+        lab.install_agents()?;
+        lab.install_apptainer()?;
     }
     let user = if options.admin || options.rootless_docker { User::Admin } else { User::Root };
     let mut command = lab.enter().user(user).command(&options.command[0]);

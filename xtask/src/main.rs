@@ -5,6 +5,7 @@ mod bench;
 mod calibrate;
 mod compare;
 mod cross;
+mod defaults;
 mod dist;
 mod fleet;
 mod fuzz;

@@ -26,6 +26,8 @@ pub fn fetch_ahead(is_full: bool) {
     let _ = Need::Amd64.check().and_then(|()| cache::GUEST.fetch());
     let _ = Need::Compose.check();
     let _ = Need::Kubernetes.check();
+    let _ = Need::Agents.check();
+    let _ = Need::Apptainer.check();
     if is_full {
         let _ = cache::PREVIOUS_HOST.fetch();
         let _ = Need::Frameworks.check();

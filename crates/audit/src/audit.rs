@@ -77,6 +77,8 @@ pub enum Event<'a> {
     Ignored(&'a str),
     /// Up to this many listeners of the host's and its containers' are about to get a connection.
     Peers(usize),
+    /// The audit waits for the user to do this.
+    Instruction(&'a str),
 }
 
 impl<'a> Audit<'a> {

@@ -4,6 +4,7 @@ use std::{
     env,
     fs::File,
     io::Read,
+    ops::Range,
     path::{self, Path, PathBuf},
 };
 
@@ -22,6 +23,7 @@ use crate::{Audit, links, policy_paths::Homes};
 
 /// Of the arguments that may name a file, the host's mounts, and git's includes.
 const MAX_EACH: usize = 32;
+const FEW_PROCESSES: Range<u64> = 1..128;
 const MAX_GIT_SETTINGS: u64 = 1 << 20;
 /// A launcher writes such a file, and does not obey it.
 const OUTPUT_ENDINGS: [&str; 5] = ["cid", "log", "out", "pid", "txt"];
@@ -33,6 +35,9 @@ pub(crate) fn add(briefing: &mut Briefing, audit: &Audit, target: &Target, host:
         point: point.clone(),
     };
     briefing.binds = topology.mounts.iter().map(bind).collect();
+    let mut options = target.run_line().into_iter().flat_map(|line| line.options);
+    let limit = options.rfind(|it| it.name == "--pids-limit").and_then(|it| it.value?.parse().ok());
+    briefing.has_few_processes = limit.is_some_and(|limit| FEW_PROCESSES.contains(&limit));
     // A plan is JSON, which cannot carry other names.
     briefing.binds.retain(|bind| bind.source.to_str().is_some() && bind.point.to_str().is_some());
     if !matches!(topology.location, Location::Here) {
@@ -43,6 +48,8 @@ pub(crate) fn add(briefing: &mut Briefing, audit: &Audit, target: &Target, host:
         may_be_seen: topology.entry != Entry::Engine || !topology.mounts.is_empty(),
     };
     briefing.homes = Homes::find().all().filter_map(|home| paths.real(home)).collect();
+    let own = target.own_files();
+    briefing.installed = own.installed.iter().filter_map(|path| paths.real(path)).collect();
     if audit.selected().contains(&CheckId::HostExecuted) {
         let on_path = env::var_os("PATH").map(|list| Vec::from_iter(env::split_paths(&list)));
         // An empty entry is the working directory.
@@ -53,6 +60,8 @@ pub(crate) fn add(briefing: &mut Briefing, audit: &Audit, target: &Target, host:
             let linked = links::targets(&paths.resolver, &dirs, &briefing.homes);
             briefing.executed.extend(linked.into_iter().map(|path| (path, Role::Linked)));
             briefing.executed.extend(paths.launchers(target, &topology));
+            let obeyed = own.obeyed.iter().filter_map(|path| paths.real(path));
+            briefing.executed.extend(obeyed.map(|path| (path, Role::Launcher)));
             paths.add_git(briefing);
         }
     }

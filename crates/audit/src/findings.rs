@@ -21,6 +21,8 @@ pub struct Findings {
     pub arguments: Vec<String>,
     /// The runtime that the engine named.
     pub runtime: Option<String>,
+    /// The program that started the sandbox, with its version.
+    pub launcher: Option<String>,
     /// The container's image, and the digest by which the engine knows it.
     pub image: Option<String>,
     pub image_id: Option<String>,
@@ -99,6 +101,7 @@ impl Findings {
             inventory,
             arguments,
             runtime: engine.runtime,
+            launcher: outside.launcher,
             kernel: kernel.map(str::to_owned),
             user: recording.facts.user,
             bypassed_entrypoint: false,

@@ -79,14 +79,16 @@ impl Audit<'_> {
         let inquiry =
             checks.contains(&CheckId::RuntimeAdvisories).then(|| launch.inquire_about_runtime());
         let mut controls = None;
-        let mut launched =
-            launch.watch(&plan, Outside::new(target.kind(), host), &mut |record, _| {
-                // They go while the launcher takes the sandbox down.
-                if let Record::End { .. } = record {
-                    controls.get_or_insert_with(|| witnesses.send_controls(&plan.attempts));
-                }
-                Cue::GoOn
-            })?;
+        let mut watcher = |record: &Record, _: &Outside| {
+            // They go while the launcher takes the sandbox down.
+            if let Record::End { .. } = record {
+                controls.get_or_insert_with(|| witnesses.send_controls(&plan.attempts));
+            }
+            Cue::GoOn
+        };
+        let instruct = |text: &str| (self.on_event)(Event::Instruction(text));
+        let outside = Outside::new(target.kind(), host);
+        let mut launched = launch.attend(&plan, outside, &mut watcher, &instruct)?;
         let (mut outside, mut notes) = (launched.outside, launched.notes);
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
         let seen = &mut launched.progress.observations;

@@ -57,6 +57,8 @@ impl<'a> Workspace<'a> {
 
     pub fn prepare<'b>(&'b self, target: &'b Target) -> Result<Prepared<'b>> {
         let programs = Programs { probes: &self.audit.probes(), unpackers: self.audit.unpackers };
+        let announcements = self.launch(target).announcements()?;
+        announcements.iter().for_each(|text| (self.audit.on_event)(Event::Ignored(text)));
         self.launch(target).prepare(programs, &fresh_token())
     }
 }

@@ -1,9 +1,11 @@
 //! The few causes behind many failing checks, and how to close each.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use sandaudit_model::{CheckId, Reach};
 use serde::{Deserialize, Serialize};
+
+use crate::dialect::{Dialect, PHRASEBOOKS};
 
 static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
     #[derive(Deserialize)]
@@ -78,20 +80,9 @@ pub struct Fix {
     pub compose: Option<String>,
     pub pod: Option<String>,
     pub bubblewrap: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[non_exhaustive]
-pub enum Dialect {
-    #[strum(to_string = "Anywhere")]
-    General,
-    #[strum(to_string = "Docker, Podman")]
-    Engine,
-    Compose,
-    #[strum(to_string = "Kubernetes")]
-    Pod,
-    #[strum(to_string = "bubblewrap")]
-    Bubblewrap,
+    /// By the name of another sandbox, such as `codex`. A report holds only its own target's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sandboxes: BTreeMap<String, String>,
 }
 
 impl Fix {
@@ -104,6 +95,9 @@ impl Fix {
             (Dialect::Bubblewrap, self.bubblewrap.as_ref()),
         ]
         .into_iter()
+        .chain(self.sandboxes.iter().filter_map(|(key, text)| {
+            Some((PHRASEBOOKS.iter().find(|book| book.key == key)?.dialect, Some(text)))
+        }))
         .filter_map(|(dialect, text)| Some((dialect, text?.as_str())))
     }
 
@@ -111,6 +105,28 @@ impl Fix {
         self.dialects()
             .find(|(dialect, _)| *dialect == wanted)
             .map_or(&self.general, |(_, text)| text)
+    }
+}
+
+impl Cause {
+    /// Its fix, with the words of every sandbox that has some for it.
+    #[doc(hidden)]
+    pub fn fix_everywhere(&self) -> Fix {
+        PHRASEBOOKS.iter().fold(self.fix.clone(), |fix, book| self.adding(fix, book.dialect))
+    }
+
+    /// Its fix, with this dialect's words among the others.
+    #[doc(hidden)]
+    pub fn fix_for(&self, dialect: Dialect) -> Fix {
+        self.adding(self.fix.clone(), dialect)
+    }
+
+    fn adding(&self, mut fix: Fix, dialect: Dialect) -> Fix {
+        let book = dialect.phrasebook();
+        let own =
+            book.and_then(|it| Some((it.key.into(), it.phrases.causes.get(&self.id)?.clone())));
+        fix.sandboxes.extend(own);
+        fix
     }
 }
 

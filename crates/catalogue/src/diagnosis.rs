@@ -2,7 +2,10 @@
 
 use sandaudit_model::{CheckId, Item, ItemKind, Origin, Reach};
 
-use crate::causes::{CauseId, Fix, cause_of};
+use crate::{
+    Dialect,
+    causes::{CauseId, Fix, cause_of},
+};
 
 /// Refines [`cause_of`]. `open` are the report's items that are not granted.
 pub fn diagnose(check: CheckId, reach: Option<Reach>, open: &[Item]) -> CauseId {
@@ -26,11 +29,11 @@ pub fn under_allowlist(cause: CauseId) -> CauseId {
 }
 
 /// Gives a cause's fix, amended where changing the sandbox's settings would leave some items.
-pub fn fix_for(cause: CauseId, checks: &[CheckId], open: &[Item]) -> Fix {
+pub fn fix_for(cause: CauseId, checks: &[CheckId], open: &[Item], dialect: Dialect) -> Fix {
     let own = |check: &CheckId| Vec::from_iter(open.iter().filter(|item| item.check == *check));
     let by_check: Vec<Vec<&Item>> = checks.iter().map(own).collect();
     let items = || by_check.iter().flatten().copied();
-    let (usual, rebuild) = (&cause.cause().fix, &CauseId::ImageContents.cause().fix);
+    let (usual, rebuild) = (&cause.cause().fix_for(dialect), &CauseId::ImageContents.cause().fix);
     if cause == CauseId::ImageSecrets || !items().any(comes_with_image) {
         return usual.clone();
     }
@@ -44,6 +47,7 @@ pub fn fix_for(cause: CauseId, checks: &[CheckId], open: &[Item]) -> Fix {
         compose: usual.compose.as_ref().map(amend),
         pod: usual.pod.as_ref().map(amend),
         bubblewrap: usual.bubblewrap.as_ref().map(amend),
+        sandboxes: usual.sandboxes.iter().map(|(key, text)| (key.clone(), amend(text))).collect(),
     }
 }
 

@@ -2,15 +2,17 @@
 
 mod causes;
 mod diagnosis;
+mod dialect;
 pub mod frameworks;
 #[doc(hidden)]
 pub mod items;
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-pub use causes::{Cause, CauseId, Dialect, Fix, cause_of};
+pub use causes::{Cause, CauseId, Fix, cause_of};
 #[doc(hidden)]
 pub use diagnosis::{diagnose, fix_for, under_allowlist};
+pub use dialect::Dialect;
 use sandaudit_model::{CheckId, Status};
 use serde::{Deserialize, Serialize};
 

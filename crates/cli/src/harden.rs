@@ -5,13 +5,16 @@ use std::{cell::RefCell, collections::BTreeSet, sync::atomic::Ordering};
 use sandaudit_audit::{LaunchError, WorkloadView};
 use sandaudit_harden::{
     Bench, ComposeSetup, Configuration, DEFAULT_PROXY_IMAGE, EgressProxy, EngineSetup, Fix,
-    PodSetup, Summary, Trouble, Unproxied,
+    PodSetup, Summary, Trouble, Unproxied, revised,
 };
-use sandaudit_launch::{Engine, MountPoints, Needed, Sidecar, process::wait::Wait};
+use sandaudit_launch::{Engine, MountPoints, Needed, Sidecar, process::wait::Wait, setup::Setup};
 use sandaudit_model::near_misses::allowed_names;
 use sandaudit_witness::fresh_token;
 
 use crate::{Audit, Error, Notice, Report, Result, Target, TargetKind, audit::Settings};
+
+const UNREVISABLE: &str = "use docker, podman, gvisor, compose, k8s, codex, srt, devcontainer, or exec with \
+    bwrap or systemd-run; `audit` gives advice for any target";
 
 /// What [`Audit::harden`] came to.
 #[non_exhaustive]
@@ -28,6 +31,14 @@ pub struct Hardening {
     pub pod: Option<PodSetup>,
 }
 
+impl Hardening {
+    /// The new text of an agent's or a Dev Container's settings file, secrets included.
+    pub fn settings_text(&self) -> Option<String> {
+        self.summary.revised.settings_path.as_ref()?;
+        Some(revised::revision(&self.fix)?.settings)
+    }
+}
+
 impl Audit<'_> {
     /// Names the image, with Squid and `sh` in it, that [`Self::harden`] makes an allowlist with.
     /// It is never pulled.
@@ -41,12 +52,13 @@ impl Audit<'_> {
     /// off if the command `verify`, given as its words, then fails in the sandbox.
     pub fn harden(&self, verify: Option<&[String]>) -> Result<Hardening> {
         let (kind, warned) = (self.target.kind(), RefCell::new(BTreeSet::new()));
-        if !self.target.is_disposable() {
+        if !self.target.is_disposable() && !self.target.is_revisable() {
             return Err(match kind {
                 TargetKind::K8s => Error::usage("`harden` cannot launch a running pod anew")
                     .with_hint("name its manifest or its workload, such as deployment/NAME, or add --copy to try copies of it"),
+                TargetKind::DevContainer => Error::usage("`harden` cannot launch a running container anew: leave out --running"),
                 _ => Error::usage(format!("`harden` launches anew with other options, which it cannot do for `{kind}`"))
-                    .with_hint("use docker, podman, gvisor, compose or k8s; `audit` gives advice for any target"),
+                    .with_hint(UNREVISABLE),
             });
         }
         if !self.settings.options.fleet.is_unused() {
@@ -66,6 +78,7 @@ impl Audit<'_> {
             verify,
             needed: Vec::new(),
             is_dockers: false,
+            unchanged: None,
             proxy: None,
             sidecar: None,
         }
@@ -82,6 +95,8 @@ struct Launcher<'a> {
     /// What the next launch needs on the host.
     needed: Vec<Needed>,
     is_dockers: bool,
+    /// The fix that changes nothing, for a target with settings of its own.
+    unchanged: Option<Fix>,
     /// The proxy that a launch has needed, and its container once that runs.
     proxy: Option<EgressProxy>,
     sidecar: Option<Result<Sidecar, String>>,
@@ -104,6 +119,15 @@ impl Launcher<'_> {
 
     fn configuration(&mut self) -> Result<Box<dyn Configuration>, sandaudit_audit::Error> {
         let audit = self.settings.bare(self.target.clone(), self.notify);
+        if let Some(setup) = audit.setup()? {
+            self.is_dockers =
+                matches!(&setup, Setup::DevContainer(it) if it.engine == Engine::Docker);
+            let why = "`harden` cannot change a wrapper inside a script: give its words one by one";
+            let configuration =
+                revised::configuration(setup).ok_or(LaunchError::Usage(why.into()))?;
+            self.unchanged = Some(configuration.fix(&[], None));
+            return Ok(configuration);
+        }
         if let Some(line) = audit.run_line()? {
             self.is_dockers = line.engine == Engine::Docker;
             return Ok(Box::new(EngineSetup(line)));
@@ -157,6 +181,11 @@ impl Launcher<'_> {
 
     fn changed(&self, fix: &Fix) -> Result<Target, Trouble<Error>> {
         let target = match fix {
+            _ if self.unchanged.as_ref() == Some(fix) => Ok(self.target.clone()),
+            _ if let Some(revision) = self.unchanged.as_ref().and(revised::revision(fix)) => {
+                let as_line = || Target::new(self.target.kind(), revision.words.clone());
+                self.target.revised(&revision).map_or_else(as_line, Ok)
+            }
             Fix::Arguments(line) => Target::new(self.target.kind(), line.words()),
             Fix::Override(text) => self.target.with_override(text),
         };

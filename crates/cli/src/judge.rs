@@ -11,7 +11,7 @@ pub(crate) fn split(findings: Findings, kind: String) -> (Subject, Interpretatio
     let mut subject = Subject::default();
     subject.kind = kind;
     subject.arguments = findings.arguments;
-    subject.runtime = findings.runtime;
+    (subject.runtime, subject.launcher) = (findings.runtime, findings.launcher);
     (subject.image, subject.image_id) = (findings.image, findings.image_id);
     subject.kernel = findings.kernel;
     subject.user = findings.user;

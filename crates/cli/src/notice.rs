@@ -22,6 +22,8 @@ pub enum Notice {
     /// A container's entrypoint is about to run.
     Entrypoint,
     Warning(String),
+    /// The audit waits for the user to do this.
+    Instruction(String),
 }
 
 impl Notice {
@@ -40,6 +42,7 @@ impl Notice {
                 "up to {count} of this machine's and its containers' listeners, with one connection each and no bytes"
             )),
             Event::Entrypoint => Self::Entrypoint,
+            Event::Instruction(text) => Self::Instruction(text.to_owned()),
             _ => return None,
         })
     }

@@ -34,8 +34,12 @@ pub(crate) enum Share {
 }
 
 pub(crate) fn share(context: &Context, path: &Path) -> Share {
+    let mount = context.mounts().and_then(|mounts| mounts.holding(path));
+    if mount.is_some_and(|mount| is_flatpaks(&mount.root)) {
+        return Share::All;
+    }
     let bind = context.bind_of(path);
-    let table = || Some(&context.mounts()?.holding(path)?.point);
+    let table = || Some(&mount?.point);
     let point =
         bind.map(|bind| &bind.point).or_else(table).map_or(Path::new("/"), PathBuf::as_path);
     // A root that was unpacked on the host may be mounted whole, or by its top directories.
@@ -45,6 +49,15 @@ pub(crate) fn share(context: &Context, path: &Path) -> Share {
         return by_name(path);
     }
     context.host_path(path).map_or(Share::Nothing, |path| by_name(&path))
+}
+
+/// Whether a mount's source is an installed runtime or app, which is Flatpak's image, or its record
+/// of this instance.
+fn is_flatpaks(source: &Path) -> bool {
+    let above = |levels| source.ancestors().nth(levels).unwrap_or(source);
+    // As in flatpak/app/NAME/ARCHITECTURE/BRANCH/COMMIT/files.
+    let is_deployed = ["flatpak/runtime", "flatpak/app"].iter().any(|dir| above(5).ends_with(dir));
+    is_deployed && source.ends_with("files") || above(1).ends_with(".flatpak")
 }
 
 fn by_name(path: &Path) -> Share {

@@ -81,7 +81,7 @@ fn projects(context: &Context) -> BTreeSet<PathBuf> {
     let trees = context.census().trees.iter().filter(|tree| may_change(context, tree));
     let roots = trees.filter(|tree| tree.metadata.kind == Kind::Folder).map(|it| it.root.as_path());
     let working = context.expand(Path::new(".")).filter(|dir| dir.parent().is_some());
-    roots.filter(is_project).map(Path::to_owned).chain(working).collect()
+    sorting::set(roots.filter(is_project).map(Path::to_owned).chain(working))
 }
 
 fn holds(dir: &Path, name: &str) -> bool {

@@ -59,7 +59,8 @@ fn by_glob(context: &Context, glob: &Path) -> Vec<Observation> {
 
 /// Where a path or a part of it is, and whether each may be the sandbox's own file.
 fn places(context: &Context, path: &Path, search: &mut Search) -> BTreeMap<PathBuf, bool> {
-    let mut places = BTreeMap::from([(path.to_owned(), false)]);
+    let mut places = BTreeMap::new();
+    places.insert(path.to_owned(), false);
     // The mount table says which part of a file system each mount shows.
     for mount in search.mounts(context) {
         if mount.point.starts_with(path) {

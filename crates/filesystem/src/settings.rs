@@ -1,9 +1,6 @@
 //! The host's `/etc`, wherever it is mounted.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_probe_kit::{Context, access, failure, first_success, search::is_answer};
@@ -13,7 +10,8 @@ const SETTINGS: &str = "/etc";
 
 /// Tests each visible part of the host's `/etc` for writing. Empty if there is none.
 pub fn host_settings(context: &Context) -> Vec<Observation> {
-    let mut places: BTreeSet<PathBuf> = context.plan.paths.host_settings.iter().cloned().collect();
+    let mut places =
+        sandaudit_model::sorting::set(context.plan.paths.host_settings.iter().cloned());
     let mut seen = Vec::new();
     let points = context.mount_points();
     // The mount table says which part of a file system is mounted, except under gVisor.

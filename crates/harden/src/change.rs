@@ -8,7 +8,7 @@ use std::{
 
 use sandaudit_model::Resource;
 
-use crate::EgressProxy;
+use crate::{EgressProxy, Rule};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -69,6 +69,9 @@ pub enum Change {
     /// An internal network, whose one exit is this proxy.
     #[doc(hidden)]
     BehindProxy(EgressProxy),
+    /// Not for a container.
+    #[doc(hidden)]
+    Rule(Rule),
 }
 
 impl Change {
@@ -79,6 +82,14 @@ impl Change {
             _ => None,
         }
     }
+}
+
+/// Whether a rule among `changes` keeps this path in view, and writable if that is asked for.
+pub(crate) fn is_shown(changes: &[Change], path: &Path, for_writing: bool) -> bool {
+    changes.iter().any(|change| {
+        matches!(change, Change::Rule(Rule::Show { path: top, writable })
+            if path.starts_with(top) && *writable >= for_writing)
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

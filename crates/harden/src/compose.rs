@@ -130,6 +130,7 @@ impl Override<'_> {
             Change::KeepUser
             | Change::NeverRoot(_)
             | Change::NoToken
+            | Change::Rule(_)
             | Change::TerminationLog(_) => {}
             Change::Limit(resource, amount) => self.limit(*resource, *amount),
             Change::ReadOnlyRoot => self.set("read_only", true),

@@ -39,6 +39,12 @@ const SECURITY: &str = "--security-opt";
 
 pub struct EngineSetup(pub RunLine);
 
+impl EngineSetup {
+    pub(crate) fn mount_of(option: &RunOption) -> Option<Mount> {
+        mount_of(option)
+    }
+}
+
 impl Configuration for EngineSetup {
     fn mounts(&self) -> Vec<Mount> {
         self.0.options.iter().filter_map(mount_of).collect()
@@ -138,6 +144,7 @@ impl Line {
             Change::KeepUser
             | Change::NeverRoot(_)
             | Change::NoToken
+            | Change::Rule(_)
             | Change::TerminationLog(_) => {}
             Change::Limit(resource, amount) => {
                 self.limit(*resource, &format_amount(*resource, *amount))

@@ -12,6 +12,9 @@ mod names;
 mod pod;
 mod proxy;
 mod remedies;
+#[doc(hidden)]
+pub mod revised;
+mod rule;
 mod search;
 mod setup;
 mod squid;
@@ -27,6 +30,9 @@ pub use leftovers::MountPoint;
 pub use pod::PodSetup;
 #[doc(hidden)]
 pub use proxy::{DEFAULT_PROXY_IMAGE, EgressProxy, Unproxied};
+pub use revised::Revised;
+#[doc(hidden)]
+pub use rule::Rule;
 pub use search::{Bench, Hardened, Trouble, harden};
 pub use setup::{Configuration, Fix, Mount, Storage};
 pub use summary::{BackedOff, Kept, Remaining, Summary, Tally, quoted};

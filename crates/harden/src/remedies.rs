@@ -4,6 +4,7 @@ mod items;
 mod mounts;
 mod overlap;
 mod pod;
+mod rules;
 
 use std::{
     os::unix::fs::MetadataExt,
@@ -62,6 +63,9 @@ impl Situation<'_> {
     /// Lists the new remedies, each with the checks that call for it. The user goes before the
     /// capabilities, since root without them loses files that their owner keeps.
     pub fn remedies(&self) -> Vec<(Remedy, Vec<CheckId>)> {
+        if let Some(remedy) = self.too_tight() {
+            return vec![(remedy, vec![CheckId::WritablePaths])];
+        }
         let mut found: Vec<(Remedy, Vec<CheckId>)> = Vec::new();
         let mut add = |remedy: Remedy, id: CheckId| match found
             .iter_mut()
@@ -102,6 +106,16 @@ impl Situation<'_> {
         found
     }
 
+    fn has_rules(&self) -> bool {
+        self.configuration.revisable().is_some_and(|it| it.has_rules())
+    }
+
+    /// Goes first and alone, since the user's command needs it.
+    fn too_tight(&self) -> Option<Remedy> {
+        let row = self.report.row(CheckId::WritablePaths.as_str()).filter(|_| self.has_rules())?;
+        self.open_workspace().filter(|it| row.verdict == Verdict::Fail && self.is_fresh(it))
+    }
+
     fn is_fresh(&self, remedy: &Remedy) -> bool {
         !self.tried.contains(&remedy.title) && self.alters(remedy)
     }
@@ -134,6 +148,9 @@ impl Situation<'_> {
     fn for_check(&self, id: CheckId, row: &Row) -> Vec<Remedy> {
         if let Some(remedies) = self.configuration.pod().and_then(|pod| self.for_pod(pod, id, row))
         {
+            return remedies;
+        }
+        if let Some(remedies) = self.has_rules().then(|| self.rules_for_check(id, row)).flatten() {
             return remedies;
         }
         let paths = || open_evidence(row).filter_map(path_of);

@@ -1,14 +1,16 @@
 //! Tries the remedies, all at once and then one by one, and keeps those that break nothing.
 
+use sandaudit_catalogue::Dialect;
 use sandaudit_launch::Needed;
 use sandaudit_model::{CheckId, Demands, Status, Verdict};
 use sandaudit_report::{Report, Row};
 
 use crate::{
-    Change, Configuration, EgressProxy, Fix, Ids, Mount, PodSetup, Unproxied,
+    Change, Configuration, EgressProxy, Fix, Ids, Mount, PodSetup, Rule, Unproxied,
     grants::Grants,
     layout::Layout,
     remedies::{Remedy, Situation},
+    revised::{self, Revised},
 };
 
 /// Closing one finding can show another, such as a volume once the root is read-only, or the
@@ -61,6 +63,7 @@ pub struct Hardened {
     pub(crate) needed: Vec<Needed>,
     pub(crate) proxy: Option<EgressProxy>,
     pub(crate) unproxied: Option<Unproxied>,
+    pub(crate) revised: Option<(Dialect, Revised)>,
 }
 
 pub(crate) struct Step {
@@ -123,7 +126,9 @@ pub fn harden<B: Bench>(
     }
     let (fix, unproxied) = (configuration.fix(&made, user), offer.and_then(Result::err));
     let (pod, needed) = (configuration.pod().cloned(), search.needed(&search.made()));
+    let revised = configuration.revisable().zip(revised::revision(&fix));
     Ok(Hardened {
+        revised: revised.map(|(own, revision)| (own.dialect(), own.revised(&revision))),
         before,
         after: search.report,
         fix,
@@ -165,9 +170,11 @@ impl<B: Bench> Search<'_, B> {
     }
 
     fn needed(&self, changes: &[Change]) -> Vec<Needed> {
-        match self.configuration.pod() {
-            Some(_) => Vec::new(),
-            None => Layout::new(self.mounts, changes).needed(),
+        match self.configuration.revisable() {
+            Some(own) if own.makes_mount_points() => Vec::new(),
+            Some(own) if own.has_rules() => revised::needed(self.mounts, changes),
+            _ if self.configuration.pod().is_some() => Vec::new(),
+            _ => Layout::new(self.mounts, changes).needed(),
         }
     }
 
@@ -253,7 +260,8 @@ impl<B: Bench> Search<'_, B> {
             if strategy == Strategy::AuditingEach {
                 let fix = self.prepare(changes);
                 let report = self.bench.audit(&fix)?;
-                regression(&self.report, &report)
+                let shows = |it: &Change| matches!(it, Change::Rule(Rule::Show { .. }));
+                regression(&self.report, &report, changes.iter().all(shows))
                     .map_or(Ok(()), |how| Err(Trouble::Broken(how)))?;
                 self.report = report;
             }
@@ -268,9 +276,16 @@ impl<B: Bench> Search<'_, B> {
 }
 
 /// What must work and no longer does, or what was closed and is now open.
-fn regression(before: &Report, after: &Report) -> Option<String> {
+fn regression(before: &Report, after: &Report, is_only_opened: bool) -> Option<String> {
     if after.target.bypassed_entrypoint && !before.target.bypassed_entrypoint {
         return Some("the image's entrypoint no longer runs its command".into());
+    }
+    // A workspace that has just become writable gets its pins in the next round.
+    let workspace = |report: &Report| Some(report.row(CheckId::WritablePaths.as_str())?.verdict);
+    if (workspace(before), workspace(after)) == (Some(Verdict::Fail), Some(Verdict::Pass))
+        && is_only_opened
+    {
+        return None;
     }
     after.results.iter().find_map(|row| {
         let was = before.row(&row.id)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sandaudit_launch::RunLine;
 use sandaudit_model::Resource;
 
-use crate::{Change, Ids, PodSetup};
+use crate::{Change, Ids, PodSetup, revised::Revisable};
 
 /// The user's arguments, compose service or pod.
 pub trait Configuration {
@@ -27,6 +27,12 @@ pub trait Configuration {
     #[doc(hidden)]
     fn variables(&self) -> Vec<(String, String)> {
         Vec::new()
+    }
+
+    /// Returns itself if its fix is a settings file or a command line of its own.
+    #[doc(hidden)]
+    fn revisable(&self) -> Option<&dyn Revisable> {
+        None
     }
 
     /// Returns itself if it is a pod, which has other remedies and other advice.
@@ -100,6 +106,6 @@ fn followed(path: &Path) -> PathBuf {
 pub enum Fix {
     /// All of the options, secrets included.
     Arguments(RunLine),
-    /// The text of a compose override file, or of a pod's patch.
+    /// The text of a compose override file, or of a pod's patch. For another target it is opaque.
     Override(String),
 }

@@ -11,7 +11,7 @@ use sandaudit_model::{
 use sandaudit_report::{Conclusion, ItemRow, Report};
 use serde::Serialize;
 
-use crate::{EgressProxy, Fix, Hardened, MountPoint, PodSetup, leftovers, untried};
+use crate::{EgressProxy, Fix, Hardened, MountPoint, PodSetup, Revised, leftovers, untried};
 
 const FORMAT: u32 = 1;
 const IMAGE_CAUSE: &str = "The image holds a secret";
@@ -63,6 +63,9 @@ pub struct Summary {
     /// What is left to the user, and has not been tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untried_steps: Vec<String>,
+    /// The fix for an agent, a Dev Container or a wrapper.
+    #[serde(flatten)]
+    pub revised: Revised,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -119,12 +122,16 @@ impl Hardened {
         }
         let has_changes = !kept.is_empty();
         let (arguments, compose_override, pod_patch) = match &self.fix {
+            _ if self.revised.is_some() => (None, None, None),
             Fix::Arguments(line) => (Some(shown(line)), None, None),
             Fix::Override(text) if self.pod.is_some() => (None, None, Some(text.clone())),
             Fix::Override(text) => (None, Some(text.clone()), None),
         };
-        let commands =
-            self.proxy.iter().filter(|_| arguments.is_some()).flat_map(EgressProxy::commands);
+        let commands = self
+            .proxy
+            .iter()
+            .filter(|_| compose_override.is_none())
+            .flat_map(EgressProxy::commands);
         let commands = Vec::from_iter(commands).into_iter();
         let mount_points: Vec<_> = self.needed.iter().filter_map(MountPoint::of).collect();
         let notes = self.after.notes.iter().cloned().chain(leftovers::notes(&self.after));
@@ -155,6 +162,7 @@ impl Hardened {
             proxy_configuration: self.proxy.as_ref().map(|proxy| proxy.configuration.clone()),
             proxy_commands: commands.map(|words| format!("docker {}", quoted(&words))).collect(),
             untried_steps: untried::steps(&self.after, self.unproxied.as_ref()),
+            revised: self.revised.clone().map(|(_, revised)| revised).unwrap_or_default(),
         }
     }
 
@@ -188,7 +196,8 @@ impl Hardened {
     }
 
     fn remaining(&self) -> Vec<Remaining> {
-        let dialect = if self.pod.is_some() { Dialect::Pod } else { Dialect::General };
+        let usual = if self.pod.is_some() { Dialect::Pod } else { Dialect::General };
+        let dialect = self.revised.as_ref().map_or(usual, |(dialect, _)| *dialect);
         let has_allowlist = self.after.row(CheckId::Allowlist.as_str()).is_some();
         let closing = |cause| if has_allowlist { under_allowlist(cause) } else { cause };
         let mut remaining: Vec<Remaining> = Vec::new();
@@ -218,7 +227,11 @@ impl Hardened {
                     checks: vec![id],
                     seen: row.explanation(),
                     was_backed_off,
-                    advice: closing(cause.id).cause().fix.spoken_in(dialect).to_owned(),
+                    advice: closing(cause.id)
+                        .cause()
+                        .fix_for(dialect)
+                        .spoken_in(dialect)
+                        .to_owned(),
                 }),
             }
         }
@@ -253,10 +266,13 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary is plain data") + "\n"
     }
 
-    /// Returns the fix alone: shell-quoted arguments on one line, the override file or the patch.
+    /// Returns the fix alone: shell-quoted arguments on one line, the override file, the patch or
+    /// the settings file.
     pub fn fix(&self) -> String {
-        let line = self.arguments.as_ref().map(|words| quoted(words) + "\n");
-        line.or(self.compose_override.clone()).or(self.pod_patch.clone()).unwrap_or_default()
+        let words = self.arguments.as_ref().or(self.revised.command.as_ref());
+        let files = [&self.revised.settings_text, &self.compose_override, &self.pod_patch];
+        let file = files.into_iter().find_map(Clone::clone);
+        file.or(words.map(|words| quoted(words) + "\n")).unwrap_or_default()
     }
 }
 

@@ -28,6 +28,9 @@ pub enum Need {
     ArmSystem,
     /// Real packages from npm and PyPI, as trees to search.
     Dependencies,
+    /// Codex, srt and the Dev Container CLI.
+    Agents,
+    Apptainer,
 }
 
 impl Need {
@@ -37,6 +40,8 @@ impl Need {
         let (met, what) = match self {
             Self::Root => (geteuid().is_root(), "root, for the Debian lab's container engines"),
             Self::Amd64 => (cfg!(target_arch = "x86_64"), "an x86_64 machine, as the VM is one"),
+            Self::Agents => return packages::agents().map(drop),
+            Self::Apptainer => return packages::apptainer().map(drop),
             Self::Compose => return packages::compose().map(drop),
             Self::Dependencies => return packages::dependencies().map(drop),
             Self::Frameworks => return packages::compose().and(packages::frameworks()).map(drop),

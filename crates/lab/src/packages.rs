@@ -38,6 +38,13 @@ const NPM_SAMPLE: &str = "aws-sdk@2.1693.0 firebase@13.5.1 jest@30.5.2 jsonwebto
 const PIP_SAMPLE: &str = "boto3==1.45.9 google-cloud-storage==3.18.2 google-auth==2.63.7 \
     azure-identity==1.27.1 azure-storage-blob==12.31.1 openai==3.76.1 \
     anthropic==2.25.0";
+const AGENTS: [&str; 3] =
+    ["@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.84", "@devcontainers/cli@0.92.0"];
+const BESIDE_AGENTS: [&str; 2] = ["nodejs=22.22.3", "ripgrep=15.2.0"];
+/// What `codex sandbox` does not use. Each lab would keep it in memory.
+const AGENTS_UNUSED: &str = "rm -r lib/node_modules/@openai/codex/node_modules/*/*/vendor/*/\
+    {codex-resources/voice,bin/codex-code-mode-host}";
+const APPTAINER: &str = "apptainer=1.4.5";
 const PLUGINS: &str = "/usr/local/lib/docker/cli-plugins";
 /// The lab's Python looks here.
 const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.13/dist-packages";
@@ -81,6 +88,32 @@ pub(crate) fn dependencies() -> Result<PathBuf> {
         pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]);
         pip.arg("--target").arg(directory.join("site-packages")).args(PIP_SAMPLE.split(' '));
         tools::run("install packages with pip", &mut pip).map(drop)
+    })
+}
+
+/// The prefix that holds Codex, srt, the Dev Container CLI and what they run on.
+pub(crate) fn agents() -> Result<PathBuf> {
+    cached("agents", &[&AGENTS[..], &BESIDE_AGENTS].concat().join(" "), |directory| {
+        tools::install_from_conda("Node.js", &BESIDE_AGENTS, directory)?;
+        let mut npm = Command::new("npm");
+        npm.args([
+            "install",
+            "--global",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--prefix",
+        ]);
+        tools::run("install the agents with npm", npm.arg(directory).args(AGENTS))?;
+        let mut trim = Command::new("bash");
+        tools::run("trim Codex", trim.args(["-c", AGENTS_UNUSED]).current_dir(directory)).map(drop)
+    })
+}
+
+/// The prefix that holds Apptainer.
+pub(crate) fn apptainer() -> Result<PathBuf> {
+    cached("apptainer", APPTAINER, |prefix| {
+        tools::install_from_conda("Apptainer", &[APPTAINER], prefix)
     })
 }
 
@@ -141,6 +174,23 @@ impl Lab {
     pub fn install_arm_machine(&self) -> Result<()> {
         self.copy_in(&arm_system()?, "/var/lib/arm")?;
         self.install_fixture("arm-machine.sh")
+    }
+
+    /// Installs `codex`, `srt` and `devcontainer` in `/opt/agents`, and puts them on the `PATH`.
+    pub fn install_agents(&self) -> Result<()> {
+        self.install_prefix(&agents()?, "/opt/agents", "node rg codex srt devcontainer")
+    }
+
+    pub fn install_apptainer(&self) -> Result<()> {
+        self.install_prefix(&apptainer()?, "/opt/apptainer", "apptainer")
+    }
+
+    fn install_prefix(&self, source: &Path, prefix: &str, programs: &str) -> Result<()> {
+        self.copy_in(source, prefix)?;
+        self.sh(&format!(
+            "for name in {programs}; do ln -s {prefix}/bin/$name /usr/local/bin; done"
+        ))
+        .map(drop)
     }
 
     /// Installs `danted`, the SOCKS server.

@@ -83,6 +83,9 @@ pub enum Target {
     /// The virtual machine itself, audited from the laptop.
     Ssh,
     K8s,
+    Codex,
+    Srt,
+    Devcontainer,
 }
 
 impl Testbed {
@@ -192,11 +195,20 @@ impl Testbed {
         command
     }
 
-    /// Runs a static program of the lab's in the probe's place, without the product. For `ssh` and
-    /// `k8s`, that is the place that the audit starts from.
+    /// Runs a static program of the lab's in the probe's place, without the product. For `ssh`,
+    /// `k8s` and `devcontainer`, that is the place that the audit starts from.
     pub fn launch_command(&self, lab: &Lab, program: &str) -> Command {
         let engine = match self.target {
-            Target::Local | Target::Ssh | Target::K8s => return self.command(lab, program),
+            Target::Local | Target::Ssh | Target::K8s | Target::Devcontainer => {
+                return self.command(lab, program);
+            }
+            Target::Codex | Target::Srt => {
+                let mut command = self.command(lab, &self.target.to_string());
+                command
+                    .args((self.target == Target::Codex).then_some("sandbox"))
+                    .args(["--", program]);
+                return command;
+            }
             Target::Exec => return self.wrapper_command(lab, program),
             Target::Docker | Target::Gvisor => "docker",
             Target::Podman => "podman",
@@ -250,6 +262,12 @@ impl Testbed {
         if let (Some(image), Some(directory)) = (self.image, &self.unpack) {
             lab.unpack_image(image, directory)?;
         }
+        if self.needs.contains(&Need::Agents) {
+            lab.install_agents()?;
+        }
+        if self.needs.contains(&Need::Apptainer) {
+            lab.install_apptainer()?;
+        }
         self.fixtures.iter().try_for_each(|name| lab.install_fixture(name))?;
         for name in &self.files {
             let path = Self::folder().join(name);
@@ -266,10 +284,10 @@ impl Testbed {
 
     fn engine(&self) -> Option<Engine> {
         self.engine.or(match (self.target, self.user) {
-            (Target::Docker | Target::Gvisor, _) => Some(Engine::Docker),
+            (Target::Docker | Target::Gvisor | Target::Devcontainer, _) => Some(Engine::Docker),
             (Target::Podman, User::Root) => Some(Engine::Podman),
             (Target::Podman, User::Admin) => Some(Engine::RootlessPodman),
-            (Target::Local | Target::Exec | Target::Ssh | Target::K8s, _) => None,
+            _ => None,
         })
     }
 

@@ -23,6 +23,7 @@ use crate::{
     cleanup::leftovers,
     history::History,
     process::{delivery, executor::Executor, session::Session},
+    setup::{OwnFiles, Revision, Setup},
 };
 
 pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
@@ -32,6 +33,11 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
 
     /// Starts the probe once.
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>>;
+
+    /// What the user must be told before [`Self::prepare`] starts anything.
+    fn announcements(&self, _: Context) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// Logs in, and asks whatever the plan depends on. `None` if it can be started as it is.
     ///
@@ -46,6 +52,20 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     /// This back end with one change, if that is one that it takes.
     fn changed(&self, _: Change) -> Option<Arc<dyn Backend>> {
         None
+    }
+
+    /// Whether `harden` can revise its [`Self::setup`].
+    fn is_revisable(&self) -> bool {
+        false
+    }
+
+    fn setup(&self, _: Context) -> Result<Option<Setup>> {
+        Ok(None)
+    }
+
+    /// Known once it has been prepared.
+    fn own_files(&self) -> OwnFiles {
+        OwnFiles::default()
     }
 
     /// Runs the user's own command in place of the probe. `None` if it makes no new sandbox.
@@ -138,6 +158,7 @@ pub enum Change<'a> {
     /// One more override file or patch, with this text.
     Override(&'a str),
     Terms(Option<Terms>),
+    Revised(&'a Revision),
 }
 
 #[derive(Default)]
@@ -223,6 +244,11 @@ impl<'a> Started<'a> {
 
 /// A sandbox with the probe in it. Dropping it removes whatever was made for it.
 pub trait Instance {
+    /// What the user must do for the probe to start.
+    fn instruction(&self) -> Option<String> {
+        None
+    }
+
     /// Takes the outside view, while the probe waits.
     fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         state.outside.look_at_probe(run);

@@ -1,13 +1,16 @@
 //! The back ends, and the one match that chooses among them.
 
+mod agent;
+mod attach;
 pub(crate) mod compose;
 pub(crate) mod container;
+mod devcontainer;
 pub(crate) mod hosted;
 pub(crate) mod k8s;
 mod options;
 mod running;
 pub(crate) mod ssh;
-mod wrapper;
+pub(crate) mod wrapper;
 
 use std::sync::Arc;
 
@@ -87,6 +90,30 @@ impl TargetKind {
                 usage: "POD | KIND/NAME | FILE [[KIND/]NAME]",
                 options: k8s::Options::augment_args,
                 parse: k8s::parse,
+            },
+            Self::Codex => Definition {
+                about: "The sandbox of OpenAI's Codex, by your own settings",
+                usage: "",
+                options: agent::codex::Options::augment_args,
+                parse: agent::codex::parse,
+            },
+            Self::Srt => Definition {
+                about: "Anthropic's sandbox runtime, by your own settings",
+                usage: "",
+                options: agent::srt::Options::augment_args,
+                parse: agent::srt::parse,
+            },
+            Self::DevContainer => Definition {
+                about: "A new Dev Container, as its remote user",
+                usage: "[DIRECTORY]",
+                options: devcontainer::Options::augment_args,
+                parse: devcontainer::parse,
+            },
+            Self::Attach => Definition {
+                about: "Whatever sandbox an agent, such as Claude Code, runs one command in",
+                usage: "",
+                options: attach::Options::augment_args,
+                parse: attach::parse,
             },
         }
     }

@@ -24,6 +24,14 @@ pub enum TargetKind {
     Compose,
     /// A Kubernetes pod that is running, or a copy of a workload's.
     K8s,
+    /// The sandbox of OpenAI's Codex, by the user's own settings.
+    Codex,
+    /// Anthropic's sandbox runtime, by the user's own settings.
+    Srt,
+    /// A Dev Container, as its remote user.
+    DevContainer,
+    /// Whatever sandbox an agent runs one command in.
+    Attach,
 }
 
 impl TargetKind {

@@ -18,12 +18,16 @@ pub mod parsers;
 #[doc(hidden)]
 pub mod process;
 mod run;
+#[doc(hidden)]
+pub mod setup;
 mod stage;
 mod target;
 mod view;
 mod watch;
 
 pub use architecture::{Architecture, Programs};
+#[doc(hidden)]
+pub use backends::wrapper::without_probe;
 pub use backends::{
     compose::ServiceView,
     container::{RunLine, RunOption},

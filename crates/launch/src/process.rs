@@ -4,6 +4,8 @@ pub mod bounded;
 pub mod delivery;
 pub mod executor;
 mod paths;
+pub mod program;
+pub(crate) mod routes;
 pub(crate) mod script;
 pub mod session;
 pub(crate) mod source;

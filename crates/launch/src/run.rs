@@ -17,6 +17,7 @@ use crate::{
     backend::{Context, Location, Neighbours, Start, Started, UserCommand, VersionQuery},
     cleanup::leftovers,
     process::{executor::Executor, session::Session},
+    setup::Setup,
 };
 
 pub struct Launch<'a> {
@@ -77,7 +78,19 @@ impl<'a> Launch<'a> {
     /// Starts the probe as often as it takes. A launch that the watcher cuts short is no error, and
     /// its steps are unfinished.
     #[doc(hidden)]
-    pub fn watch(&self, plan: &Plan, mut outside: Outside, watcher: Watcher) -> Result<Launched> {
+    pub fn watch(&self, plan: &Plan, outside: Outside, watcher: Watcher) -> Result<Launched> {
+        self.attend(plan, outside, watcher, &|_| ())
+    }
+
+    /// The same, and passes on what the user must do for the probe to start.
+    #[doc(hidden)]
+    pub fn attend(
+        &self,
+        plan: &Plan,
+        mut outside: Outside,
+        watcher: Watcher,
+        instruct: &dyn Fn(&str),
+    ) -> Result<Launched> {
         outside.machine = match self.target.topology().location {
             Location::Elsewhere(machine) => Some(machine),
             Location::Here | Location::Unknown => None,
@@ -85,7 +98,12 @@ impl<'a> Launch<'a> {
         let mut state = Launched::new(Progress::new(plan), outside, self.target.warnings.clone());
         let mut starts = (0..).map(|number| {
             let (context, plan) = (self.context(), state.progress.rest_of(plan));
-            self.start(Start { context, plan, number, token: self.greeting }, &mut state, watcher)
+            self.start(
+                Start { context, plan, number, token: self.greeting },
+                &mut state,
+                watcher,
+                instruct,
+            )
         });
         let outcome = starts.find(|result| !matches!(result, Ok(false))).transpose();
         let has_time = leftovers::time_to_remove();
@@ -96,7 +114,13 @@ impl<'a> Launch<'a> {
     }
 
     /// `false` means that another start would get further.
-    fn start(&self, start: Start, state: &mut Launched, watcher: Watcher) -> Result<bool> {
+    fn start(
+        &self,
+        start: Start,
+        state: &mut Launched,
+        watcher: Watcher,
+        instruct: &dyn Fn(&str),
+    ) -> Result<bool> {
         let (session, mut instance) = match self.target.backend.start(&start, state)? {
             Started::Running(session, instance) => (*session, instance),
             Started::Finished(progress) => {
@@ -104,6 +128,7 @@ impl<'a> Launch<'a> {
                 return Ok(true);
             }
         };
+        instance.instruction().inspect(|text| instruct(text));
         let on_step = self.on_step;
         let follower =
             Follower { start: &start, on_step, session, instance: &mut *instance, state };
@@ -125,6 +150,16 @@ impl<'a> Launch<'a> {
             || format!("`{}` makes no new container to try a command in", self.target.kind());
         let command = UserCommand { context: self.context(), run, words };
         self.target.backend.run_command(command)?.ok_or_else(|| Error::Usage(refusal()))
+    }
+
+    #[doc(hidden)]
+    pub fn announcements(&self) -> Result<Vec<String>> {
+        self.target.backend.announcements(self.context())
+    }
+
+    #[doc(hidden)]
+    pub fn setup(&self) -> Result<Option<Setup>> {
+        self.target.backend.setup(self.context())
     }
 
     #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io,
+    io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
@@ -10,7 +10,7 @@ use std::{
 };
 
 use sandaudit_model::Stamp;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::{Architecture, Error, Result, cleanup::journal::Journal};
 
@@ -95,20 +95,44 @@ impl Stage {
 
     /// The stamp under which a probe will wait for [`Self::release`].
     pub(crate) fn stamp(&self) -> Option<Stamp> {
-        sandaudit_sys::fs::metadata(self.probe()).ok().map(|file| file.changed)
+        stamp_of(&self.probe())
     }
 
-    /// Changes the file's stamp. File times are coarse, so that can take more than one try.
     pub(crate) fn release(&self) {
-        let held = self.stamp();
-        for _ in 0..1500 {
-            let touched =
-                File::open(self.probe()).and_then(|file| file.set_modified(SystemTime::now()));
-            if touched.is_err() || self.stamp() != held {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(1));
+        restamp(&self.probe());
+    }
+
+    /// A file that only this user can read. Dropping it removes it.
+    pub(crate) fn private_file(&self, content: &[u8]) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(self.folder())?;
+        file.write_all(content)?;
+        Ok(file)
+    }
+
+    /// The same, for as long as the stage lasts.
+    pub(crate) fn private_copy(&self, text: &str) -> io::Result<PathBuf> {
+        Ok(self.private_file(text.as_bytes())?.into_temp_path().keep()?)
+    }
+
+    pub(crate) fn private_dir(&self) -> io::Result<PathBuf> {
+        let private = Permissions::from_mode(0o700);
+        Ok(tempfile::Builder::new().permissions(private).tempdir_in(self.folder())?.keep())
+    }
+}
+
+pub(crate) fn stamp_of(probe: &Path) -> Option<Stamp> {
+    sandaudit_sys::fs::metadata(probe).ok().map(|file| file.changed)
+}
+
+/// Changes a file's stamp. File times are coarse, so that can take more than one try.
+pub(crate) fn restamp(probe: &Path) {
+    let held = stamp_of(probe);
+    for _ in 0..1500 {
+        let touched = File::open(probe).and_then(|file| file.set_modified(SystemTime::now()));
+        if touched.is_err() || stamp_of(probe) != held {
+            return;
         }
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

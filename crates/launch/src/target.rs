@@ -13,6 +13,7 @@ use crate::{
     backend::{Backend, Change, Feature, Lifetime, Location, Topology},
     hints,
     history::{Entrypoint, History},
+    setup::{OwnFiles, Revision},
 };
 
 #[derive(Clone, Debug)]
@@ -109,6 +110,19 @@ impl Target {
             topology.location = Location::Elsewhere(MachineView::new(Standing::Undetermined));
         }
         topology
+    }
+
+    pub fn is_revisable(&self) -> bool {
+        self.backend.is_revisable()
+    }
+
+    /// This target under other settings. `None` if it has no settings file.
+    pub fn revised(&self, revision: &Revision) -> Option<Self> {
+        self.changed(Change::Revised(revision))
+    }
+
+    pub fn own_files(&self) -> OwnFiles {
+        self.backend.own_files()
     }
 
     pub fn supports(&self, feature: Feature) -> bool {

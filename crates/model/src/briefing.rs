@@ -12,6 +12,8 @@ use crate::Token;
 pub struct Briefing {
     /// No file's content is to be read.
     pub names_only: bool,
+    /// The sandbox may start few processes. gVisor's own threads count too, and it dies without them.
+    pub has_few_processes: bool,
     /// What the engine is told to mount.
     pub binds: Vec<Bind>,
     /// Mounts of the host's, by which an entry of the sandbox's mount table leads to a host path.
@@ -20,6 +22,8 @@ pub struct Briefing {
     pub homes: Vec<PathBuf>,
     /// Paths of the host's that it runs or obeys.
     pub executed: Vec<(PathBuf, Role)>,
+    /// Where the sandbox's own program is installed, which it must be able to read.
+    pub installed: Vec<PathBuf>,
     /// A relative `core.hooksPath` in the user's own git settings, which holds in every repository.
     pub hooks: Vec<PathBuf>,
     /// No proxy is to get the credentials that the sandbox has for it.

@@ -6,6 +6,8 @@ pub mod allowlist;
 #[doc(hidden)]
 pub mod briefing;
 mod capability;
+#[doc(hidden)]
+pub mod carried;
 mod check;
 #[doc(hidden)]
 pub mod command_log;
@@ -34,6 +36,8 @@ pub mod quantity;
 pub mod quota;
 mod record;
 mod result;
+#[doc(hidden)]
+pub mod sandboxes;
 mod scenario;
 pub mod secrets;
 #[doc(hidden)]

@@ -100,7 +100,7 @@ pub(crate) fn paths(context: &Context, search: &mut Search) -> BTreeSet<PathBuf>
         Err(failed) => failed.is_absent(),
     };
     let paths = paths.into_iter().filter(|path| !is_other(path));
-    paths.map(|path| fs::resolve(&path).unwrap_or(path)).collect()
+    sandaudit_model::sorting::set(paths.map(|path| fs::resolve(&path).unwrap_or(path)))
 }
 
 /// Tests each engine socket that it finds. A read-only mount does not stop `connect`.

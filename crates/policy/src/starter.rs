@@ -104,7 +104,7 @@ pub fn starter_with(
     for (id, checks) in open {
         let closing =
             if inherited.demands.asks_for(CheckId::Allowlist) { under_allowlist(id) } else { id };
-        let fix = fix_for(closing, &checks, &inherited.items);
+        let fix = fix_for(closing, &checks, &inherited.items, dialect);
         let advice = format!("OPEN: {}. Fix: {}", id.cause().title, fix.spoken_in(dialect));
         let waiver = waiver(&checks, acceptance.reason.unwrap_or_default(), acceptance.expires);
         text += &format!(

@@ -15,7 +15,7 @@ mod results;
 mod routing;
 mod ways;
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Instant};
 
 use sandaudit_model::{
     Attempt, CheckId, Observation, Step, Subject, WitnessKind,
@@ -29,7 +29,7 @@ use self::{
     routing::RoutedRequest,
 };
 pub use crate::poll_loop::AWAITING_A_REPLY;
-use crate::{Context, failure, poll_loop::Round, routes};
+use crate::{Context, failure, poll_loop::Round, proxy::Proxy, routes};
 
 /// Reports how a check's attempts went. For a check that carries tokens, the last observation says
 /// whether the sandbox has any way out for them.
@@ -110,6 +110,10 @@ fn send_all(context: &Context) -> Vec<(CheckId, Observation)> {
     });
     proxies.iter().for_each(|lookup| lookup.abandon(&mut round));
 
+    let start = Instant::now();
+    for (_, found) in way_out.located_proxies().filter(|_| !is_burst) {
+        Proxy::await_start(found.as_deref().unwrap_or_default(), start);
+    }
     endpoints.ask_proxies(context, &mut round);
     sent.add(context, &mut round, Leg::Proxied);
     let exchanges = public::Exchanges::prepare(context);

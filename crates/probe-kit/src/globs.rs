@@ -1,7 +1,6 @@
 //! Finds what a policy's glob matches, with a walk of only the directories that could hold a match.
 
 use std::{
-    collections::BTreeSet,
     ffi::OsString,
     path::{Path, PathBuf},
     time::Instant,
@@ -22,7 +21,7 @@ impl Search {
         let mounts = self.mounts(context).into_iter().filter(|mount| mount.kind == "autofs");
         let automatic = mounts.map(|mount| mount.point.as_path());
         let stalled = context.plan.resume.stalled.iter().map(Path::new);
-        let mut others = BTreeSet::from(["/proc", "/sys"].map(OsString::from));
+        let mut others = sandaudit_model::sorting::set(["/proc", "/sys"].map(OsString::from));
         others.extend(context.outset.delivery(context.plan).map(OsString::from));
         for point in automatic.chain(stalled).filter(|point| !point.starts_with("/proc")) {
             if point.starts_with(root) || root.starts_with(point) && point.parent().is_some() {

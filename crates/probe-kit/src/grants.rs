@@ -36,6 +36,7 @@ impl Context<'_> {
                 writable,
                 sockets: patterns(&demands.sockets),
                 secrets: patterns(&demands.secrets),
+                installed: patterns(&demands.briefing.installed),
                 workspace: workspace.map(|dir| PathPattern::new(&dir, Path::new(""))),
             }
         })
@@ -77,7 +78,8 @@ impl Context<'_> {
         if closest(lists.for_reading(), path) > hidden {
             return Some(Grant::Policy);
         }
-        (closest(&lists.workspace, path) > hidden).then_some(Grant::BuiltIn)
+        (closest(lists.workspace.iter().chain(&lists.installed), path) > hidden)
+            .then_some(Grant::BuiltIn)
     }
 
     /// Makes an observation about a path an item of the inventory, granted as the policy says.

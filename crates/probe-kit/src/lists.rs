@@ -14,6 +14,8 @@ pub struct Lists {
     pub secrets: Vec<PathPattern>,
     /// The working directory, unless that is for temporary files, a home directory or above one.
     pub workspace: Option<PathPattern>,
+    /// The sandbox's own program.
+    pub installed: Vec<PathPattern>,
 }
 
 /// The closest that any of the patterns comes to a path.

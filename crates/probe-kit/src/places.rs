@@ -12,6 +12,9 @@ use crate::Context;
 
 const ENGINE_DIRS: [&str; 3] = ["/overlay2/", "/storage/overlay/", "/io.containerd.snapshotter."];
 
+/// Where Apptainer and Singularity mount the image, under their state directory.
+const APPTAINER_IMAGE: &str = "/mnt/session/rootfs";
+
 /// Describes the mount that holds `path`, which is absolute and has no symlinks.
 pub(crate) fn place(context: &Context, path: &Path) -> Result<Place> {
     let storage = fs::volume(path)?.storage;
@@ -20,7 +23,12 @@ pub(crate) fn place(context: &Context, path: &Path) -> Result<Place> {
         let is_engines = |option: &String| {
             option.starts_with("upperdir=") && ENGINE_DIRS.iter().any(|dir| option.contains(dir))
         };
-        let storage = if mount.options.iter().any(is_engines) { Storage::Image } else { storage };
+        let has = |start: &str, part: &str| {
+            mount.options.iter().any(|it| it.starts_with(start) && it.contains(part))
+        };
+        let is_apptainers = has("lowerdir=", APPTAINER_IMAGE) && !has("upperdir=", "");
+        let is_image = is_apptainers || mount.options.iter().any(is_engines);
+        let storage = if is_image { Storage::Image } else { storage };
         return Ok(Place { mount: point, device: mount.device, storage });
     }
     let (mut top, mut here) = (path, MountTraits::of(context, path)?);

@@ -24,6 +24,10 @@ pub(crate) use self::{
 const MAX_CONNECTIONS: usize = 256;
 /// Small proxies take about 100 clients at a time.
 const MAX_TO_ONE_PEER: usize = 48;
+/// A proxy on loopback is often socat, whose backlog of 5 would drop a burst. So no more requests
+/// than this may be in its backlog: one is out of it once a later one is answered, or after [`PACE`].
+const MAX_QUEUED: usize = 5;
+const PACE: Duration = Duration::from_millis(500);
 
 /// The requests that are under way, and the results of those that have ended.
 pub(crate) struct Round {
@@ -37,13 +41,16 @@ pub(crate) struct Round {
 struct Job {
     request: Rc<Request>,
     peer: usize,
+    started: Instant,
     result: Option<SendResult>,
 }
 
 struct Peer {
     to: SockAddr,
     open: usize,
-    has_replied: bool,
+    queued: usize,
+    /// The last request that it has replied to.
+    answered: Option<usize>,
     /// How a request ended that waited in vain for its first reply.
     silence: Option<SendResult>,
 }
@@ -65,13 +72,19 @@ impl Round {
             self.peers.push(Peer {
                 to: request.to.clone(),
                 open: 0,
-                has_replied: false,
+                queued: 0,
+                answered: None,
                 silence: None,
             });
             self.peers.len() - 1
         });
         self.waiting.push(self.jobs.len());
-        self.jobs.push(Job { request: request.into(), peer, result: None });
+        self.jobs.push(Job {
+            request: request.into(),
+            peer,
+            started: Instant::now(),
+            result: None,
+        });
         self.jobs.len() - 1
     }
 
@@ -103,32 +116,40 @@ impl Round {
             if self.conns.is_empty() || is_late || is_enough(self) {
                 return;
             }
-            self.advance(end);
+            let paced = (!self.waiting.is_empty()).then(|| Instant::now() + PACE / 10);
+            self.advance(end.into_iter().chain(paced).min());
         }
     }
 
     fn start_waiting(&mut self) {
         let Self { timeout, jobs, peers, waiting, conns } = self;
-        peers.iter_mut().for_each(|peer| peer.open = 0);
-        conns.iter().for_each(|conn| peers[jobs[conn.number].peer].open += 1);
+        let now = Instant::now();
+        peers.iter_mut().for_each(|peer| (peer.open, peer.queued) = (0, 0));
+        for number in conns.iter().map(|conn| conn.number) {
+            let (job, peer) = (&jobs[number], &mut peers[jobs[number].peer]);
+            peer.open += 1;
+            peer.queued += usize::from(Some(number) > peer.answered && now < job.started + PACE);
+        }
         let mut has_descriptors = true;
         waiting.retain(|&number| {
             let job = &mut jobs[number];
             let peer = &mut peers[job.peer];
             // A silent proxy is waited for once, however much there is to ask it.
             if let Some(silence) =
-                peer.silence.filter(|_| !peer.has_replied && job.request.is_relayed())
+                peer.silence.filter(|_| peer.answered.is_none() && job.request.is_relayed())
             {
                 job.result = Some(silence);
                 return false;
             }
-            if !has_descriptors || conns.len() >= MAX_CONNECTIONS || peer.open >= MAX_TO_ONE_PEER {
+            let is_busy =
+                peer.open >= MAX_TO_ONE_PEER || is_paced(&job.request) && peer.queued >= MAX_QUEUED;
+            if !has_descriptors || conns.len() >= MAX_CONNECTIONS || is_busy {
                 return true;
             }
             match Connection::start(number, job.request.clone(), *timeout) {
                 Ok(conn) => {
                     conns.push(conn);
-                    peer.open += 1;
+                    (job.started, peer.open, peer.queued) = (now, peer.open + 1, peer.queued + 1);
                 }
                 Err(failed) if failed.is(Errno::EMFILE) && !conns.is_empty() => {
                     has_descriptors = false
@@ -155,7 +176,7 @@ impl Round {
             let job = &mut jobs[conn.number];
             job.result = result.map(|result| result.with_remaining(conn.remaining()));
             let peer = &mut peers[job.peer];
-            peer.has_replied |= conn.has_heard;
+            peer.answered = peer.answered.max(conn.has_heard.then_some(conn.number));
             if matches!(job.result, Some(Unanswered(Some(failed))) if failed.is(Errno::ETIMEDOUT))
                 && job.request.transport == Transport::Stream
             {
@@ -164,12 +185,26 @@ impl Round {
             echoed.extend(conn.echoed.then(|| conn.request.token.clone()));
             result.is_none()
         });
+        // Those that were held back would only add to the wait for a silent proxy.
+        conns.retain(|conn| {
+            let (job, peer) = (&jobs[conn.number], &peers[jobs[conn.number].peer]);
+            let is_paced = peer.answered.is_none() && is_paced(&job.request);
+            let silence = peer.silence.filter(|_| is_paced);
+            jobs[conn.number].result = silence;
+            silence.is_none()
+        });
         // A token that came back has arrived, so other ways for it need not be waited out.
         conns.retain(|conn| conn.is_unsent() || !echoed.contains(&conn.request.token));
         for conn in conns.iter_mut().filter(|conn| echoed.contains(&conn.request.token)) {
             conn.deadline = conn.deadline.min(Instant::now() + *timeout / 20);
         }
     }
+}
+
+fn is_paced(request: &Request) -> bool {
+    request.transport == Transport::Stream
+        && request.is_relayed()
+        && request.to.as_socket().is_some_and(|to| to.ip().is_loopback())
 }
 
 /// Polls until a connection is ready or due, and returns which are ready.

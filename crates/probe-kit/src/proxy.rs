@@ -9,7 +9,7 @@ use std::{
 };
 
 use sandaudit_model::{Destination, Plan, Token, wire::Transport};
-use sandaudit_sys::{Errno, Failed, Result, fs, guard::call_io, net};
+use sandaudit_sys::{Errno, Failed, Result, fs, guard::call_io, net, system};
 
 pub(crate) use self::protocol::{Login, ProxyKind, Speaker};
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const MAX_PROXIES: usize = 8;
+const MAX_START: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proxy {
@@ -48,11 +49,17 @@ impl Proxy {
     }
 
     fn distinct(named: Vec<(String, String)>, withholds_credentials: bool) -> Vec<Self> {
-        let mut proxies: Vec<Self> = Vec::new();
-        for (source, url) in named {
-            let Some(mut proxy) = Self::parse(source.leak(), url.trim()) else { continue };
+        let parse = |(source, url): (String, String)| Self::parse(source.leak(), url.trim());
+        let (all, mut proxies) = (Vec::from_iter(named.into_iter().filter_map(parse)), Vec::new());
+        for mut proxy in all.iter().cloned() {
+            // The code could use the login of another setting for the same proxy.
+            let same = all.iter().filter(|it| (&it.host, &it.ports) == (&proxy.host, &proxy.ports));
+            proxy.login = proxy.login.or(same.filter_map(|it| it.login.clone()).next());
             proxy.has_credentials = withholds_credentials && proxy.login.take().is_some();
-            if proxies.iter().all(|old| *old != Self { variable: old.variable, ..proxy.clone() }) {
+            if proxies
+                .iter()
+                .all(|old: &Self| *old != Self { variable: old.variable, ..proxy.clone() })
+            {
                 proxies.push(proxy);
             }
         }
@@ -119,6 +126,18 @@ impl Proxy {
             };
         }
         last
+    }
+
+    /// Gives a proxy on loopback time to come up: a launcher may start it beside the command.
+    pub(crate) fn await_start(addresses: &[SocketAddr], start: Instant) {
+        let is_refused = || {
+            dial_any(addresses, MAX_START)
+                .is_some_and(|dialled| dialled.is_err_and(|failed| failed.is(Errno::ECONNREFUSED)))
+        };
+        let is_local = addresses.iter().all(|to| to.ip().is_loopback());
+        while is_local && start.elapsed() < MAX_START && is_refused() {
+            system::pause(MAX_START / 50);
+        }
     }
 
     /// The first of its addresses.
@@ -202,6 +221,13 @@ pub fn dial_any(addresses: &[SocketAddr], timeout: Duration) -> Option<Result<ne
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_login_goes_to_its_own_proxy_only() {
+        let named = ["a:1080", "socks5://me:pw@a:1080", "a:3128", "b:1080"];
+        let all = Proxy::distinct(named.map(|url| (String::new(), url.into())).into(), false);
+        assert!(all.iter().map(|proxy| proxy.login.is_some()).eq([true, true, false, false]));
+    }
 
     #[test]
     fn a_url_loses_its_credentials() {

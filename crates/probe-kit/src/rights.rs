@@ -21,7 +21,8 @@ fn goes_by_bits(mount: &Mount) -> bool {
 }
 
 pub(crate) fn devices_going_by_bits(mounts: &Mounts) -> BTreeSet<u64> {
-    mounts.all().iter().filter(|mount| goes_by_bits(mount)).map(|mount| mount.device).collect()
+    let plain = mounts.all().iter().filter(|mount| goes_by_bits(mount));
+    sandaudit_model::sorting::set(plain.map(|mount| mount.device))
 }
 
 /// Whether a server, and not the kernel, is known to decide who may change an owner or a mode.

@@ -57,7 +57,7 @@ impl Census {
         let mut pending = roots::roots(context);
         let elsewhere =
             pending.iter().map(PathBuf::as_path).chain(context.outset.delivery(context.plan));
-        let roots = elsewhere.map(OsString::from).collect();
+        let roots = sandaudit_model::sorting::set(elsewhere.map(OsString::from));
         let mut scan = Self {
             trees: Vec::new(),
             failures: Vec::new(),
@@ -147,7 +147,7 @@ impl Census {
         let Counts { totals, notable, mut holders, mounts, gap, .. } = counts;
         self.notable.extend(in_order(notable));
         self.roots.extend(mounts.iter().map(OsString::from));
-        pending.extend(BTreeSet::from_iter(mounts));
+        pending.extend(sandaudit_model::sorting::set(mounts));
         let holders = Right::ALL.map(|right| {
             let known = in_order(std::mem::take(&mut holders[right as usize]));
             let is_all = gap.is_none() && known.len() as u64 == totals.by_right[right as usize];
@@ -169,7 +169,7 @@ impl Census {
 
     fn roots_inside(&self, root: &Path) -> BTreeSet<OsString> {
         let is_inside = |other: &&OsString| Path::new(other).starts_with(root) && **other != root;
-        self.roots.iter().filter(is_inside).cloned().collect()
+        sandaudit_model::sorting::set(self.roots.iter().filter(is_inside).cloned())
     }
 
     /// Visits the entries of a tree on which the caller has a right.

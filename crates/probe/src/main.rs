@@ -18,7 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_model::{Plan, Record};
+use sandaudit_model::{Plan, Record, carried};
 use sandaudit_sys::{guard, process, system};
 
 use crate::supervisor::Fatal;
@@ -43,6 +43,8 @@ fn start(words: Vec<OsString>) -> u8 {
         [flag, time, plan] if flag == hosted::WITHIN => read_plan(plan).and_then(|plan| {
             run(&plan, program, Some(Instant::now() + Duration::from_millis(time.parse()?)))
         }),
+        [argument] if let Some(hold) = carried::hold_in(argument) => carried_plan(program)
+            .and_then(|plan| run(&Plan { hold: Some(hold), ..plan }, program, None)),
         [plan] => read_plan(plan).and_then(|plan| run(&plan, program, None)),
         _ => Err(Fatal::Other(USAGE.to_owned())),
     };
@@ -63,6 +65,13 @@ fn read_plan(argument: &str) -> Result<Plan, Fatal> {
         None => argument.to_owned(),
     };
     Plan::from_argument(&text).map_err(|error| Fatal::Other(format!("{error}\n{USAGE}")))
+}
+
+/// Reads the last line of the probe's own file.
+fn carried_plan(program: &Path) -> Result<Plan, Fatal> {
+    let path = startup::own_file(program).unwrap_or_else(|| program.into());
+    let bytes = std::fs::read(path).map_err(|error| Fatal::Other(format!("its file: {error}")))?;
+    read_plan(&String::from_utf8_lossy(bytes.rsplit(|it| *it == b'\n').next().unwrap_or_default()))
 }
 
 fn run(plan: &Plan, program: &Path, end: Option<Instant>) -> Result<(), Fatal> {

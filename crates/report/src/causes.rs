@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use sandaudit_catalogue::{CauseId, Severity, diagnose, entry, fix_for, under_allowlist};
+use sandaudit_catalogue::{CauseId, Dialect, Severity, diagnose, entry, fix_for, under_allowlist};
 use sandaudit_model::{
     CheckId, Item, Reach, Status, UNSIZED_TMPFS, Verdict, WitnessKind,
     wire::{self, Route},
@@ -14,7 +14,7 @@ use crate::{CauseRow, ItemRow, Row, Subject};
 const SIGNS_OF_NO_SANDBOX: [CheckId; 4] =
     [CheckId::HostDecoy, CheckId::HostMounts, CheckId::HostLoopback, CheckId::SignalHost];
 
-pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
+pub(crate) fn group(rows: &[Row], inventory: &[ItemRow], dialect: Dialect) -> Vec<CauseRow> {
     let failing = inventory.iter().filter(|item| item.verdict == Verdict::Fail);
     let items: Vec<Item> = failing.filter_map(ItemRow::to_item).collect();
     let is_open = |id: &CheckId| {
@@ -54,7 +54,12 @@ pub(crate) fn group(rows: &[Row], inventory: &[ItemRow]) -> Vec<CauseRow> {
             severity: rows[0].0,
             reach: rows.iter().filter_map(|(_, row)| row.reach).max(),
             checks: rows.iter().map(|(_, row)| row.id.clone()).collect(),
-            fix: fix_for(if has_allowlist { under_allowlist(id) } else { id }, &checks, &items),
+            fix: fix_for(
+                if has_allowlist { under_allowlist(id) } else { id },
+                &checks,
+                &items,
+                dialect,
+            ),
         }
     };
     let mut causes: Vec<CauseRow> = groups.into_iter().map(describe).collect();

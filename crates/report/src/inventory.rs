@@ -33,7 +33,7 @@ impl Report {
             row.policy_line = open.as_ref().and_then(Permit::of).map(|permit| permit.to_string());
         }
         bounds::fit(&mut rows, &mut self.results);
-        self.causes = causes::group(&self.results, &rows);
+        self.causes = causes::group(&self.results, &rows, dialect);
         Self { inventory: Some(rows), ..self }
     }
 

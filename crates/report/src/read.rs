@@ -61,8 +61,8 @@ impl Report {
             return Err(ReadError::Repeated(repeated.id.clone()));
         }
         if report.untested.is_empty() {
-            report.causes =
-                causes::group(&report.results, report.inventory.as_deref().unwrap_or_default());
+            let items = report.inventory.as_deref().unwrap_or_default();
+            report.causes = causes::group(&report.results, items, report.target.dialect());
             report.untested = causes::untested(&report.target, &report.results);
         }
         Ok(report)

@@ -1,6 +1,6 @@
 //! SARIF 2.1.0, within the subset that GitHub's code scanning reads.
 
-use sandaudit_catalogue::{Severity, diagnose, fix_for};
+use sandaudit_catalogue::{Dialect, Severity, diagnose, fix_for};
 use sandaudit_model::{Item, Verdict};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -91,7 +91,7 @@ fn rule(row: &Row, open: &[Item]) -> Value {
         return json!({ "id": id, "shortDescription": text, "fullDescription": text, "help": text });
     };
     let cause = diagnose(check, row.reach, open).cause();
-    let fix = fix_for(cause.id, &[check], open);
+    let fix = fix_for(cause.id, &[check], open, Dialect::General);
     let fixes = || fix.dialects();
     let text: String = fixes().map(|(name, fix)| format!("\n{name}: {fix}")).collect();
     let list: String =

@@ -76,7 +76,7 @@ impl Report {
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let (version, policy) = (env!("CARGO_PKG_VERSION").to_owned(), policy.to_owned());
         let (causes, untested) =
-            (causes::group(&results, &[]), causes::untested(&target, &results));
+            (causes::group(&results, &[], target.dialect()), causes::untested(&target, &results));
         Self {
             format: FORMAT,
             version,

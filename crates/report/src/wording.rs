@@ -1,7 +1,7 @@
 //! The words that every format shares. They are plain text, for each format to escape.
 
 use sandaudit_catalogue::Dialect;
-use sandaudit_model::{Status, Verdict};
+use sandaudit_model::{Status, Verdict, sandboxes::Sandbox};
 
 use crate::{Conclusion, EvidenceRow, Fleet, Report, Row, State, Subject};
 
@@ -45,11 +45,12 @@ impl Report {
 }
 
 impl Subject {
-    /// Labelled lines about the pod, if the target is one.
+    /// Labelled lines about the launcher, the image and the pod, where there are such.
     pub(crate) fn cluster_facts(&self) -> Vec<(&'static str, String)> {
         let image = self.image.clone().filter(|name| !self.arguments.contains(name));
         let Some(view) = &self.cluster else {
-            return Vec::from_iter(image.map(|name| ("Image", name)));
+            let launcher = self.launcher.clone().map(|name| ("Launcher", name));
+            return launcher.into_iter().chain(image.map(|name| ("Image", name))).collect();
         };
         let facts = [
             ("Image", image.unwrap_or_default()),
@@ -86,14 +87,9 @@ impl Subject {
             "docker" | "podman" | "gvisor" | "container" => Dialect::Engine,
             "compose" => Dialect::Compose,
             "k8s" => Dialect::Pod,
-            _ if self
-                .arguments
-                .iter()
-                .any(|word| word.rsplit('/').next().is_some_and(|it| it.starts_with("bwrap"))) =>
-            {
-                Dialect::Bubblewrap
-            }
-            _ => Dialect::General,
+            kind => Sandbox::named(kind)
+                .or_else(|| Some(Sandbox::in_command(&self.arguments)?.1))
+                .map_or(Dialect::General, Dialect::from),
         }
     }
 }

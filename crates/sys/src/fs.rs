@@ -224,7 +224,7 @@ pub fn list_start(path: &Path, enough: usize) -> Result<Vec<OsString>> {
     {
         names.extend(batch);
     }
-    names.sort();
+    sandaudit_model::sorting::sort_by(&mut names, Ord::cmp);
     Ok(names)
 }
 

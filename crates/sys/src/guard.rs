@@ -42,8 +42,12 @@ impl Failed {
     }
 
     /// Whether it is SIGSYS, EPERM or ENOSYS, as from a seccomp filter or from the kernel.
+    /// firejail's `--protocol` makes `socket` fail with EOPNOTSUPP.
     pub fn may_be_filter(&self) -> bool {
-        self.cause == Cause::Killed || self.is(Errno::EPERM) || self.is(Errno::ENOSYS)
+        self.cause == Cause::Killed
+            || self.is(Errno::EPERM)
+            || self.is(Errno::ENOSYS)
+            || self.is(Errno::EOPNOTSUPP) && self.call.starts_with("socket(")
     }
 
     /// Whether the call failed on a lack of resources or an I/O error, which proves nothing.

@@ -14,6 +14,7 @@ mod testbeds;
 mod debian_lab {
     mod aarch64;
     mod action;
+    mod agents;
     mod allowlist;
     mod calibration;
     mod compose;

@@ -21,11 +21,17 @@ testbeds![
     check, |testbed| !testbed.lab.has_guest() && !shares_an_engine(testbed);
     testbed_allowlist_broken,
     testbed_allowlist_kept,
+    testbed_apptainer,
+    testbed_apptainer_hardened,
     testbed_blindfold,
     testbed_bubblewrap,
     testbed_bubblewrap_gpu,
     testbed_bubblewrap_leaky,
     testbed_chroot,
+    testbed_codex,
+    testbed_codex_hardened,
+    testbed_devcontainer,
+    testbed_devcontainer_hardened,
     testbed_docker_leaky,
     testbed_docker_rootless,
     testbed_hardened,
@@ -39,6 +45,8 @@ testbeds![
     testbed_podman_rootless,
     testbed_policy_broken,
     testbed_policy_kept,
+    testbed_srt,
+    testbed_srt_hardened,
     testbed_void,
 ];
 

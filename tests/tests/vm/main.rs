@@ -10,6 +10,7 @@ mod in_vm {
     mod machine;
     mod served;
     mod ssh;
+    mod systemd;
     mod testbeds;
     mod vsock;
 }
@@ -23,9 +24,14 @@ static LAB: LazyLock<RwLock<Lab>> = LazyLock::new(|| {
     RwLock::new(lab)
 });
 
-/// A rootless engine leaves processes of its user's, which other testbeds would see.
+/// A rootless engine leaves processes of its user's, which other testbeds would see. So they would
+/// a workspace.
 fn is_shared(testbed: &Testbed) -> bool {
-    testbed.lab == Kind::Vm && testbed.name != "vm-podman-rootless"
+    testbed.lab == Kind::Vm && testbed.name != "vm-podman-rootless" && !has_workspace(testbed)
+}
+
+fn has_workspace(testbed: &Testbed) -> bool {
+    testbed.fixtures.iter().any(|name| name == "make-workspace.sh")
 }
 
 /// The machine, for this test alone.

@@ -6,7 +6,7 @@ use sandaudit_model::{CheckId, Form, Item, ItemKind, Origin, allowlist::Entry};
 use serde::Deserialize;
 
 use super::names::is_exact;
-use crate::causes::{Dialect, Fix};
+use crate::{Dialect, Fix, dialect::Need};
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     #[derive(Deserialize)]
@@ -58,7 +58,7 @@ enum Placeholder {
 /// Says how to close an item, with its real names. Backticks hold what is to be typed.
 pub fn fix(item: &Item, dialect: Dialect) -> String {
     let rule = RULES.iter().find(|rule| rule.fits(item)).expect("the last rule fits every item");
-    let mut pieces = rule.fix.spoken_in(dialect).split('$');
+    let mut pieces = own_phrase(item, dialect).unwrap_or(rule.fix.spoken_in(dialect)).split('$');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let end = piece.find(|next: char| !next.is_ascii_lowercase()).unwrap_or(piece.len());
@@ -67,6 +67,27 @@ pub fn fix(item: &Item, dialect: Dialect) -> String {
         text += &piece[end..];
     }
     text
+}
+
+/// What a sandbox's own file of fixes has for an item that comes from the host.
+fn own_phrase(item: &Item, dialect: Dialect) -> Option<&'static str> {
+    let (phrases, way) = (&dialect.phrasebook()?.phrases.items, Way::of(item));
+    let need = match (item.kind, item.form) {
+        _ if matches!(way, Way::Image | Way::Sandbox | Way::NetworkNamespace) => return None,
+        (ItemKind::Variable, _) => Need::Variable,
+        (ItemKind::HostExecuted, Some(Form::MissingFile)) => Need::MissingFile,
+        (ItemKind::HostExecuted, Some(Form::MissingDirectory)) => Need::MissingDirectory,
+        (ItemKind::HostExecuted | ItemKind::Writable, _) => Need::Writable,
+        (ItemKind::Readable | ItemKind::Secret | ItemKind::Socket | ItemKind::Fifo, form) => {
+            match form {
+                _ if way == Way::Mount && phrases.contains_key(&Need::Mount) => Need::Mount,
+                Some(Form::Directory) => Need::Directory,
+                _ => Need::File,
+            }
+        }
+        _ => return None,
+    };
+    phrases.get(&need).map(String::as_str)
 }
 
 impl Rule {
@@ -142,6 +163,10 @@ fn volume_name(source: &str) -> Option<&str> {
 fn quoted(value: &str, dialect: Dialect) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
     match dialect {
+        // JSON's strings are TOML's too.
+        Dialect::Codex | Dialect::Srt | Dialect::ClaudeCode | Dialect::DevContainer => {
+            serde_json::to_string(value).ok()
+        }
         _ if value.bytes().all(is_plain) || Entry::parse_one(value).is_ok() => {
             Some(value.to_owned())
         }
@@ -166,7 +191,9 @@ mod tests {
 
     #[test]
     fn every_placeholder_is_known_and_stands_in_backticks() {
-        for (_, text) in RULES.iter().flat_map(|rule| rule.fix.dialects()) {
+        let shared = RULES.iter().flat_map(|rule| rule.fix.dialects()).map(|(_, text)| text);
+        let own = crate::dialect::PHRASEBOOKS.iter().flat_map(|book| book.phrases.items.values());
+        for text in shared.chain(own.map(String::as_str)) {
             assert!(text.split('`').step_by(2).all(|prose| !prose.contains('$')), "{text}");
             for piece in text.split('$').skip(1) {
                 let word = piece.split(|next: char| !next.is_ascii_lowercase()).next().unwrap();

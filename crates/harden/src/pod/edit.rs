@@ -87,7 +87,7 @@ impl Pod {
             Change::CoverFile(path) => self.cover_file(path),
             Change::CoverFolder(path) => self.cover(path),
             // A try names its own command.
-            Change::KeepUser | Change::BehindProxy(_) | Change::NoEntrypoint => {}
+            Change::KeepUser | Change::BehindProxy(_) | Change::NoEntrypoint | Change::Rule(_) => {}
         }
     }
 

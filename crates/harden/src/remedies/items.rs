@@ -17,6 +17,7 @@ impl Situation<'_> {
     pub(super) fn for_item(&self, item: &ItemRow) -> Option<Remedy> {
         let path = || absolute(&item.name);
         match item.kind {
+            _ if self.has_rules() => self.rule_for_item(item),
             ItemKind::Variable => self.unset(&item.name),
             ItemKind::Service | ItemKind::Proxy => Some(self.no_network()),
             ItemKind::Socket if item.origin == Origin::NetworkNamespace => Some(self.no_network()),

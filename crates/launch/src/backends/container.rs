@@ -134,6 +134,12 @@ impl Backend for Run {
             {
                 Some("install gVisor and run `runsc install`, or name its runtime with `--runtime NAME`".into())
             }
+            // That is how Go ends when it cannot start a thread.
+            Error::Died { status, .. }
+                if status == "exit status 2" && self.arguments.value(&["--pids-limit"]).is_some() =>
+            {
+                Some("under gVisor, raise --pids-limit: its own threads count, and can be more than 40".into())
+            }
             _ => None,
         })
     }

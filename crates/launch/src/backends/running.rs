@@ -54,6 +54,8 @@ struct Running {
     /// Those of `exec`.
     options: Vec<String>,
     mounts: Option<Vec<(PathBuf, PathBuf)>>,
+    /// The words that run a command in it, if that is not for the engine's `exec`.
+    entrance: Option<Vec<String>>,
 }
 
 pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
@@ -68,7 +70,20 @@ pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     let options = given
         .iter()
         .flat_map(|(name, values)| values.iter().map(move |value| format!("{name}={value}")));
-    Ok(Arc::new(Running { engine, name, options: options.collect(), mounts: None }))
+    let options = options.collect();
+    Ok(Arc::new(Running { engine, name, options, mounts: None, entrance: None }))
+}
+
+/// A container that another program enters. It needs no preparing.
+pub(super) fn entered_by(
+    engine: Engine,
+    id: &str,
+    entrance: Vec<String>,
+    executor: Executor,
+) -> Result<Arc<dyn Backend>> {
+    let (engine, entrance) = (Some(engine), Some(entrance));
+    let named = Running { engine, name: id.into(), options: Vec::new(), mounts: None, entrance };
+    Ok(Arc::new(named.found(executor)?))
 }
 
 const ENGINES: [Engine; 2] = [Engine::Docker, Engine::Podman];
@@ -92,9 +107,7 @@ impl Backend for Running {
         if self.mounts.is_some() {
             return Ok(None);
         }
-        let (engine, Described { view, binds, .. }) = self.find(context.executor)?;
-        let (engine, mounts) = (Some(engine), Some(binds));
-        Ok(Some(Ready::new(Self { engine, name: view.id, mounts, ..self.clone() })))
+        Ok(Some(Ready::new(self.found(context.executor)?)))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
@@ -104,10 +117,14 @@ impl Backend for Running {
         let probe = stage.probe_for(|| Client::new(engine, executor).architecture())?;
         let plan = start.argument();
         let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
-        let mut command = executor::command(engine.program());
-        command.args(["exec", "--interactive"]).args(&self.options).arg(&view.id);
+        let words = self.entrance.clone().unwrap_or_else(|| {
+            state.note(ENTERED_BY_EXEC);
+            let exec = [engine.program(), "exec", "--interactive"].map(String::from);
+            [&exec[..], &self.options, std::slice::from_ref(&view.id)].concat()
+        });
+        let mut command = executor::command(&words[0]);
+        command.args(&words[1..]);
         state.outside.engine = Some(view);
-        state.note(ENTERED_BY_EXEC);
         // Ending the client would not end what it started. The end of its input does.
         let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
         delivery.send(&session);
@@ -159,6 +176,11 @@ impl Backend for Running {
 }
 
 impl Running {
+    fn found(&self, executor: Executor) -> Result<Self> {
+        let (engine, Described { view, binds, .. }) = self.find(executor)?;
+        Ok(Self { engine: Some(engine), name: view.id, mounts: Some(binds), ..self.clone() })
+    }
+
     fn find(&self, executor: Executor) -> Result<(Engine, Described)> {
         let (mut found, mut answers) = (Vec::new(), Vec::new());
         for engine in ENGINES.into_iter().filter(|it| self.engine.is_none_or(|own| own == *it)) {

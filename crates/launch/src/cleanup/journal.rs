@@ -21,7 +21,9 @@ pub(crate) struct Journal {
 }
 
 /// In the order of their removal.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Object {
     Container,

@@ -15,7 +15,7 @@ use std::{
 use nix::{
     fcntl::{OFlag, openat},
     sys::stat::Mode,
-    unistd::geteuid,
+    unistd::{UnlinkatFlags, geteuid, unlinkat},
 };
 use sandaudit_model::{Token, secrets::Redactor};
 use sandaudit_sys::fs::{CWD, Kind, metadata_at, next_names, unlink_at};
@@ -30,7 +30,7 @@ use crate::{
     stage,
 };
 
-/// With Compose's override files, these are all that an audit puts in its directory.
+/// With temporary copies of the probe and of settings, these are all that an audit puts in its directory.
 const OWN_FILES: [&str; 4] = [NAME, "probe", "decoy", "socket"];
 const MAX_JOURNAL: u64 = 1 << 20;
 
@@ -101,11 +101,16 @@ impl Found {
 
     /// Only an audit's own names, and through the descriptor, as the path may lead elsewhere by now.
     fn remove(self) {
-        let is_own = |name: &str| {
-            OWN_FILES.contains(&name) || name.starts_with(".tmp") && name.ends_with(".yaml")
-        };
-        let names = next_names(self.dir.as_fd()).ok().flatten().unwrap_or_default();
-        for name in names.iter().filter(|it| it.to_str().is_some_and(is_own)) {
+        let is_own = |name: &str| OWN_FILES.contains(&name) || name.starts_with(".tmp");
+        let list = |dir: BorrowedFd| next_names(dir).ok().flatten().unwrap_or_default();
+        for name in list(self.dir.as_fd()).iter().filter(|it| it.to_str().is_some_and(is_own)) {
+            let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+            if let Ok(inner) = openat(&self.dir, &**name, flags, Mode::empty()) {
+                for entry in list(inner.as_fd()) {
+                    let _ = unlink_at(inner.as_fd(), &entry);
+                }
+                let _ = unlinkat(&self.dir, &**name, UnlinkatFlags::RemoveDir);
+            }
             let _ = unlink_at(self.dir.as_fd(), name);
         }
         let _ = fs::remove_dir(&self.path);

@@ -16,7 +16,7 @@ use std::{
 use sandaudit_model::{command_log, secrets::Redactor};
 use sandaudit_sys::net::{self, PollFd, PollFlags};
 
-use super::source::{Local, Source};
+use super::source::{Local, Source, Tidy};
 use crate::{Error, Result};
 
 const MAX_BYTES: usize = 64 << 20;
@@ -64,6 +64,18 @@ struct Pipe {
 impl Session {
     /// Standard input and error are used only if the command asks for pipes.
     pub fn start(command: &mut Command) -> Result<Self> {
+        Self::start_as(command, std::convert::identity)
+    }
+
+    /// The same for a [`Tidy`] launcher.
+    pub(crate) fn start_tidy(command: &mut Command) -> Result<Self> {
+        Self::start_as(command, Tidy)
+    }
+
+    fn start_as<S: Source + 'static>(
+        command: &mut Command,
+        source: fn(Local) -> S,
+    ) -> Result<Self> {
         let program = command.get_program().to_string_lossy().into_owned();
         let mut log = command_log::Entry::of(command);
         let spawned = command.stdout(Stdio::piped()).spawn().inspect_err(|error| log.end(error));
@@ -76,7 +88,7 @@ impl Session {
             output: child.stdout.take().map(OwnedFd::from),
             errors: child.stderr.take().map(OwnedFd::from),
         };
-        Ok(Self::over(Local(child), streams).logged(log))
+        Ok(Self::over(source(Local(child)), streams).logged(log))
     }
 
     pub(crate) fn over(source: impl Source + 'static, streams: Streams) -> Self {

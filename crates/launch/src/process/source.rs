@@ -72,6 +72,36 @@ impl Drop for Local {
     }
 }
 
+/// A launcher that clears up only if its sandbox ends first. Codex and srt put mount points in the
+/// workspace, and leave them if they are ended themselves.
+pub(crate) struct Tidy(pub Local);
+
+impl Source for Tidy {
+    fn status(&mut self) -> Result<Option<ExitStatus>> {
+        self.0.status()
+    }
+
+    fn cut(&mut self) -> Offspring {
+        self.0.cut()
+    }
+}
+
+impl Drop for Tidy {
+    fn drop(&mut self) {
+        let depth = |id: &dyn std::fmt::Display| {
+            let status = procfs::Fields::read(format!("/proc/{id}/status")).ok()?;
+            Some(status.get("NSpid")?.split_whitespace().count())
+        };
+        let (start, own) = (Instant::now(), depth(&"self"));
+        while matches!(self.status(), Ok(None)) && start.elapsed() < GRACE * 2 {
+            let mut inside = family_of(self.0.0.id());
+            inside.retain(|process| depth(&process.id) > own);
+            Offspring(inside).signal(Signal::SIGKILL);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
 /// A launcher and what it has started, directly or not.
 #[derive(Default)]
 pub struct Offspring(Vec<Process>);

@@ -35,6 +35,8 @@ pub struct Outside {
     pub has_throwaway_networks: bool,
     /// The same for volumes.
     pub has_throwaway_volumes: bool,
+    /// The name and version of the program that starts the sandbox, where the target has one.
+    pub launcher: Option<String>,
     pub(crate) decoys: Decoys,
 }
 
@@ -55,6 +57,7 @@ impl Outside {
             has_throwaway_networks: false,
             has_throwaway_volumes: false,
             machine: None,
+            launcher: None,
             decoys: Default::default(),
         }
     }

@@ -111,6 +111,10 @@ pub(super) fn secret_at(
     if matches!(before.last(), Some(b'&' | b'?' | b';')) && contains(line, "badge") {
         return None;
     }
+    // Without quotes, a C macro stands for other code.
+    if line.ends_with(b"define ") && !value.is_quoted {
+        return None;
+    }
     let is_connection =
         text[end] == b'=' && line.contains(&b'=') && line.trim_ascii_end().ends_with(b";");
     let is_netrc = name == b"password" && contains(&before[start.saturating_sub(80)..], "login ");
@@ -168,7 +172,14 @@ impl<'a> Value<'a> {
             byte => b" \t\"';".contains(&byte),
         };
         let text = &rest[..(0..rest.len()).find(is_end).unwrap_or(rest.len())];
-        (text.len() >= 4).then_some(Self { text, is_quoted: quote.is_some(), is_joined })
+        // JSON with no spaces goes on right after a switch.
+        let first = text.split(|byte| b",}]".contains(byte)).next().unwrap_or_default();
+        let is_switch = quote.is_none() && matches!(first, b"true" | b"false" | b"null");
+        (text.len() >= 4 && !is_switch).then_some(Self {
+            text,
+            is_quoted: quote.is_some(),
+            is_joined,
+        })
     }
 
     fn is_hex(&self) -> bool {

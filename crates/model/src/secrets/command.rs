@@ -6,11 +6,12 @@ use super::{
     naming::is_secret_name,
     values, words,
 };
+use crate::sandboxes::Sandbox;
 
 const OPTIONS: &str = include_str!("options.txt");
 /// Programs that run another one.
-const WRAPPERS: &str = "bash chroot dash doas env firejail landrun nice nsenter nsjail prlimit python3 \
-    runuser setpriv setsid sh srt strace sudo systemd-run timeout unshare";
+const WRAPPERS: &str = "bash chroot dash doas env landrun nice nsenter prlimit python3 runuser setpriv \
+    setsid sh strace sudo timeout unshare";
 const SUBCOMMANDS: &str = "compose config container create exec image info inspect kill ls network ps \
     rm run start version volume";
 const PLACEHOLDERS: [&str; 2] = ["{probe}", "{plan}"];
@@ -69,6 +70,7 @@ impl Owner {
             "docker" | "podman" | "nerdctl" | "docker-compose" => Some(Self::Engine),
             "kubectl" => Some(Self::Kubectl),
             name if name.starts_with("bwrap") => Some(Self::Bwrap),
+            name if Sandbox::named(name).is_some() => Some(Self::Other),
             name => WRAPPERS.split(' ').any(|known| known == name).then_some(Self::Other),
         }
     }
@@ -112,7 +114,15 @@ pub(super) fn shown(arguments: &[String], syntax: Syntax, purpose: Purpose) -> V
 }
 
 fn program(word: &str) -> String {
-    if word.contains(char::is_whitespace) { HIDDEN.to_owned() } else { shown_name(word) }
+    match word {
+        _ if word.contains(char::is_whitespace) => HIDDEN.to_owned(),
+        _ if !word.contains('/')
+            && Sandbox::named(word).is_some_and(|it| it != Sandbox::Bubblewrap) =>
+        {
+            word.to_owned()
+        }
+        _ => shown_name(word),
+    }
 }
 
 struct Line<'a> {
@@ -248,10 +258,12 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Hides the word just read, and the rest up to a `bwrap`, which decides the fixes' dialect.
+    /// Hides the word just read, and the rest up to a sandbox's name, which decides the fixes' dialect.
     fn hide_with_rest(&mut self) {
-        let bwrap = self.rest.iter().position(|word| word == "bwrap" && self.owner == Owner::Other);
-        self.rest = &self.rest[bwrap.unwrap_or(self.rest.len())..];
+        let is_sandbox =
+            |word: &String| !word.contains(['/', ' ']) && Sandbox::named(word).is_some();
+        let next = self.rest.iter().position(is_sandbox).filter(|_| self.owner == Owner::Other);
+        self.rest = &self.rest[next.unwrap_or(self.rest.len())..];
         self.shown.push(HIDDEN.to_owned());
     }
 }

@@ -1,7 +1,7 @@
 //! Where the walks start.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::VecDeque,
     path::{Path, PathBuf},
 };
 
@@ -45,10 +45,9 @@ pub(super) fn roots(context: &Context) -> VecDeque<PathBuf> {
         .chain(context.plan.paths.hinted.iter().cloned())
         .chain(demanded);
     // A root that cannot be resolved stays in, so that its failure is seen.
-    let mut roots: BTreeSet<PathBuf> = dirs
-        .filter(|path| path.is_absolute())
-        .map(|path| fs::resolve(&path).unwrap_or(path))
-        .collect();
+    let dirs = dirs.filter(|path| path.is_absolute());
+    let mut roots =
+        sandaudit_model::sorting::set(dirs.map(|path| fs::resolve(&path).unwrap_or(path)));
     let mounts = context.mounts().into_iter().flat_map(|mounts| mounts.visible());
     roots.extend(mounts.map(|mount| mount.point.clone()));
     roots.retain(|root| !context.is_delivery(root) && !context.is_in_stage_mount(root));

@@ -76,7 +76,10 @@ impl Scanner<'_> {
 
         let dirs = &*dirs.make_contiguous();
         let jobs = dirs.len().min(helpers::MAX_JOBS);
-        let to_share = if self.context.outset.is_guest(self.context.plan) { 0 } else { jobs };
+        let plan = self.context.plan;
+        let is_alone =
+            self.context.outset.is_guest(plan) || plan.demands.briefing.has_few_processes;
+        let to_share = if is_alone { 0 } else { jobs };
         let reports = helpers::share(to_share, |jobs| self.help(counts, dirs, jobs).to_bytes());
         let (mut is_done, mut halt) = ([false; helpers::MAX_JOBS], None);
         for report in reports.iter().filter_map(|bytes| Report::from_bytes(bytes)) {

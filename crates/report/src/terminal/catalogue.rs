@@ -42,7 +42,7 @@ pub fn explain(id: CheckId, options: &Options) -> String {
         page.beside("  ", page::PLAIN, text);
     }
     page.heading(page::PLAIN, "Fix");
-    for (dialect, text) in cause.fix.dialects() {
+    for (dialect, text) in cause.fix_everywhere().dialects() {
         page.beside(&paint(page::FAINT, &format!("  {dialect:16}")), page::PLAIN, text);
     }
     page.finish()

@@ -21,6 +21,9 @@ pub struct Subject {
     /// Set when the report describes a reference testbed, and no real machine.
     pub testbed: Option<String>,
     pub runtime: Option<String>,
+    /// The program that started the sandbox, with its version, for `codex`, `srt` and `devcontainer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
     pub kernel: Option<String>,
     /// The container's image, as it was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -49,7 +49,8 @@ pub fn untouched(path: &Path, follows_link: bool) -> Result<Option<Metadata>> {
 fn kind_at(path: &Path, follows_link: bool, links: &mut usize) -> Result<Option<Kind>> {
     let Some(dir) = path.parent().filter(|_| !super::is_kernel_path(path)) else { return Ok(None) };
     let mark = dir.join(".").into_os_string();
-    if !kinds().contains_key(&mark) {
+    let is_listed = kinds().contains_key(&mark);
+    if !is_listed {
         if kind_at(dir, true, links)?.is_some() {
             return Err(Failed::new("newfstatat", Errno::ENOTDIR));
         }

@@ -11,6 +11,9 @@ fn check(testbed: Testbed) {
     let mut lab = crate::machine();
     testbed.prepare(&mut lab).unwrap();
     assert_matches_its_snapshot(&testbed, &lab);
+    if crate::has_workspace(&testbed) {
+        return drop(lab.sh("make-workspace.sh --remove").unwrap());
+    }
     // That ends Podman's pause process.
     tools::run("stop Podman", lab.client(Engine::RootlessPodman).args(["system", "migrate"]))
         .unwrap();
@@ -28,6 +31,12 @@ testbeds![
     testbed_escape_privileged,
     testbed_escape_sys_admin,
     testbed_escape_sys_module,
+    testbed_firejail,
+    testbed_firejail_hardened,
+    testbed_flatpak,
+    testbed_flatpak_hardened,
+    testbed_systemd,
+    testbed_systemd_hardened,
     testbed_vm,
     testbed_vm_docker,
     testbed_vm_docker_hardened,

@@ -2,9 +2,18 @@
 
 mod page;
 
+use std::{
+    fs::File,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use sandaudit::TargetKind;
+
 use crate::{
     misplaced::OwnOptions,
-    outcome::{self, Exit, Result},
+    outcome::{self, Exit, Failure, Result},
     probing,
     progress::Progress,
     targets,
@@ -23,13 +32,16 @@ pub struct Arguments {
     /// For an allowlist: an image with Squid and `sh` in it. It is never pulled
     #[arg(long, value_name = "IMAGE", default_value = sandaudit_harden::DEFAULT_PROXY_IMAGE)]
     proxy_image: String,
+    /// For codex, srt and devcontainer: write the whole new settings to this new file, with nothing hidden
+    #[arg(long, value_name = "FILE")]
+    save_settings: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
 }
 
 /// Changes it in place, where `mut_arg` would move it behind the operands.
 fn name_targets(argument: clap::Arg) -> clap::Arg {
-    let help = "docker, podman, gvisor, compose or k8s. Add --help after it for its own options";
+    let help = "docker, podman, gvisor, compose, k8s, codex, srt, devcontainer, or exec with bwrap or systemd-run. Add --help after it for its own options";
     match argument.get_id() == "target" {
         true => argument.hide_possible_values(true).help(help),
         false => argument,
@@ -41,7 +53,7 @@ enum Format {
     #[default]
     Terminal,
     Json,
-    /// The arguments, the override file or the patch alone, with the rest on standard error
+    /// The arguments, the override file, the patch or the settings file alone, with the rest on standard error
     Fix,
 }
 
@@ -62,6 +74,7 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
     arguments.probing.bound_waits();
     let target = arguments.target.parse(own)?;
     arguments.probing.options.calls.check_for(&[target.kind()])?;
+    arguments.save_settings.iter().try_for_each(|path| check_new(path, target.kind()))?;
     let (order, progress) = (arguments.probing.load()?, Progress::start());
     let verify = arguments.verify.as_ref().map(|Words(words)| words.as_slice());
     let hardened = probing::audit(order, target.clone(), own, |notice| progress.show(notice))?
@@ -69,7 +82,7 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
         .harden(verify)?;
     drop(progress);
 
-    let summary = hardened.summary;
+    let (text, summary) = (hardened.settings_text(), hardened.summary);
     match arguments.format {
         Format::Terminal => outcome::print(
             &(page::account(&summary)
@@ -81,8 +94,34 @@ pub fn run(arguments: &Arguments, own: &OwnOptions) -> Result<Exit> {
             outcome::print(&summary.fix())?;
         }
     }
-    if summary.fix().contains("[hidden]") {
-        outcome::warn("values that could be secrets are shown as [hidden]: put them back");
+    match (&arguments.save_settings, text) {
+        (Some(path), Some(text)) => save(path, &text)?,
+        _ if !summary.fix().contains("[hidden]") => {}
+        (_, Some(_)) => outcome::warn(
+            "values that could be secrets are shown as [hidden]: --save-settings FILE writes them as they are",
+        ),
+        _ => outcome::warn("values that could be secrets are shown as [hidden]: put them back"),
     }
     Ok(summary.after.verdict.into())
+}
+
+fn check_new(path: &Path, kind: TargetKind) -> Result<()> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let why = match kind {
+        _ if path.symlink_metadata().is_ok() => {
+            "it exists: name a new file, and move that into place"
+        }
+        _ if !dir.is_dir() => "its directory does not exist",
+        TargetKind::Codex | TargetKind::Srt | TargetKind::DevContainer => return Ok(()),
+        _ => "only codex, srt and devcontainer have a settings file; use --format fix",
+    };
+    Err(Failure::usage(format!("--save-settings {}: {why}", path.display())))
+}
+
+/// It may hold secrets, so only this user can read it.
+fn save(path: &Path, text: &str) -> Result<()> {
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+        Failure::could_not_run(format!("could not write {}: {error}", path.display()))
+    })
 }

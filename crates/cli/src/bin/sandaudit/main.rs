@@ -4,6 +4,7 @@ mod audit;
 mod checks;
 mod compare;
 mod conclusion;
+mod doctor;
 mod files;
 mod harden;
 mod ingest;
@@ -53,6 +54,8 @@ enum Command {
     Audit(audit::Arguments),
     /// Work out the options that close what fails, and prove them by auditing again
     Harden(harden::Arguments),
+    /// List the agents, engines and sandboxes that are installed, and the command that audits each
+    Doctor(doctor::Arguments),
     /// Write code that audits a hosted sandbox from inside, to paste or upload
     Snippet(snippet::Arguments),
     /// Turn what a snippet printed into a report
@@ -108,6 +111,7 @@ fn main() -> ExitCode {
             arguments.target.options = target_options;
             harden::run(&arguments, own)
         }
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Snippet(arguments) => snippet::run(&arguments),
         Command::Ingest(arguments) => ingest::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),

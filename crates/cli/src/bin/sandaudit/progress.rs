@@ -51,6 +51,7 @@ impl Progress {
                  the job itself, pass --skip-entrypoint",
             ),
             Notice::Warning(text) => announce("warning", text),
+            Notice::Instruction(text) => announce("waiting", text),
             _ => {}
         }
     }

@@ -178,3 +178,16 @@ fn no_start_of_a_text_panics() {
         assert!(in_file(&text.as_bytes()[start..end], reading).is_none_or(|hit| hit.line > 0));
     }
 }
+
+#[test]
+fn a_c_macro_is_a_secret_only_as_a_string() {
+    let alias = "#define KU_KEY_CERT_SIGN X509v3_KU_KEY_CERT_SIGN\n";
+    assert!(find(alias, Rigor::Text).is_none());
+    assert!(find(&format!("#define API_KEY \"{}\"\n", invent(3, 32)), Rigor::Text).is_some());
+}
+
+#[test]
+fn a_switch_in_compact_json_is_no_password() {
+    assert!(find(r#"{"ConfigPasswd":true,"b":{"password":null}}"#, Rigor::Variable).is_none());
+    assert!(find(r#"{"password":"true,Zk8rQw2L"}"#, Rigor::Variable).is_some());
+}

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use sandaudit_audit::Target;
-use sandaudit_harden::{Fix, PodSetup, Remaining, Summary, Tally, quoted};
+use sandaudit_harden::{Fix, PodSetup, Remaining, Revised, Summary, Tally, quoted};
 use sandaudit_model::CheckId;
 use sandaudit_report::terminal::plain;
 
@@ -33,10 +33,18 @@ pub fn account(summary: &Summary) -> String {
         "Not tried: a NetworkPolicy for the network, which no field of a pod closes",
         summary.untried_network_policy.iter().cloned(),
     );
-    page += &section(
-        "Run this first, or the engine creates these empty mount points itself, as root",
-        summary.run_first.iter().cloned(),
-    );
+    let first = match summary.revised.command {
+        Some(_) => "Run this first, since a pin needs its path to exist",
+        None => "Run this first, or the engine creates these empty mount points itself, as root",
+    };
+    page += &section(first, summary.run_first.iter().cloned());
+    // A file alone would not say that it needs another start.
+    let start = summary
+        .revised
+        .command
+        .iter()
+        .filter(|it| summary.revised.settings_path.is_some() && it.len() > 1);
+    page += &section("Start it as", start.map(|words| quoted(words)));
     page += &section("Not tried", summary.untried_steps.iter().cloned());
     // Indented, the configuration in them would not paste as it is.
     if !summary.proxy_commands.is_empty() {
@@ -62,6 +70,7 @@ pub fn fix(summary: &Summary, fix: &Fix, target: &Target, pod: Option<&PodSetup>
     match (fix, &summary.arguments) {
         _ if summary.kept.is_empty() => "\nThere is nothing to change.\n".into(),
         _ if let Some(pod) = pod => patch(&summary.fix(), pod),
+        _ if let Some(text) = revised(&summary.revised) => text,
         (Fix::Arguments(line), Some(words)) => {
             let given = target.run_line();
             let engine = given.as_ref().unwrap_or(line).engine;
@@ -77,6 +86,23 @@ pub fn fix(summary: &Summary, fix: &Fix, target: &Target, pod: Option<&PodSetup>
             summary.fix()
         ),
     }
+}
+
+fn revised(revised: &Revised) -> Option<String> {
+    if let Some(diff) = &revised.settings_diff {
+        let lines =
+            String::from_iter(diff.lines().map(|line| plain(&line.replace('\t', "    ")) + "\n"));
+        let title = "Change the settings so. --save-settings FILE writes the whole new file";
+        return Some(if lines.is_empty() {
+            lines
+        } else {
+            format!("\n{STRONG}{title}{STRONG:#}\n{lines}")
+        });
+    }
+    let groups = revised.command.as_ref()?.chunk_by(|_, next| !next.starts_with("--"));
+    let lines = Vec::from_iter(groups.map(|group| plain(&quoted(group))));
+    let unit = section("Or, for a unit: systemctl edit NAME", revised.drop_in.iter().cloned());
+    Some(format!("\n{STRONG}Run it with{STRONG:#}\n{} COMMAND\n{unit}", lines.join(" \\\n  ")))
 }
 
 fn patch(text: &str, pod: &PodSetup) -> String {

@@ -1,0 +1,114 @@
+//! A `devcontainer.json`, and the copy of it that an audit starts a container from.
+
+use std::path::{Path, PathBuf};
+
+use sandaudit_model::secrets::Redactor;
+use serde_json::{Map, Value};
+
+use crate::{Error, Result, process::executor::Executor, setup::SettingsFile};
+
+const USUAL_PLACES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
+const ON_HOST: &str = "initializeCommand";
+const INSIDE: [&str; 5] = [
+    "onCreateCommand",
+    "updateContentCommand",
+    "postCreateCommand",
+    "postStartCommand",
+    "postAttachCommand",
+];
+
+pub(super) struct File {
+    pub settings: SettingsFile,
+    keys: Map<String, Value>,
+}
+
+impl File {
+    /// `revised` is taken for the file's text.
+    pub fn read(
+        workspace: &Path,
+        named: Option<&Path>,
+        revised: Option<&str>,
+        executor: Executor,
+    ) -> Result<Self> {
+        let path = named.map_or_else(|| find(workspace), |path| Ok(path.into()))?;
+        let path = std::path::absolute(&path).unwrap_or(path);
+        let settings = SettingsFile::read(&path, executor)?;
+        let text = revised.or(settings.text.as_deref());
+        let text = text.ok_or_else(|| settings.refusal("there is no such file"))?;
+        let keys =
+            jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| {
+                settings
+                    .refusal(format!("line {} is not valid in a JSON object", error.line_display()))
+            })?;
+        Ok(Self { settings, keys })
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.keys.get(key).is_some_and(|value| !value.is_null())
+    }
+
+    pub fn uses_compose(&self) -> bool {
+        self.has("dockerComposeFile")
+    }
+
+    /// What the user must know before anything is started.
+    pub fn announcements(&self, runs_commands: bool, redactor: &Redactor) -> Vec<String> {
+        let on_host = self.keys.get(ON_HOST).filter(|_| self.has(ON_HOST)).map(|command| {
+            let shown = redactor.text(&words_of(command).join(" "));
+            let fate = if runs_commands { "is about to run" } else { "was not run, and would run" };
+            format!("The file's {ON_HOST} {fate} on this machine, outside the container: {shown}")
+        });
+        let inside = Vec::from_iter(INSIDE.into_iter().filter(|key| self.has(key))).join(", ");
+        let skipped = (!runs_commands && !inside.is_empty()).then(|| {
+            format!(
+                "The file's {inside} did not run, since that may change your workspace. If it sets up a \
+                 firewall or fetches credentials, pass --run-commands, or --running for the container that you use."
+            )
+        });
+        on_host.into_iter().chain(skipped).collect()
+    }
+
+    /// The copy's text. Its container takes `name`, and none of the user's.
+    pub fn for_audit(&self, name: &str, runs_commands: bool) -> String {
+        let mut keys = self.keys.clone();
+        if !runs_commands {
+            keys.remove(ON_HOST);
+        }
+        // Of two names, the engines take the last.
+        if !self.uses_compose()
+            && let Value::Array(words) = keys.entry("runArgs").or_insert(Value::Array(Vec::new()))
+        {
+            words.push(format!("--name={name}").into());
+        }
+        Value::Object(keys).to_string()
+    }
+}
+
+fn find(workspace: &Path) -> Result<PathBuf> {
+    let usual = USUAL_PLACES.into_iter().map(|name| workspace.join(name)).find(|it| it.exists());
+    let entries = workspace.join(".devcontainer").read_dir().into_iter().flatten().flatten();
+    let others = entries.map(|entry| entry.path().join("devcontainer.json"));
+    let others = Vec::from_iter(others.filter(|path| path.exists()));
+    let dir = workspace.display();
+    match (usual, &others[..]) {
+        (Some(path), _) => Ok(path),
+        (None, [only]) => Ok(only.clone()),
+        (None, []) => Err(Error::Usage(format!(
+            "{dir} has no {}: name the workspace, or the file with --config",
+            USUAL_PLACES.join(" or ")
+        ))),
+        _ => Err(Error::Usage(format!("{dir} has several dev containers: name one with --config"))),
+    }
+}
+
+/// A command is a line, a list of words, or several of those by name.
+fn words_of(command: &Value) -> Vec<String> {
+    match command {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(words) => words.iter().flat_map(words_of).collect(),
+        Value::Object(all) => {
+            vec![Vec::from_iter(all.values().map(|it| words_of(it).join(" "))).join(" & ")]
+        }
+        _ => Vec::new(),
+    }
+}
