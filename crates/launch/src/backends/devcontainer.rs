@@ -184,7 +184,9 @@ impl DevContainer {
         let list = |words: &[&str]| client.lines("list what was made", words).unwrap_or_default();
         let filter = format!("--filter=name={name}");
         let mut containers = list(&["ps", "--all", "--format={{.Names}}", &filter]);
-        containers.extend(outcome.iter().map(|outcome| outcome.container_id.clone()));
+        let project = format!("--filter=label=com.docker.compose.project={name}");
+        containers.extend(list(&["ps", "--all", "--format={{.Names}}", &project]));
+        containers.dedup();
         let mounted = "--format={{range .Mounts}}{{println .Name}}{{end}}";
         let mut new =
             Vec::from_iter(containers.iter().flat_map(|it| list(&["inspect", mounted, it])));
@@ -211,8 +213,9 @@ impl DevContainer {
         let id = if self.options.running {
             self.find_running(executor)?
         } else {
-            let text = file.for_audit(&name, self.options.run_commands);
-            let copy = context.stage.private_copy(&text).map_err(Error::Stage)?;
+            let copy = file
+                .for_audit(&name, self.options.run_commands, context.stage)
+                .map_err(Error::Stage)?;
             let copy = format!("--override-config={}", copy.display());
             entrance.push(copy.clone());
             self.make((&name, &file), &copy, made, context)?

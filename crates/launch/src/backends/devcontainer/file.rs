@@ -1,13 +1,18 @@
 //! A `devcontainer.json`, and the copy of it that an audit starts a container from.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use sandaudit_model::secrets::Redactor;
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, process::executor::Executor, setup::SettingsFile};
+use crate::{Error, Result, Stage, process::executor::Executor, setup::SettingsFile};
 
 const USUAL_PLACES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
+const ALONE: &str =
+    "    depends_on: !reset []\n    ports: !reset []\n    container_name: !reset null\n";
 const ON_HOST: &str = "initializeCommand";
 const INSIDE: [&str; 5] = [
     "onCreateCommand",
@@ -65,22 +70,37 @@ impl File {
                  firewall or fetches credentials, pass --run-commands, or --running for the container that you use."
             )
         });
-        on_host.into_iter().chain(skipped).collect()
+        let alone = self.uses_compose().then(|| {
+            "Compose starts only the dev container's service, and one whose network or volumes it names. \
+             To have the others beside it, pass --running."
+                .to_owned()
+        });
+        on_host.into_iter().chain(skipped).chain(alone).collect()
     }
 
-    /// The copy's text. Its container takes `name`, and none of the user's.
-    pub fn for_audit(&self, name: &str, runs_commands: bool) -> String {
+    /// Writes the copy. Its container takes `name`, and none of the user's.
+    pub fn for_audit(&self, name: &str, runs_commands: bool, stage: &Stage) -> io::Result<PathBuf> {
         let mut keys = self.keys.clone();
         if !runs_commands {
             keys.remove(ON_HOST);
         }
-        // Of two names, the engines take the last.
-        if !self.uses_compose()
-            && let Value::Array(words) = keys.entry("runArgs").or_insert(Value::Array(Vec::new()))
-        {
-            words.push(format!("--name={name}").into());
-        }
-        Value::Object(keys).to_string()
+        let (key, more) = match self.keys.get("service").filter(|_| self.uses_compose()) {
+            // A second database could be started on the user's own data.
+            Some(service) => {
+                keys.insert("runServices".into(), Value::Array(vec![service.clone()]));
+                let alone = format!("services:\n  {service}:\n{ALONE}");
+                ("dockerComposeFile", stage.private_copy(&alone)?.to_string_lossy().into_owned())
+            }
+            // Of two names, the engines take the last.
+            None => ("runArgs", format!("--name={name}")),
+        };
+        let mut list = match keys.remove(key) {
+            Some(Value::Array(list)) => list,
+            other => other.into_iter().filter(|value| !value.is_null()).collect(),
+        };
+        list.push(more.into());
+        keys.insert(key.into(), list.into());
+        stage.private_copy(&Value::Object(keys).to_string())
     }
 }
 

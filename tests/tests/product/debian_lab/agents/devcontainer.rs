@@ -78,15 +78,18 @@ fn it_enters_as_the_remote_user_and_runs_nothing_unasked_with_agents() {
 #[test]
 fn a_compose_service_is_audited_under_a_project_of_its_own_with_agents() {
     let lab = dev_lab();
-    let service = "services:\n  app:\n    image: lab/dev\n    command: sleep infinity\n    volumes: ['..:/w', 'data:/data']\nvolumes:\n  data:\n";
+    let service = "services:\n  app:\n    image: lab/dev\n    command: sleep infinity\n    volumes: ['..:/w', 'data:/data']\n    container_name: mine\n    \
+        depends_on: [db]\n  db:\n    image: lab/dev\n    command: touch /w/started\n    volumes: ['..:/w']\nvolumes:\n  data:\n";
     write(&lab, ".devcontainer/compose.yaml", service);
     write(
         &lab,
         FILE,
         r#"{"dockerComposeFile": "compose.yaml", "service": "app", "workspaceFolder": "/w"}"#,
     );
-    let objects = engines_objects(&lab);
+    lab.sh("docker create --name mine lab/dev true").unwrap();
+    let (files, objects) = (users_files(&lab), engines_objects(&lab));
     let audited = audit(&lab, "devcontainer --only filesystem.host-*");
+    assert_eq!(users_files(&lab), files);
     assert!(audited.items(ItemKind::HostExecuted, Verdict::Fail).contains(&"/w/.devcontainer"));
     assert_eq!(engines_objects(&lab), objects);
 }
