@@ -61,6 +61,7 @@ pub(crate) fn add(briefing: &mut Briefing, audit: &Audit, target: &Target, host:
             briefing.executed.extend(linked.into_iter().map(|path| (path, Role::Linked)));
             briefing.executed.extend(paths.launchers(target, &topology));
             let obeyed = own.obeyed.iter().filter_map(|path| paths.real(path));
+            let obeyed = obeyed.chain(own.scripts.iter().filter_map(|path| paths.file(path)));
             briefing.executed.extend(obeyed.map(|path| (path, Role::Launcher)));
             paths.add_git(briefing);
         }

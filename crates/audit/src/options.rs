@@ -9,9 +9,14 @@ use sandaudit_model::{CheckId, ItemKind, Mark, Observation, Subject};
 const VARIABLE_SOURCES: [&str; 3] = ["--env-file", "--env-host", "--secret"];
 const DEVICE_SOURCES: [&str; 3] = ["--device", "--gpus", "--privileged"];
 
-/// Adds the option to each item that has one. Only `docker run` and its like have options.
+/// The Dev Container CLI copies the container's variables into this.
+const SYSTEM_VARIABLES: &str = "/etc/environment";
+
+/// Adds the option to each item that has one.
 pub(crate) fn attribute(seen: &mut BTreeMap<CheckId, Vec<Observation>>, target: &Target) {
-    let Some(line) = target.run_line() else { return };
+    let Some(line) = target.run_line() else {
+        return by_settings(seen, &target.own_files().variables);
+    };
     for observation in seen.values_mut().flatten() {
         let Some(mark) = &mut observation.trace.item else { continue };
         mark.option = match (mark.kind, &observation.subject) {
@@ -21,6 +26,23 @@ pub(crate) fn attribute(seen: &mut BTreeMap<CheckId, Vec<Observation>>, target: 
             (ItemKind::Device | ItemKind::Accelerator, _) => of_device(&line.options, mark),
             _ => None,
         };
+    }
+}
+
+fn by_settings(seen: &mut BTreeMap<CheckId, Vec<Observation>>, variables: &[(String, &str)]) {
+    let key_of = |seen: &Observation| {
+        let Subject::Variables(names) = &seen.subject else { return None };
+        seen.trace.item.as_ref()?;
+        variables.iter().find(|(name, _)| names.contains(name)).map(|(_, key)| *key)
+    };
+    let copied = seen.values().flatten().filter_map(key_of).find(|key| *key == "containerEnv");
+    for observation in seen.values_mut().flatten() {
+        let is_copy = observation.trace.path.as_deref() == Some(SYSTEM_VARIABLES);
+        let key = key_of(observation);
+        if let Some(mark) = &mut observation.trace.item {
+            let key = key.or(copied.filter(|_| is_copy && mark.kind == ItemKind::Secret));
+            mark.option = key.map(Into::into);
+        }
     }
 }
 

@@ -98,6 +98,7 @@ impl Audit<'_> {
         if let Some(lookups) = lookups {
             inward::review(lookups, &plan.demands, &outside.host, seen);
         }
+        proxies::add_listed(seen, &target.own_files().proxy, &plan.demands);
         proxies::review(seen, !is_elsewhere);
         if let Some(inquiry) = inquiry {
             launch.read_runtime_from(inquiry, &mut outside)?;

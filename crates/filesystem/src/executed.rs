@@ -3,6 +3,7 @@
 mod change;
 mod git;
 mod links;
+mod shared;
 
 use std::{
     collections::BTreeSet,
@@ -22,12 +23,11 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::fs::{self, Kind};
 
-use self::change::Place;
+use self::{
+    change::Place,
+    shared::{INSTALLED, VENDORED},
+};
 
-/// Nobody opens a project in these, though git looks into them.
-const INSTALLED: [&str; 4] = ["dist-packages", "pkg/mod", "registry/src", "site-packages"];
-/// The same holds for the packages in these. People keep things of their own there too.
-const VENDORED: [&str; 2] = ["node_modules", "vendor"];
 /// With one of these at its top, a directory is a project and not a cache. Caches and data sets
 /// have a README too.
 const PROJECT_FILES: [&str; 12] = [
@@ -58,6 +58,9 @@ pub fn executed(context: &Context) -> Vec<Observation> {
         existing(context, &mut search, &projects);
         missing(context, &mut search, &projects);
         by_host_path(context, &mut search);
+        if is_in_full(context) {
+            shared::test(context, &mut search, &projects);
+        }
         search.unlistable(context, |dir| context.may_write(dir));
     }
     let mut seen = search.with_items_capped().finish();
@@ -67,6 +70,10 @@ pub fn executed(context: &Context) -> Vec<Observation> {
         seen.trace.item.as_ref().is_some_and(|mark| is_missing(mark.form))
     });
     seen
+}
+
+fn is_in_full(context: &Context) -> bool {
+    context.plan.demands.in_full.contains(&CheckId::HostExecuted)
 }
 
 fn may_change(context: &Context, tree: &Tree) -> bool {
@@ -144,8 +151,7 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
 }
 
 fn missing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>) {
-    let is_in_full = context.plan.demands.in_full.contains(&CheckId::HostExecuted);
-    let widest = if is_in_full { Scope::Named } else { Scope::Always };
+    let widest = if is_in_full(context) { Scope::Named } else { Scope::Always };
     for dir in projects.iter().filter(|dir| !context.is_own_image(&context.subject(dir))) {
         for name in names::all().filter(|name| name.scope <= widest) {
             let path = dir.join(name.path);

@@ -1,5 +1,7 @@
 //! How a sandbox that is not a plain container is configured, for `harden` to revise.
 
+pub(crate) mod scripts;
+
 use std::{
     fs::File,
     io::{self, Read},
@@ -92,11 +94,24 @@ pub struct Revision {
     pub words: Vec<String>,
 }
 
-/// The sandbox's own files on the host.
-#[derive(Default)]
+/// The sandbox's own files on the host, and what they say that no probe can find out.
+#[derive(Clone, Debug, Default)]
 pub struct OwnFiles {
     /// Whoever can change these decides what the next launch confines.
     pub obeyed: Vec<PathBuf>,
+    /// The same, for those of them that exist. They are read from the words of a command.
+    pub scripts: Vec<PathBuf>,
     /// It runs a part of itself inside, so this must be readable there.
     pub installed: Vec<PathBuf>,
+    pub proxy: ProxyLists,
+    /// The variables that they set, each with its key.
+    pub variables: Vec<(String, &'static str)>,
+}
+
+/// The hosts that a sandbox's own proxy is given, as they are written.
+#[derive(Clone, Debug, Default)]
+pub struct ProxyLists {
+    /// Each with the key that lists it.
+    pub allowed: Vec<(String, String)>,
+    pub denied: Vec<String>,
 }

@@ -1,12 +1,12 @@
 //! The lists of the policy that an audit ran under, from which `policy init` writes them again.
 
 use sandaudit_model::{
-    CheckId, Demands, Grant, Resource,
+    CheckId, Demands, Denial, Grant, Resource,
     allowlist::{Entry, Hosts, Range},
     near_misses,
 };
 
-use crate::{PolicyLists, Report};
+use crate::{PolicyLists, Report, Subject};
 
 const MAX_NAMED: usize = 3;
 const RESOURCES: [(&str, Resource); 4] = [
@@ -20,7 +20,9 @@ const RESOURCES: [(&str, Resource); 4] = [
 impl Report {
     pub fn with_demands(mut self, demands: Demands) -> Self {
         if self.row(CheckId::Allowlist.as_str()).is_some() {
-            self.untested.splice(..0, untested(&demands, self.target.remote_witness));
+            self.untested.splice(..0, untested(&demands, &self.target));
+        } else if self.has_refusing_proxy() && !is_list_read(&self.target) {
+            self.untested.insert(0, "the entries in the proxy's own list".into());
         }
         let limit =
             |(name, resource): &(&str, _)| Some(((*name).into(), *demands.limits.get(resource)?));
@@ -41,6 +43,11 @@ impl Report {
             variables: demands.variables,
         };
         Self { policy_lists: Some(lists).filter(|lists| *lists != PolicyLists::default()), ..self }
+    }
+
+    fn has_refusing_proxy(&self) -> bool {
+        let evidence = self.row(CheckId::Proxy.as_str()).into_iter().flat_map(|row| &row.evidence);
+        evidence.into_iter().any(|it| it.reason == Some(Denial::Refused))
     }
 
     /// Whether a result depends on its policy's paths, endpoints or variables.
@@ -82,8 +89,14 @@ impl Report {
     }
 }
 
+/// These keep their proxy's list in the settings that the audit reads.
+fn is_list_read(target: &Subject) -> bool {
+    ["codex", "srt"].contains(&target.kind.as_str())
+}
+
 /// What cannot be tested of an allowlist.
-fn untested(demands: &Demands, has_witness: bool) -> Vec<String> {
+fn untested(demands: &Demands, target: &Subject) -> Vec<String> {
+    let (has_witness, is_list_read) = (target.remote_witness, is_list_read(target));
     let is_tried = |range: &&Range| {
         demands.endpoints.iter().any(|it| range.hosts == Hosts::Names(it.host.clone()))
     };
@@ -94,7 +107,8 @@ fn untested(demands: &Demands, has_witness: bool) -> Vec<String> {
     let named = ranges.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ");
     let whether = format!("whether {named}{rest} can be reached");
     [
-        (true, "extra entries in the proxy's own list, and other ports of allowed hosts"),
+        (!is_list_read, "extra entries in the proxy's own list, and other ports of allowed hosts"),
+        (is_list_read, "other ports of allowed hosts"),
         (true, "addresses whose reverse lookup gives an allowed name"),
         (near_misses::spares_strangers(demands), "near misses that could be a stranger's host"),
         (has_witness, "another Host or TLS name in a tunnel to an allowed host"),

@@ -74,7 +74,9 @@ fn own_phrase(item: &Item, dialect: Dialect) -> Option<&'static str> {
     let (phrases, way) = (&dialect.phrasebook()?.phrases.items, Way::of(item));
     let need = match (item.kind, item.form) {
         _ if matches!(way, Way::Image | Way::Sandbox | Way::NetworkNamespace) => return None,
+        _ if item.check == CheckId::OtherEnvironments => return None,
         (ItemKind::Variable, _) => Need::Variable,
+        _ if way == Way::Option => return None,
         (ItemKind::HostExecuted, Some(Form::MissingFile)) => Need::MissingFile,
         (ItemKind::HostExecuted, Some(Form::MissingDirectory)) => Need::MissingDirectory,
         (ItemKind::HostExecuted | ItemKind::Writable, _) => Need::Writable,

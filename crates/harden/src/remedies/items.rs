@@ -23,6 +23,8 @@ impl Situation<'_> {
             ItemKind::Socket if item.origin == Origin::NetworkNamespace => Some(self.no_network()),
             // A cover would leave it in the image, for whoever can pull that.
             ItemKind::Secret if item.origin == Origin::Image => None,
+            // It goes with the variable that it is written from.
+            ItemKind::Secret if matches!(item.origin, Origin::Option { .. }) => None,
             ItemKind::Secret | ItemKind::Socket | ItemKind::Fifo | ItemKind::Readable => {
                 self.take_away(&path()?, item.form)
             }

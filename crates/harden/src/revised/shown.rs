@@ -23,6 +23,9 @@ const ASSIGNING: [&str; 8] = [
     "SetCredentialEncrypted",
 ];
 const MIN_SECRET: usize = 4;
+const MIN_GENERATED: usize = 16;
+/// What Codex's settings say of a path or a host, whatever that is called.
+const ACCESS: [&str; 5] = ["allow", "deny", "none", "read", "write"];
 
 pub(super) fn file(old: &SettingsFile, text: &str, parse: Parse) -> Revised {
     let (before, after) = (old.text.as_deref().unwrap_or_default(), text);
@@ -51,7 +54,32 @@ fn text(text: &str, parse: Parse) -> String {
             secret.split(|it: char| it.is_control() || "\"\\".contains(it) || !it.is_ascii());
         shown = pieces.filter(|it| it.len() >= MIN_SECRET).fold(shown, |all, it| hide(&all, it));
     }
-    shown.split_inclusive('\n').map(comment_hidden).collect()
+    generated_hidden(&String::from_iter(shown.split_inclusive('\n').map(comment_hidden)))
+}
+
+/// Hides what looks generated, under any name: a webhook's URL is its own key. Paths and digests stay.
+fn generated_hidden(text: &str) -> String {
+    let is_generated = |piece: &str| {
+        piece.len() >= MIN_GENERATED
+            && piece.contains(|it: char| it.is_ascii_digit())
+            && piece.contains(|it: char| it.is_ascii_alphabetic())
+    };
+    let hidden = |word: &str| {
+        let rest =
+            word.split_once("://").map(|(_, it)| it.trim_start_matches(|it| !"/?#".contains(it)));
+        let pieces = match rest {
+            Some(rest) => rest,
+            None if word.contains('/') || word.contains("sha256:") => "",
+            None => word,
+        };
+        let pieces = pieces.split(|it: char| !it.is_ascii_alphanumeric() && !"-_+%".contains(it));
+        let secrets = pieces.filter(|piece| match rest {
+            Some(_) => is_generated(piece),
+            None => piece.split(['-', '_']).any(is_generated),
+        });
+        secrets.fold(word.to_owned(), |all, it| all.replace(it, HIDDEN))
+    };
+    text.split_inclusive(|it: char| it.is_whitespace() || "\"'".contains(it)).map(hidden).collect()
 }
 
 /// Replaces a value, but not a longer word or a key that it is a part of.
@@ -86,6 +114,7 @@ fn comment_hidden(line: &str) -> String {
 
 fn collect(key: &str, value: &Value, secrets: &mut Vec<String>) {
     match value {
+        Value::String(text) if ACCESS.contains(&&**text) => {}
         Value::String(text) if !is_reference(text) && classify(key, text).is_some() => {
             secrets.push(text.clone());
         }
@@ -172,7 +201,7 @@ pub(super) fn command(words: &[String]) -> Vec<String> {
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with(['=', ':']))
         });
         secret.map_or_else(
-            || word.clone(),
+            || generated_hidden(word),
             |it| format!("{}{HIDDEN}", &word[..word.len() - it.len()]),
         )
     };
@@ -189,6 +218,8 @@ mod tests {
         let kept = [
             "// The team's image, see https://example.com/a",
             r#""image": "registry.example/team/app:1.2","#,
+            r#""~/.aws/credentials": "deny", "model": "big-model-4-5-20260101","#,
+            r#""base": "app@sha256:0f3a9c1d2e4b5a6978c0", "/nix/store/0f3a9c1d2e4b5a6978c0-a": "read","#,
             r#""name": "AWS_SECRET_ACCESS_KEY", "mode": "deny","#,
             r#""containerEnv": {"HOME": "/tmp", "GH_TOKEN": "${localEnv:GH_TOKEN}", "PATH": "${containerEnv:PATH}:/x"},"#,
         ];
@@ -197,13 +228,14 @@ mod tests {
             r#""remoteEnv": {"DB": "qq-horse", "URL": "https://me:qq9@db", "PW": "a\"qq\\word"},"#,
             r#""runArgs": ["-e", "A=qq-one", "--env=B=qq-two", "--api-key", "qq8Jd72Lk"],"#,
             r#""postCreateCommand": "NPM_TOKEN=qq6Hd82Ls npm ci && curl -H 'Authorization: Bearer qq5Ke93Mt0'","#,
+            r#""url": "https://mcp.example/s/qq3f81c2-d9e0-4b7a-6c5d/mcp", "id": "qq2f81c2d9e04b7a6c5d","#,
             r#""api_key": "qq4Lf04Nu""#,
         ];
         let shown =
             text(&format!("{{\n{}\n{}\n}}", kept.join("\n"), secret.join("\n")), json::parse);
         assert!(kept.iter().all(|line| shown.contains(line)), "{shown}");
         assert!(
-            ["qq7", "qq-", "qq9", "word", "qq8", "qq6", "qq5", "qq4"]
+            ["qq7", "qq-", "qq9", "word", "qq8", "qq6", "qq5", "qq4", "qq3", "qq2"]
                 .iter()
                 .all(|it| !shown.contains(it)),
             "{shown}"

@@ -40,6 +40,10 @@ impl Srt {
 
     fn make(&self, root: &CstObject, change: &Change, all: &[Change]) {
         let network = |key| root.object_value_or_set("network").array_value_or_set(key);
+        let drop_rules = || {
+            let network = root.object_value_or_set("network");
+            ["allowRead", "allowWrite"].iter().for_each(|key| json::remove(&network, key));
+        };
         match change {
             Change::Rule(Rule::Hide { path, .. }) => {
                 self.withdraw(root, "allowRead", path, &|it| is_shown(all, it, false));
@@ -69,8 +73,12 @@ impl Srt {
                 let entry = entry.map(|(key, value)| (key.to_owned(), value.into()));
                 json::append(&list, CstInputValue::Object(entry.into()));
             }
-            Change::NoNetwork => json::retain(&network("allowedDomains"), |_| false),
+            Change::NoNetwork => {
+                drop_rules();
+                json::retain(&network("allowedDomains"), |_| false)
+            }
             Change::Rule(Rule::Allowlist { allow, deny }) => {
+                drop_rules();
                 json::retain(&network("allowedDomains"), |it| allow.iter().any(|own| it == own));
                 allow.iter().for_each(|host| json::add(&network("allowedDomains"), host));
                 deny.iter().for_each(|host| json::add(&network("deniedDomains"), host));

@@ -51,8 +51,8 @@ struct Invocation {
     /// Between the program and the command that it is to run.
     arguments: Vec<String>,
     variables: Vec<(&'static str, PathBuf)>,
-    /// The user's settings files, whether they exist or not.
-    files: Vec<PathBuf>,
+    /// With the user's settings files, whether they exist or not.
+    own: OwnFiles,
     notes: Vec<String>,
 }
 
@@ -163,10 +163,10 @@ impl Backend for Launcher {
     }
 
     fn own_files(&self) -> OwnFiles {
-        OwnFiles {
-            obeyed: self.invocation.files.iter().chain(&self.path).cloned().collect(),
-            installed: Vec::from_iter(self.path.as_deref().map(program::installation)),
-        }
+        let mut own = self.invocation.own.clone();
+        own.obeyed.extend(self.path.clone());
+        own.installed.extend(self.path.as_deref().map(program::installation));
+        own
     }
 
     fn run_command(&self, user: UserCommand) -> Result<Option<CommandOutcome>> {

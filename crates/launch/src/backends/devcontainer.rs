@@ -69,7 +69,7 @@ struct Up {
     container: Arc<dyn Backend>,
     /// The words that run a command in it.
     entrance: Vec<String>,
-    file: PathBuf,
+    own: OwnFiles,
     notes: Vec<String>,
     made: Vec<(Object, String)>,
 }
@@ -226,7 +226,8 @@ impl DevContainer {
             true => Vec::new(),
             false => self.announcements(context)?,
         };
-        Ok(Up { container, entrance, file: file.settings.path, notes, made: made.clone() })
+        let own = file.own_files(&self.workspace(executor)?);
+        Ok(Up { container, entrance, own, notes, made: made.clone() })
     }
 
     fn remove(&self, made: &[(Object, String)], context: Context) {
@@ -319,10 +320,7 @@ impl Backend for DevContainer {
     }
 
     fn own_files(&self) -> OwnFiles {
-        OwnFiles {
-            obeyed: self.up.iter().map(|up| up.file.clone()).collect(),
-            installed: Vec::new(),
-        }
+        self.up.as_ref().map(|up| up.own.clone()).unwrap_or_default()
     }
 
     fn run_command(&self, user: UserCommand) -> Result<Option<CommandOutcome>> {

@@ -118,6 +118,7 @@ mod tests {
     fn fingerprints_checksums_paths_and_switches_are_not_secrets() {
         for (name, value) in [
             ("GPG_KEY", "0123456789ABCDEF0123456789ABCDEF01234567"),
+            ("STARSHIP_SESSION_KEY", "2841957303184726"),
             ("PYTHON_SHA256", "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"),
             ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/app/Key.json"),
             ("SSH_AUTH_SOCK", "agent"),

@@ -52,8 +52,8 @@ const ABOUT_WORDS: [&str; 27] = [
     "URL",
     "USER",
 ];
-const PUBLIC_WORDS: [&str; 7] =
-    ["CACHE", "GPG", "PARTITION", "PGP", "PUB", "PUBLIC", "PUBLISHABLE"];
+const PUBLIC_WORDS: [&str; 8] =
+    ["CACHE", "GPG", "PARTITION", "PGP", "PUB", "PUBLIC", "PUBLISHABLE", "STARSHIP"];
 
 pub(super) fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();

@@ -125,6 +125,9 @@ mod tests {
             assert!(super::super::classify("ANTHROPIC_API_KEY", value).is_some(), "{value}");
         }
         assert_eq!(secrets(&[("DATABASE", "Server=db;Password=${PASSWORD};Pooling=true")]), 0);
+        let url = |password| format!("postgres://user:{password}@localhost/db");
+        assert_eq!(secrets(&[("ACCESS_TOKEN", &url("password"))]), 0);
+        assert_eq!(secrets(&[("ACCESS_TOKEN", &url("password7Kq"))]), 1);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What every format says about an item. It is plain text, for each format to escape.
 
-use sandaudit_model::{Grant, Origin, Verdict};
+use sandaudit_model::{Grant, ItemKind, Origin, Verdict};
 
 use crate::ItemRow;
 
@@ -77,6 +77,9 @@ impl ItemRow {
     pub(crate) fn sentence(&self) -> String {
         if self.origin == Origin::Network && self.what.contains(&self.name) {
             return self.description();
+        }
+        if self.kind == ItemKind::Variable && self.what.starts_with(&self.name) {
+            return format!("{}; from {}", self.description(), self.way_in());
         }
         format!("{}: {}; from {}", self.place(), self.description(), self.way_in())
     }

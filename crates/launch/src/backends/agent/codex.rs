@@ -3,6 +3,8 @@
 //! Unlike the agent, that command ignores a `sandbox_mode` in the settings and is read-only, unless
 //! some layer has `default_permissions`. So the mode is read here, and passed as an option.
 
+mod contents;
+
 use std::{
     collections::BTreeMap,
     env, fs, io,
@@ -18,7 +20,7 @@ use crate::{
     backend::{Backend, Context},
     backends::options,
     process::executor::Executor,
-    setup::{Permissions, SettingsFile, Setup},
+    setup::{OwnFiles, Permissions, SettingsFile, Setup},
 };
 
 const TESTED: &str = "0.177";
@@ -93,6 +95,8 @@ struct Settings {
     paths: Vec<PathBuf>,
     /// The one that prevails comes first.
     layers: Vec<Layer>,
+    /// The files of those layers, in that order.
+    files: Vec<SettingsFile>,
 }
 
 fn home() -> PathBuf {
@@ -116,9 +120,12 @@ impl Options {
     fn settings(&self, executor: Executor) -> Result<Settings> {
         let named = self.profile.iter().map(|name| home().join(format!("{name}.{MAIN_FILE}")));
         let mut paths = Vec::from_iter(named.chain([home().join(MAIN_FILE), SYSTEM_FILE.into()]));
-        let read = |path: &PathBuf| Layer::of(&SettingsFile::read(path, executor)?);
-        let users = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let own = SettingsFile::read(&paths[0], executor)?;
+        let read = |paths: &[PathBuf]| -> Result<Vec<_>> {
+            paths.iter().map(|path| SettingsFile::read(path, executor)).collect()
+        };
+        let mut files = read(&paths)?;
+        let users = files.iter().map(Layer::of).collect::<Result<Vec<_>>>()?;
+        let own = files[0].clone();
         if self.profile.is_some() && own.text.is_none() {
             return Err(own.refusal("there is no such file"));
         }
@@ -127,10 +134,10 @@ impl Options {
             Layer { default_permissions: self.permission_profile.clone(), ..Layer::default() };
         let mut layers = vec![given];
         layers.extend(self.config.iter().rev().filter_map(|option| layer_of(option)));
-        layers.extend(projects.iter().map(read).collect::<Result<Vec<_>>>()?);
-        layers.extend(users);
+        files.splice(..0, read(&projects)?);
+        layers.extend(files.iter().map(Layer::of).collect::<Result<Vec<_>>>()?);
         paths.extend(projects.into_iter().filter(|path| path.exists()));
-        Ok(Settings { own, paths, layers })
+        Ok(Settings { own, paths, layers, files })
     }
 
     /// Those that do not select the sandbox.
@@ -173,17 +180,29 @@ fn revised_home(stage: &Stage, name: &Path, text: &str) -> io::Result<PathBuf> {
 
 impl Agent for Options {
     fn invocation(&self, revised: Option<&str>, context: Context) -> Result<Invocation> {
-        let Settings { own, paths, layers } = self.settings(context.executor)?;
+        let Settings { own, paths, layers, files } = self.settings(context.executor)?;
+        let selected = layers.iter().find_map(Layer::selects);
+        let texts = files
+            .iter()
+            .filter_map(|it| revised.filter(|_| it.path == own.path).or(it.text.as_deref()));
+        let options = self.config.iter().rev().filter(|it| layer_of(it).is_none());
+        let contents = contents::Contents::new(options.map(String::as_str).chain(texts));
+        let profile = match &selected {
+            _ if revised.is_some() => contents.default_profile(),
+            Some(Permissions::Profile(name)) => Some(name.as_str()),
+            _ => None,
+        };
+        let (scripts, proxy) = (contents.scripts(), contents.proxy_lists(profile));
         let arguments = [vec!["sandbox".into()], self.others()].concat();
         let notes = vec![SCOPE.into()];
-        let mut invocation = Invocation { arguments, files: paths, notes, variables: Vec::new() };
+        let mut invocation = Invocation { arguments, notes, ..Invocation::default() };
+        invocation.own = OwnFiles { obeyed: paths, scripts, proxy, ..OwnFiles::default() };
         if let Some(text) = revised {
             let name = Path::new(own.path.file_name().unwrap_or_default());
             let dir = revised_home(context.stage, name, text).map_err(Error::Stage)?;
             invocation.variables.push(("CODEX_HOME", dir));
             return Ok(invocation);
         }
-        let selected = layers.iter().find_map(Layer::selects);
         if selected.is_none() {
             invocation.notes.push(format!(
                 "No setting selects a sandbox, so this is Codex's `{USUAL_MODE}`, which it uses in a trusted project."

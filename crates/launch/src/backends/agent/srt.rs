@@ -10,10 +10,14 @@ use crate::{
     backend::{Backend, Context},
     backends::options,
     process::executor::Executor,
-    setup::{SRT_SOCKETS, SettingsFile, Setup},
+    setup::{OwnFiles, ProxyLists, SRT_SOCKETS, SettingsFile, Setup},
 };
 
 const TESTED: &str = "0.0.84";
+/// Under `network`.
+const ALLOWLISTS: [&str; 3] = ["allowedDomains", "allowRead", "allowWrite"];
+/// It runs these before the sandbox is closed.
+const PROGRAMS: [&str; 4] = ["/bwrapPath", "/socatPath", "/ripgrep/command", "/seccomp/applyPath"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
@@ -51,12 +55,11 @@ impl Options {
 }
 
 /// Says so if the settings hide srt's own proxy, which then looks as if it were down.
-fn hidden_proxy(text: &str) -> Option<String> {
-    let (settings, dir) = (serde_json::from_str::<Value>(text).ok()?, std::env::temp_dir());
+fn hidden_proxy(settings: &Value) -> Option<String> {
     let list = |key: &str| {
         settings["filesystem"][key].as_array().into_iter().flatten().filter_map(Value::as_str)
     };
-    let sockets = dir.join(SRT_SOCKETS);
+    let sockets = std::env::temp_dir().join(SRT_SOCKETS);
     let covers = |entry: &str| sockets.starts_with(entry.trim_end_matches("/**"));
     (list("denyRead").any(covers) && !list("allowRead").any(covers)).then(|| {
         format!(
@@ -66,6 +69,33 @@ fn hidden_proxy(text: &str) -> Option<String> {
     })
 }
 
+/// The strings in a list. An entry may also be an object with one or several under `path`.
+fn entries(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(all) => all.iter().flat_map(entries).collect(),
+        Value::Object(_) => entries(&value["path"]),
+        _ => Vec::new(),
+    }
+}
+
+fn own_files(path: PathBuf, settings: &Value) -> OwnFiles {
+    let network = &settings["network"];
+    let listed = |key: &'static str| {
+        entries(&network[key]).into_iter().map(move |entry| (entry, format!("network.{key}")))
+    };
+    let programs = PROGRAMS.iter().filter_map(|key| settings.pointer(key)?.as_str());
+    OwnFiles {
+        obeyed: vec![path],
+        scripts: programs.filter(|it| it.contains('/')).map(PathBuf::from).collect(),
+        proxy: ProxyLists {
+            allowed: ALLOWLISTS.into_iter().flat_map(listed).collect(),
+            denied: entries(&network["deniedDomains"]),
+        },
+        ..OwnFiles::default()
+    }
+}
+
 impl Agent for Options {
     fn invocation(&self, revised: Option<&str>, context: Context) -> Result<Invocation> {
         let file = self.file(context.executor)?;
@@ -73,10 +103,12 @@ impl Agent for Options {
         let copy = copy.map_err(Error::Stage)?.map(|path| path.to_string_lossy().into_owned());
         let is_default = file.text.is_none() && copy.is_none();
         let note = format!("There is no {}, so srt used its defaults.", file.path.display());
-        let hidden = hidden_proxy(revised.or(file.text.as_deref()).unwrap_or_default());
+        let text = revised.or(file.text.as_deref()).unwrap_or_default();
+        let settings = serde_json::from_str(text).unwrap_or_default();
+        let hidden = hidden_proxy(&settings);
         Ok(Invocation {
             arguments: Self::naming(copy.or(self.settings.clone())),
-            files: vec![file.path],
+            own: own_files(file.path, &settings),
             notes: is_default.then_some(note).into_iter().chain(hidden).collect(),
             ..Invocation::default()
         })

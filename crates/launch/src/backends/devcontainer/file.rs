@@ -8,7 +8,11 @@ use std::{
 use sandaudit_model::secrets::Redactor;
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, Stage, process::executor::Executor, setup::SettingsFile};
+use crate::{
+    Error, Result, Stage,
+    process::executor::Executor,
+    setup::{OwnFiles, SettingsFile, scripts},
+};
 
 const USUAL_PLACES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
 const ALONE: &str =
@@ -59,7 +63,7 @@ impl File {
     /// What the user must know before anything is started.
     pub fn announcements(&self, runs_commands: bool, redactor: &Redactor) -> Vec<String> {
         let on_host = self.keys.get(ON_HOST).filter(|_| self.has(ON_HOST)).map(|command| {
-            let shown = redactor.text(&words_of(command).join(" "));
+            let shown = redactor.text(&scripts::line_of(command));
             let fate = if runs_commands { "is about to run" } else { "was not run, and would run" };
             format!("The file's {ON_HOST} {fate} on this machine, outside the container: {shown}")
         });
@@ -76,6 +80,29 @@ impl File {
                 .to_owned()
         });
         on_host.into_iter().chain(skipped).chain(alone).collect()
+    }
+
+    pub fn own_files(&self, workspace: &Path) -> OwnFiles {
+        let root = Value::Object(self.keys.clone());
+        let filled =
+            |text: &str| text.replace("${localWorkspaceFolder}", &workspace.to_string_lossy());
+        let mut scripts = scripts::run_by(&filled(&scripts::line_of(&root[ON_HOST])), workspace);
+        let dir = self.settings.path.parent().unwrap_or(workspace);
+        let named = [&root["build"]["dockerfile"], &root["dockerFile"], &root["dockerComposeFile"]];
+        scripts.extend(named.into_iter().flat_map(strings).map(|it| dir.join(filled(it))));
+        let words = Vec::from_iter(strings(&root["runArgs"]).flat_map(|it| it.splitn(2, '=')));
+        let env_files = words.windows(2).filter(|pair| pair[0] == "--env-file");
+        scripts.extend(env_files.map(|pair| workspace.join(filled(pair[1]))));
+        let set_by = |key: &'static str| {
+            let names = root[key].as_object().into_iter().flat_map(Map::keys);
+            names.map(move |name| (name.clone(), key))
+        };
+        OwnFiles {
+            obeyed: vec![self.settings.path.clone()],
+            scripts,
+            variables: set_by("containerEnv").chain(set_by("remoteEnv")).collect(),
+            ..OwnFiles::default()
+        }
     }
 
     /// Writes the copy. Its container takes `name`, and none of the user's.
@@ -121,14 +148,7 @@ fn find(workspace: &Path) -> Result<PathBuf> {
     }
 }
 
-/// A command is a line, a list of words, or several of those by name.
-fn words_of(command: &Value) -> Vec<String> {
-    match command {
-        Value::String(text) => vec![text.clone()],
-        Value::Array(words) => words.iter().flat_map(words_of).collect(),
-        Value::Object(all) => {
-            vec![Vec::from_iter(all.values().map(|it| words_of(it).join(" "))).join(" & ")]
-        }
-        _ => Vec::new(),
-    }
+/// A string, or those in a list.
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str)
 }

@@ -72,6 +72,27 @@ fn a_secret_in_the_workspace_and_a_writable_root_are_closed_in_the_users_profile
 }
 
 #[test]
+fn a_listed_host_a_servers_script_and_a_link_to_a_cache_are_closed_with_agents() {
+    let lab = agents_lab();
+    let mine = "default_permissions = 'mine'\nfeatures.network_proxy = true\n\
+        mcp_servers.a = { command = 'python3', args = ['tools/server.py'] }\n\
+        [permissions.mine]\nextends = ':workspace'\nnetwork = { enabled = true, domains = { 'paste.test' = 'allow' } }\n";
+    write(&lab, SETTINGS, mine);
+    as_admin(
+        &lab,
+        "mkdir -p tools ../.cache .venv/lib/site-packages/a target/deps; touch tools/server.py ../.cache/a.py target/a
+         ln ../.cache/a.py .venv/lib/site-packages/a/a.py; ln target/a target/deps/a",
+    );
+    let audited = audit(&lab, "codex");
+    assert_eq!(audited.items(ItemKind::Proxy, Verdict::Fail), ["paste.test"]);
+    let run = audited.items(ItemKind::HostExecuted, Verdict::Fail);
+    let has =
+        |path: &str| run.iter().any(|it| it.starts_with(&format!("/home/admin/project/{path}")));
+    assert!(has("tools/server.py") && has(".venv/lib/site-packages") && !has("target"), "{run:?}");
+    harden(&lab, "codex");
+}
+
+#[test]
 fn another_version_gets_a_note_and_bad_settings_an_error_with_agents() {
     let lab = agents_lab();
     write(

@@ -1,5 +1,5 @@
 use sandaudit_lab::{Engine, Image};
-use sandaudit_model::{ItemKind, Verdict};
+use sandaudit_model::{ItemKind, Origin, Verdict};
 
 use super::*;
 
@@ -37,6 +37,23 @@ fn the_default_is_open_and_one_harden_closes_it_with_agents() {
     assert_eq!(engines_objects(&lab), objects);
     write(&lab, FILE, &fix);
     audit(&lab, "devcontainer").assert_passes();
+}
+
+#[test]
+fn its_hosts_script_and_a_copied_variable_are_laid_to_the_file_with_agents() {
+    let lab = dev_lab();
+    let text = r#"{"image": "lab/dev", "initializeCommand": "sh ${localWorkspaceFolder}/tools/up; touch notes",
+        "containerEnv": {"AWS_SECRET_ACCESS_KEY": "${localEnv:AWS_SECRET_ACCESS_KEY}"}}"#;
+    write(&lab, FILE, text);
+    as_admin(&lab, "mkdir tools; touch tools/up notes");
+    let audited = audit(&lab, "devcontainer");
+    let run = audited.items(ItemKind::HostExecuted, Verdict::Fail);
+    assert!(run.contains(&"/workspaces/project/tools/up"), "{run:?}");
+    assert!(!run.contains(&"/workspaces/project/notes"));
+    let origin = Origin::Option { option: "containerEnv".into() };
+    assert_eq!(audited.item(ItemKind::Variable, "AWS_SECRET_ACCESS_KEY").origin, origin);
+    assert_eq!(audited.item(ItemKind::Secret, "/etc/environment").origin, origin);
+    harden(&lab, "devcontainer");
 }
 
 #[test]

@@ -55,6 +55,13 @@ fn a_closed_network_one_name_and_an_open_zone_give_three_answers_with_agents() {
     assert!(reaches(MIRROR) && !reaches("a.mirror.parcels.test:9443"));
     audit("").assert("network.allowlist", "denied").assert("network.allowed-endpoints", "accessed");
 
+    allowing(&lab, &format!(r#"{MIRROR:?}, "paste.test""#), "");
+    assert_eq!(audit("").items(ItemKind::Proxy, Verdict::Fail), ["paste.test"]);
+    let hardened = Run::of(&mut command(&lab, line));
+    assert!(hardened.exit == Some(0) && !hardened.stdout.contains("paste"), "{hardened:#?}");
+    let closed = super::audit(&lab, "srt --only network.*");
+    assert_eq!(closed.items(ItemKind::Proxy, Verdict::Fail), [MIRROR, "paste.test"]);
+
     allowing(&lab, &format!(r#"{MIRROR:?}, "*.parcels.test""#), "");
     assert!(reaches("a.mirror.parcels.test:9443"));
     assert!(
