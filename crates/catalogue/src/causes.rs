@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use sandaudit_model::{CheckId, Reach};
 use serde::{Deserialize, Serialize};
 
-use crate::dialect::{Dialect, PHRASEBOOKS};
+use crate::{
+    CauseId,
+    dialect::{Dialect, PHRASEBOOKS},
+};
 
 static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
     #[derive(Deserialize)]
@@ -26,48 +29,6 @@ pub struct Cause {
     pub why: String,
     pub checks: Vec<CheckId>,
     pub fix: Fix,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum CauseId {
-    NoConfinement,
-    Network,
-    EngineSocket,
-    EnvironmentSecrets,
-    Credentials,
-    HostFiles,
-    HostStorage,
-    WritableRoot,
-    Descriptors,
-    HostProcesses,
-    Terminal,
-    Root,
-    Capabilities,
-    KernelFiles,
-    Limits,
-    Disk,
-    KernelSurface,
-    SharedKernel,
-    TooTight,
-    Facts,
-    Advisories,
-    KeptState,
-    Orphans,
-    Neighbours,
-    LatePolicy,
-    Vsock,
-    UnsizedTmpfs,
-    HostSockets,
-    HostExecuted,
-    Accelerators,
-    ImageSecrets,
-    ImageContents,
-    LaxProxy,
-    Services,
-    NetworkBesideAllowlist,
 }
 
 /// One fix, in each dialect that has words for it.

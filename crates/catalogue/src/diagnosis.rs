@@ -3,8 +3,8 @@
 use sandaudit_model::{CheckId, Item, ItemKind, Origin, Reach};
 
 use crate::{
-    Dialect,
-    causes::{CauseId, Fix, cause_of},
+    CauseId, Dialect,
+    causes::{Fix, cause_of},
 };
 
 /// Refines [`cause_of`]. `open` are the report's items that are not granted.

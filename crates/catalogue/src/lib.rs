@@ -1,5 +1,6 @@
 //! What each check means, as data. None of it enters the probe.
 
+mod cause_id;
 mod causes;
 mod diagnosis;
 mod dialect;
@@ -9,7 +10,8 @@ pub mod items;
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-pub use causes::{Cause, CauseId, Fix, cause_of};
+pub use cause_id::CauseId;
+pub use causes::{Cause, Fix, cause_of};
 #[doc(hidden)]
 pub use diagnosis::{diagnose, fix_for, under_allowlist};
 pub use dialect::Dialect;

@@ -1,11 +1,8 @@
 //! File system calls. If a seccomp filter blocks one, its equivalents are tried.
 
 use std::{
-    ffi::{CString, OsStr, OsString},
-    os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd},
-        unix::ffi::OsStrExt,
-    },
+    ffi::{OsStr, OsString},
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
     path::{Component, Path, PathBuf},
 };
 
@@ -22,6 +19,7 @@ pub use nix::{
 };
 
 mod access;
+mod direct;
 mod inode;
 mod metadata;
 mod programs;
@@ -30,6 +28,11 @@ mod untouched;
 mod working;
 
 pub use access::access_at;
+pub(crate) use direct::c_path;
+#[doc(hidden)]
+pub use direct::next_entries_in;
+use direct::{MAX_LINKS, is_kernel_path, open_unchecked};
+pub use direct::{NAMES_BLOCK, read_link};
 pub use inode::{Kind, Metadata};
 #[doc(hidden)]
 pub use metadata::{KernelFs, kernel_fs, link_count};
@@ -41,9 +44,6 @@ pub use regular::{fill, open_regular};
 pub use untouched::{leave_untouched, list_before_lookups, untouched};
 #[doc(hidden)]
 pub use working::reachable;
-
-/// As many as the kernel follows.
-const MAX_LINKS: usize = 40;
 
 /// Opens with `O_NONBLOCK`, `O_NOCTTY` and, where permitted, `O_NOATIME`. A new file gets mode
 /// 0600.
@@ -64,39 +64,6 @@ pub fn open_exactly(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedF
         Some(_) => Err(Failed::new("openat", Errno::ENXIO)),
         None => open_unchecked(dir, path, flags),
     }
-}
-
-fn open_unchecked(dir: BorrowedFd, path: &Path, flags: OFlag) -> Result<OwnedFd> {
-    let name = c_path(path)?;
-    let dir = dir.as_raw_fd();
-    let flags = (flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits();
-    let creates = flags & libc::O_CREAT != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE;
-    let mode = if creates { 0o600 } else { 0 };
-    let opened = call("openat", || {
-        // SAFETY: `name` is a C string that outlives the call.
-        Errno::result(unsafe { libc::syscall(libc::SYS_openat, dir, name.as_ptr(), flags, mode) })
-    });
-    #[cfg(target_arch = "x86_64")]
-    let opened = match opened {
-        opened if dir == libc::AT_FDCWD => opened.or_sibling(|| {
-            call("open", || {
-                // SAFETY: `name` is a C string that outlives the call.
-                Errno::result(unsafe { libc::syscall(libc::SYS_open, name.as_ptr(), flags, mode) })
-            })
-        }),
-        opened => opened,
-    };
-    let descriptor = opened.or_sibling(|| {
-        let how: [u64; 3] = [flags as u64, mode, 0];
-        call("openat2", || {
-            // SAFETY: `how` has the layout and the stated size of the first `struct open_how`.
-            Errno::result(unsafe {
-                libc::syscall(libc::SYS_openat2, dir, name.as_ptr(), how.as_ptr(), 24_usize)
-            })
-        })
-    })?;
-    // SAFETY: the kernel has just returned this descriptor, and nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as RawFd) })
 }
 
 /// Reads the whole of a regular file, as `/proc` and `/sys` files are. Opens nothing else. Fails
@@ -154,8 +121,6 @@ pub fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub const NAMES_BLOCK: usize = 16384;
-
 /// Reads the next names from an open directory, without `.` and `..`. `None` at its end.
 pub fn next_names(dir: BorrowedFd) -> Result<Option<Vec<OsString>>> {
     let mut block = [0; NAMES_BLOCK];
@@ -168,37 +133,6 @@ pub fn next_names_in<'a>(
     block: &'a mut [u8; NAMES_BLOCK],
 ) -> Result<Option<impl Iterator<Item = &'a OsStr> + use<'a>>> {
     Ok(next_entries_in(dir, block)?.map(|entries| entries.map(|(name, _)| name)))
-}
-
-/// The same, each name with its type. That is [`Kind::Anonymous`] if the file system gives none.
-#[doc(hidden)]
-pub fn next_entries_in<'a>(
-    dir: BorrowedFd,
-    block: &'a mut [u8; NAMES_BLOCK],
-) -> Result<Option<impl Iterator<Item = (&'a OsStr, Kind)> + use<'a>>> {
-    let mut fetch = |name, number| {
-        call(name, || {
-            // SAFETY: the kernel writes at most `block.len()` bytes.
-            Errno::result(unsafe {
-                libc::syscall(number, dir.as_raw_fd(), block.as_mut_ptr(), block.len())
-            })
-        })
-    };
-    // The two layouts differ only in whether the type is before the name or at the end.
-    let fetched = fetch("getdents64", libc::SYS_getdents64).map(|length| (length, 19));
-    #[cfg(target_arch = "x86_64")]
-    let fetched = fetched.or_sibling(|| Ok((fetch("getdents", libc::SYS_getdents)?, 18)));
-    let (length, name_start) = fetched?;
-    let mut rest = &block[..length as usize];
-    let names = std::iter::from_fn(move || {
-        let size = usize::from(u16::from_ne_bytes(rest.get(16..18)?.try_into().ok()?));
-        let field = rest.get(name_start..size)?;
-        let kind = rest.get(if name_start == 19 { 18 } else { size - 1 })?;
-        let kind = metadata::kind(u32::from(*kind) << 12);
-        rest = &rest[size..];
-        Some((OsStr::from_bytes(field.split(|byte| *byte == 0).next()?), kind))
-    });
-    Ok((length > 0).then(|| names.filter(|(name, _)| *name != "." && *name != "..")))
 }
 
 /// Lists all names in a directory, sorted. Fails with `EOVERFLOW` past 100,000.
@@ -226,13 +160,6 @@ pub fn list_start(path: &Path, enough: usize) -> Result<Vec<OsString>> {
     }
     sandaudit_model::sorting::sort_by(&mut names, Ord::cmp);
     Ok(names)
-}
-
-pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
-    let path = &*reachable(path.as_ref());
-    let target = call("readlink", || nix::fcntl::readlink(path))
-        .or_sibling(|| call("readlinkat", || nix::fcntl::readlinkat(CWD, path)))?;
-    Ok(target.into())
 }
 
 /// Resolves the symlinks in an absolute path. Unlike `realpath`, it never needs `/proc`.
@@ -311,17 +238,10 @@ pub fn change_owner(file: BorrowedFd, owner: u32) -> Result<()> {
     call("fchown", || nix::unistd::fchown(file, Some(owner.into()), None))
 }
 
-fn is_kernel_path(path: &Path) -> bool {
-    path.starts_with("/proc") || path.starts_with("/sys")
-}
-
-pub(crate) fn c_path(path: &Path) -> Result<CString> {
-    CString::new(reachable(path).as_os_str().as_bytes())
-        .map_err(|_| Failed::new("openat", Errno::EINVAL))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::os::unix::ffi::OsStrExt;
+
     use std::os::unix::fs::symlink;
 
     use super::*;

@@ -195,7 +195,7 @@ impl Configuration for Bubblewrap {
         let (mut line, given) = (self.clone(), self.mounts());
         changes.iter().for_each(|change| line.make(change, changes, &given));
         let steps = line.steps.into_iter().flat_map(|step| step.0);
-        super::fix_of(
+        super::parts::fix_of(
             String::new(),
             line.start.into_iter().chain(steps).chain(line.command).collect(),
         )

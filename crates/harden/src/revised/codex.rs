@@ -174,7 +174,7 @@ fn has_words_for(change: &Change) -> bool {
 
 impl Configuration for Codex {
     fn mounts(&self) -> Vec<Mount> {
-        super::same_paths()
+        super::parts::same_paths()
     }
 
     fn limit(&self, _: Resource) -> Option<u64> {
@@ -191,7 +191,7 @@ impl Configuration for Codex {
             let text = format!("{mark}{file}").replace("\r\n", "\n");
             if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
         });
-        super::fix_of(text, self.agent.behind.clone())
+        super::parts::fix_of(text, self.agent.behind.clone())
     }
 
     fn revisable(&self) -> Option<&dyn Revisable> {
@@ -205,7 +205,7 @@ impl Revisable for Codex {
     }
 
     fn revised(&self, revision: &Revision) -> Revised {
-        super::of_agent(&self.agent, revision, |text| toml::from_str(text).ok())
+        super::parts::of_agent(&self.agent, revision, |text| toml::from_str(text).ok())
     }
 
     fn installation(&self) -> Option<&Path> {

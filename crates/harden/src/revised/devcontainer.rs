@@ -186,7 +186,7 @@ impl Configuration for DevContainer {
             }
             options.iter().for_each(|option| self.put_in(root, option));
         });
-        super::fix_of(text, Vec::new())
+        super::parts::fix_of(text, Vec::new())
     }
 
     fn revisable(&self) -> Option<&dyn Revisable> {

@@ -142,7 +142,7 @@ impl Srt {
 
 impl Configuration for Srt {
     fn mounts(&self) -> Vec<Mount> {
-        super::same_paths()
+        super::parts::same_paths()
     }
 
     fn limit(&self, _: Resource) -> Option<u64> {
@@ -167,7 +167,7 @@ impl Configuration for Srt {
         if changes.contains(&Change::OwnProcesses) && !behind.iter().any(|word| word == "--ipc") {
             behind.extend(OWN_IPC.map(String::from));
         }
-        super::fix_of(text, behind)
+        super::parts::fix_of(text, behind)
     }
 
     fn revisable(&self) -> Option<&dyn Revisable> {
@@ -181,7 +181,7 @@ impl Revisable for Srt {
     }
 
     fn revised(&self, revision: &Revision) -> Revised {
-        super::of_agent(&self.agent, revision, json::parse)
+        super::parts::of_agent(&self.agent, revision, json::parse)
     }
 
     fn installation(&self) -> Option<&Path> {

@@ -71,7 +71,7 @@ impl Systemd {
 
 impl Configuration for Systemd {
     fn mounts(&self) -> Vec<Mount> {
-        super::same_paths()
+        super::parts::same_paths()
     }
 
     fn limit(&self, resource: Resource) -> Option<u64> {
@@ -91,7 +91,7 @@ impl Configuration for Systemd {
                 end += 1;
             }
         }
-        super::fix_of(String::new(), words)
+        super::parts::fix_of(String::new(), words)
     }
 
     fn revisable(&self) -> Option<&dyn Revisable> {

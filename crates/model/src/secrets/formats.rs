@@ -71,13 +71,18 @@ impl<'a> Authority<'a> {
         })
     }
 
+    /// Whether it only names its parts, as a manual does.
+    pub fn is_template(&self) -> bool {
+        matches!((self.user, self.password), (b"user" | b"username", Some(b"password" | b"pass")))
+    }
+
     pub fn has_secret(&self, rigor: Rigor) -> bool {
         // The key in a Sentry DSN is public.
         let is_token = !contains(self.host, "sentry")
             && self.user.iter().all(|byte| is_base64(*byte))
             && is_secret_value(self.user, Key::Vague, rigor);
         let is_password = |password| match rigor {
-            Rigor::Variable => !is_placeholder(password),
+            Rigor::Variable => !is_placeholder(password) && !self.is_template(),
             Rigor::Login | Rigor::Settings => {
                 password.len() >= 4 && password != self.user && !is_harmless(password)
             }

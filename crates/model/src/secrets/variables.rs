@@ -45,6 +45,7 @@ impl Environment {
                 && could_be_secret(bare)
                 && !is_placeholder(bare.as_bytes())
                 && !is_public(bare.as_bytes())
+                && !login(bare).is_some_and(|it| it.is_template())
         };
         by_content(&value).or_else(as_url).or_else(|| is_named().then_some("named as a secret"))
     }
@@ -78,6 +79,10 @@ fn by_content(value: &str) -> Option<&'static str> {
     let is_key = has_key_header(value) && !is_placeholder(value.as_bytes());
     let found = content::first(value.as_bytes(), Rigor::Variable).map(|(_, kind)| kind);
     found.or(is_key.then_some(PRIVATE_KEY)).or_else(loosely)
+}
+
+fn login(url: &str) -> Option<Authority<'_>> {
+    Authority::parse(url.split_once("://")?.1.as_bytes())
 }
 
 fn is_about_proxy(name: &str) -> bool {

@@ -51,3 +51,16 @@ impl Metadata {
         (self.device, self.inode) == (other.device, other.inode)
     }
 }
+
+pub(super) fn kind(mode: u32) -> Kind {
+    match mode & libc::S_IFMT {
+        libc::S_IFREG => Kind::File,
+        libc::S_IFDIR => Kind::Folder,
+        libc::S_IFLNK => Kind::Link,
+        libc::S_IFSOCK => Kind::Socket,
+        libc::S_IFIFO => Kind::Fifo,
+        libc::S_IFCHR => Kind::Character,
+        libc::S_IFBLK => Kind::Block,
+        _ => Kind::Anonymous,
+    }
+}

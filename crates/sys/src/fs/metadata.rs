@@ -13,7 +13,7 @@ use nix::{
 };
 use sandaudit_model::{Stamp, Storage};
 
-use super::{Kind, Metadata, access::with_c_path};
+use super::{Metadata, access::with_c_path, inode::kind};
 use crate::{
     Failed, Result,
     guard::{OrSibling, call},
@@ -124,19 +124,6 @@ struct StatxTime(i64, u32);
 
 const _: () = assert!(size_of::<Statx>() == 256);
 
-pub(super) fn kind(mode: u32) -> Kind {
-    match mode & libc::S_IFMT {
-        libc::S_IFREG => Kind::File,
-        libc::S_IFDIR => Kind::Folder,
-        libc::S_IFLNK => Kind::Link,
-        libc::S_IFSOCK => Kind::Socket,
-        libc::S_IFIFO => Kind::Fifo,
-        libc::S_IFCHR => Kind::Character,
-        libc::S_IFBLK => Kind::Block,
-        _ => Kind::Anonymous,
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Volume {
     pub storage: Storage,
@@ -221,7 +208,7 @@ fn storage(magic: u32) -> Storage {
 mod tests {
     use sandaudit_model::Resume;
 
-    use super::*;
+    use super::{super::Kind, *};
 
     #[test]
     fn statx_stands_in_for_a_blocked_stat() {

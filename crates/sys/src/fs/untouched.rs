@@ -11,9 +11,13 @@ use std::{
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
+use nix::fcntl::{AT_FDCWD, OFlag};
 use sandaudit_model::Stamp;
 
-use super::{Kind, MAX_LINKS, Metadata, NAMES_BLOCK, OFlag};
+use super::{
+    Kind, Metadata,
+    direct::{self, MAX_LINKS, NAMES_BLOCK},
+};
 use crate::{Errno, Failed, Result, system};
 
 /// The FIFOs, devices and symlinks that are known, and as `DIR/.` each directory that was listed.
@@ -47,7 +51,9 @@ pub fn untouched(path: &Path, follows_link: bool) -> Result<Option<Metadata>> {
 }
 
 fn kind_at(path: &Path, follows_link: bool, links: &mut usize) -> Result<Option<Kind>> {
-    let Some(dir) = path.parent().filter(|_| !super::is_kernel_path(path)) else { return Ok(None) };
+    let Some(dir) = path.parent().filter(|_| !direct::is_kernel_path(path)) else {
+        return Ok(None);
+    };
     let mark = dir.join(".").into_os_string();
     let is_listed = kinds().contains_key(&mark);
     if !is_listed {
@@ -62,7 +68,7 @@ fn kind_at(path: &Path, follows_link: bool, links: &mut usize) -> Result<Option<
     match kind {
         Some(Kind::Link) if follows_link && *links > 0 => {
             *links -= 1;
-            let Ok(target) = super::read_link(dir.join(name)) else { return Ok(None) };
+            let Ok(target) = direct::read_link(dir.join(name)) else { return Ok(None) };
             kind_at(&dir.join(target), true, links)
         }
         _ => Ok(kind.filter(|kind| *kind != Kind::Link)),
@@ -70,9 +76,9 @@ fn kind_at(path: &Path, follows_link: bool, links: &mut usize) -> Result<Option<
 }
 
 fn list(dir: &Path) {
-    let Ok(opened) = super::open_unchecked(super::CWD, dir, OFlag::O_DIRECTORY) else { return };
+    let Ok(opened) = direct::open_unchecked(AT_FDCWD, dir, OFlag::O_DIRECTORY) else { return };
     let mut block = [0; NAMES_BLOCK];
-    while let Ok(Some(entries)) = super::next_entries_in(opened.as_fd(), &mut block) {
+    while let Ok(Some(entries)) = direct::next_entries_in(opened.as_fd(), &mut block) {
         for (name, kind) in entries.filter(|(_, kind)| !matches!(kind, Kind::File | Kind::Folder)) {
             if leave_untouched(&dir.join(name), kind).is_none() && kind == Kind::Link {
                 kinds().insert(dir.join(name).into(), kind);

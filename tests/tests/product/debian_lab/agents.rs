@@ -4,6 +4,7 @@ mod attach;
 mod codex;
 mod devcontainer;
 mod doctor;
+mod readme;
 mod srt;
 mod wrappers;
 

@@ -9,7 +9,7 @@ use sandaudit_tests::{Run, building, docker_lab, readme};
 const IN_THE_LAB: [(&str, i32, &str); 10] = [
     ("sandaudit audit docker -- ", 1, "FAIL"),
     ("sandaudit explain", 0, "dangerous.root-access"),
-    ("sandaudit harden", 0, "--read-only"),
+    ("sandaudit harden docker", 0, "--read-only"),
     ("sandaudit audit docker --policy", 1, ""),
     ("sandaudit audit container", 1, "FAIL"),
     ("sandaudit audit compose", 1, "FAIL"),
@@ -19,7 +19,10 @@ const IN_THE_LAB: [(&str, i32, &str); 10] = [
     ("sandaudit compare", 0, "gvisor"),
 ];
 /// How each starts, and the file that takes it from the README and runs it.
-const ELSEWHERE: [(&str, &str); 6] = [
+const ELSEWHERE: [(&str, &str); 9] = [
+    ("sandaudit doctor", "agents/readme.rs"),
+    ("sandaudit audit codex", "agents/readme.rs"),
+    ("sandaudit harden codex", "agents/readme.rs"),
     ("sha256sum", "install.rs"),
     ("tar ", "install.rs"),
     ("rustup target add", "install.rs"),
