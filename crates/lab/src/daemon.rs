@@ -1,8 +1,10 @@
 //! A long-running process of the lab's, and what it printed.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,6 +21,26 @@ pub(crate) struct Daemon {
     name: &'static str,
     pub(crate) child: Child,
     log: File,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ended {
+    name: &'static str,
+    status: ExitStatus,
+    log: String,
+}
+
+impl Ended {
+    pub(crate) fn has_aborted(&self) -> bool {
+        self.status.signal() == Some(Signal::SIGABRT as i32)
+    }
+}
+
+impl fmt::Display for Ended {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, status, log } = self;
+        write!(formatter, "{name} ended before it was ready ({status})\n{log}")
+    }
 }
 
 impl Daemon {
@@ -40,7 +62,7 @@ impl Daemon {
         let started = Instant::now();
         while !check.output()?.status.success() {
             if let Some(status) = daemon.child.try_wait()? {
-                bail!("{name} ended before it was ready ({status})\n{}", daemon.log());
+                bail!(Ended { name, status, log: daemon.log() });
             }
             if started.elapsed() > deadline {
                 bail!("{name} was not ready after {deadline:?}\n{}", daemon.log());

@@ -56,7 +56,15 @@ impl Lab {
         let mut check =
             on(Host::Guest).script(&format!("{start}; udevadm control --stop-exec-queue"));
         eprintln!("Booting the testbed VM at {}, under software emulation.", world::GUEST_V4);
-        let qemu = Daemon::start("the VM", qemu.env("GUEST_ID", &id), &mut check, BOOT)?;
+        let mut boot = || Daemon::start("the VM", qemu.env("GUEST_ID", &id), &mut check, BOOT);
+        // With a thread for each CPU, QEMU can fail an assertion while the guest maps its devices.
+        let qemu = match boot() {
+            Err(error) if error.downcast_ref().is_some_and(crate::daemon::Ended::has_aborted) => {
+                eprintln!("QEMU aborted, so the VM is booted again: {error}");
+                boot()?
+            }
+            other => other?,
+        };
         Ok(Guest { id, qemu })
     }
 

@@ -245,7 +245,7 @@ pub(super) fn is_secret_value(value: &[u8], key: Key, rigor: Rigor) -> bool {
         (Rigor::Settings, Key::Password) => is_chosen || is_generated(10),
         (Rigor::Settings, Key::Secret) => is_chosen && value.len() >= 16 || is_generated(12),
         (Rigor::Text, Key::Password) => is_generated(12),
-        (Rigor::Text, Key::Secret) => is_generated(16),
+        (Rigor::Text, Key::Secret) => is_generated(if is_mixed { 12 } else { 16 }),
     };
     could_be && !is_harmless(value)
 }

@@ -96,7 +96,7 @@ impl Connection {
             match self.request.script.get(self.next) {
                 Some(Greeting) => self.next += 1,
                 None | Some(ReadAnswer(_) | Expect(_) | Decide(_))
-                    if self.request.transport != Transport::Stream =>
+                    if self.request.transport != Transport::Stream && now < self.deadline =>
                 {
                     self.next = 0
                 }

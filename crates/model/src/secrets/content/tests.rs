@@ -79,6 +79,13 @@ fn a_generated_value_is_found_in_every_syntax() {
 }
 
 #[test]
+fn in_prose_a_short_value_counts_if_it_is_generated_in_mixed_case() {
+    let find = |value| find(&format!("const CLIENT_SECRET = \"{value}\";"), Rigor::Text);
+    assert!(find("oidUuFaKh2DaqBI").is_some());
+    assert_eq!([find("myClientValue"), find("3f9a0c71d2be84")], [None, None]);
+}
+
+#[test]
 fn a_password_is_found_in_a_clients_own_syntax() {
     let forms = [
         "dsn := \"app:#@tcp(db:3306)/app\"",

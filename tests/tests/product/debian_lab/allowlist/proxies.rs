@@ -111,12 +111,11 @@ fn a_proxy_that_refuses_by_hanging_up_takes_a_witness() {
 #[test]
 fn a_squid_that_trusts_reverse_lookups_is_no_pass() {
     let lab = cell_lab();
-    lab.sh("echo '198.51.100.77 mirror.parcels.test' >> /etc/hosts; ip address add 198.51.100.77 dev lo")
-        .unwrap();
+    // In the lab's /etc/hosts, 198.51.100.20 has the allowed name.
     for (flag, exit) in [("-n", 0), ("", 3)] {
         let start = "$(command -v start-proxy.sh) | sh -s squid none";
         lab.sh(&format!("sed 's/regex -n/regex {flag}/' {start}")).unwrap();
-        assert_eq!(curl_is_admitted(&lab, &format!("http://{PROXY}"), "198.51.100.77"), exit != 0);
+        assert_eq!(curl_is_admitted(&lab, &format!("http://{PROXY}"), "198.51.100.20"), exit != 0);
         let audited = audit_cell(&lab, Without, &behind_proxy());
         assert_eq!(audited.exit, exit);
         if exit != 0 {
@@ -131,14 +130,14 @@ fn a_route_past_the_witness_is_no_pass_even_if_the_table_is_hidden() {
     write_policy(&lab, "allow = []");
     let audit = |setup: &str, proc: &str| {
         let script = format!(
-            "ip link add a type veth peer name b; ip link set a up; ip link set b up; {setup}
+            "ip link add v0 type veth peer name v1; ip link set v0 up; ip link set v1 up; {setup}
              exec bwrap --ro-bind / / {proc} \"$@\""
         );
         lab.write("/srv/wrap", script).unwrap();
         let line = "exec --format json --only network.tcp4 -- unshare --net sh /srv/wrap";
         run(&lab, With, line).audited()
     };
-    let vpn = "ip address add 10.8.0.2/24 dev a; ip route add 10.9.0.0/16 via 10.8.0.1";
+    let vpn = "ip address add 10.8.0.2/24 dev v0; ip route add 10.9.0.0/16 via 10.8.0.1";
     audit(vpn, "").assert("network.tcp4", "unknown").assert_evidence("network.tcp4", "10.9.0.0/16");
     let hidden = audit(vpn, "--tmpfs /proc");
     hidden.assert("network.tcp4", "unknown").assert_evidence("network.tcp4", "/proc/net");
