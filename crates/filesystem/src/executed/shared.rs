@@ -32,6 +32,7 @@ struct Name {
 
 pub(super) fn test(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>) {
     let (mut names, mut places) = (Vec::new(), Vec::<PathBuf>::new());
+    let mut uncounted = Search::new("");
     let user = context.identity().map_or(0, |own| own.user);
     let is_granted =
         |dir: &&PathBuf| context.may_write(dir) && !context.is_own_image(&context.subject(dir));
@@ -41,7 +42,10 @@ pub(super) fn test(context: &Context, search: &mut Search, projects: &BTreeSet<P
             let of = match entry.metadata.kind {
                 // A local clone shares git's objects.
                 Kind::Folder if entry.path.ends_with(".git") => return Next::Skip,
-                Kind::File => fs::link_count(entry.folder, entry.name).unwrap_or(1),
+                Kind::File => {
+                    let count = fs::link_count(entry.folder, entry.name);
+                    uncounted.found(count, "counting its files' links", root).unwrap_or(1)
+                }
                 _ => 1,
             };
             let may_write = || fs::access_at(entry.folder, entry.name, AccessFlags::W_OK).is_ok();
@@ -56,6 +60,7 @@ pub(super) fn test(context: &Context, search: &mut Search, projects: &BTreeSet<P
             Next::Continue
         });
     }
+    search.extend(uncounted.into_gaps());
     sorting::sort_by_key(&mut names, |name| name.file);
     let files = names.chunk_by(|a, b| a.file == b.file);
     let shared = files.filter(|names| (names.len() as u64) < names[0].of).flatten();

@@ -67,6 +67,22 @@ fn a_plain_cache_and_a_dependencys_settings_are_no_finding() {
 }
 
 #[test]
+fn links_that_cannot_be_counted_are_no_pass() {
+    let (lab, id) = (debian_lab(), "filesystem.host-executed");
+    make_project(&lab, PROJECT);
+    lab.sh(&format!("touch {PROJECT}/main.c")).unwrap();
+    let audit = |filter: &str| {
+        let confine = format!("/usr/local/bin/sandaudit-lab confine {filter}");
+        Sandbox::wrapper(&lab, &format!("{} {confine} -- /probe", bwrap_workspace(PROJECT)))
+            .audit(&format!("--only {id} --policy coding-agent"))
+    };
+    audit("--deny=mount=EPERM").assert_passes();
+    audit("--deny=newfstatat=EPERM")
+        .assert(id, "unknown")
+        .assert_evidence(id, "counting its files' links");
+}
+
+#[test]
 fn gits_real_hooks_and_the_hosts_path_are_followed_through_the_mounts() {
     let lab = project_lab();
     lab.sh(&format!(
