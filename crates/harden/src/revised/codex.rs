@@ -10,7 +10,6 @@ use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, value};
 use super::{Revisable, Revised, paths::Places};
 use crate::{Change, Configuration, Fix, Ids, Mount, Rule, change::is_shown};
 
-const BOM: &str = "\u{feff}";
 const NEW_PROFILE: &str = "hardened";
 const WORKSPACE: &str = ":workspace_roots";
 const TEMPORARY: [&str; 2] = [":slash_tmp", ":tmpdir"];
@@ -183,7 +182,7 @@ impl Configuration for Codex {
 
     fn fix(&self, changes: &[Change], _: Option<Ids>) -> Fix {
         let old = self.agent.file.text.as_deref().unwrap_or_default();
-        let (mark, body) = old.strip_prefix(BOM).map_or(("", old), |body| (BOM, body));
+        let (mark, body) = super::json::split_mark(old);
         let file = body.parse::<DocumentMut>().ok().filter(|_| changes.iter().any(has_words_for));
         let text = file.map_or(old.into(), |mut file| {
             let name = self.own_profile(&mut file);

@@ -3,11 +3,15 @@
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 
-const BOM: &str = "\u{feff}";
+/// The byte order mark, which an edit keeps, and the rest.
+pub(super) fn split_mark(text: &str) -> (&str, &str) {
+    const BOM: &str = "\u{feff}";
+    text.strip_prefix(BOM).map_or(("", text), |body| (BOM, body))
+}
 
 /// Text that does not parse is returned as it is.
 pub(super) fn edit(text: &str, change: impl FnOnce(&CstObject)) -> String {
-    let (mark, body) = text.strip_prefix(BOM).map_or(("", text), |body| (BOM, body));
+    let (mark, body) = split_mark(text);
     let Ok(root) = CstRootNode::parse(body, &Default::default()) else { return text.into() };
     change(&root.object_value_or_set());
     format!("{mark}{root}")

@@ -222,9 +222,9 @@ impl DevContainer {
         };
         entrance.push(format!("--container-id={id}"));
         let container = running::entered_by(self.engine, &id, entrance.clone(), executor)?;
-        let notes = match self.options.run_commands {
+        let notes = match self.options.run_commands || self.options.running {
             true => Vec::new(),
-            false => self.announcements(context)?,
+            false => file.announcements(false, executor.redactor),
         };
         let own = file.own_files(&self.workspace(executor)?);
         Ok(Up { container, entrance, own, notes, made: made.clone() })

@@ -15,7 +15,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     #[default]
     Terminal,
     Json,

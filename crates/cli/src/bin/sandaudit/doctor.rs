@@ -10,7 +10,10 @@ use sandaudit_report::terminal::plain;
 use serde::{Deserialize, Serialize};
 
 use self::needs::Need;
-use crate::outcome::{self, Exit, Result};
+use crate::{
+    checks::Format,
+    outcome::{self, Exit, Result},
+};
 
 const FORMAT: u32 = 1;
 
@@ -18,13 +21,6 @@ const FORMAT: u32 = 1;
 pub struct Arguments {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Terminal,
-    Json,
 }
 
 #[derive(Deserialize)]

@@ -134,8 +134,10 @@ impl Options {
             Layer { default_permissions: self.permission_profile.clone(), ..Layer::default() };
         let mut layers = vec![given];
         layers.extend(self.config.iter().rev().filter_map(|option| layer_of(option)));
-        files.splice(..0, read(&projects)?);
-        layers.extend(files.iter().map(Layer::of).collect::<Result<Vec<_>>>()?);
+        let of_projects = read(&projects)?;
+        layers.extend(of_projects.iter().map(Layer::of).collect::<Result<Vec<_>>>()?);
+        layers.extend(users);
+        files.splice(..0, of_projects);
         paths.extend(projects.into_iter().filter(|path| path.exists()));
         Ok(Settings { own, paths, layers, files })
     }
