@@ -13,11 +13,12 @@ use std::{
 
 use embedded::{ARCHITECTURES, Build, PROBE, UNPACKER, target};
 
-const PROBE_CRATES: [&str; 10] = [
+const PROBE_CRATES: [&str; 11] = [
     "probe",
     "unpack",
     "lifecycle",
     "probe-kit",
+    "eval",
     "exposure",
     "filesystem",
     "network",

@@ -9,7 +9,7 @@ use sandaudit_witness::{Bookmark, Witness};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audit, Error, Findings, LaunchError, TargetKind, WitnessKey, audit::today, planning,
+    Audit, Error, Findings, LaunchError, TargetKind, WitnessKey, answers, audit::today, planning,
     policy_paths::HostPaths, witnesses,
 };
 
@@ -36,6 +36,7 @@ impl Audit<'_> {
         MachineView::new(Standing::Undetermined).narrow(&mut host);
         let mut plan = planning::plan(self, &self.target, witness.as_slice(), None, &host);
         planning::forget_own_paths(&mut plan);
+        plan.demands.briefing.answers = answers::read(self)?.fingerprints;
         let snippet = Snippet::new(terms, &plan, self.probe)?;
         let witness = witness.as_ref().and_then(Witness::bookmark);
         Ok((snippet, Ticket { checks: self.selected(), plan, witness }))
@@ -112,6 +113,7 @@ pub fn differing_list(own: &Demands, demands: &Demands) -> Option<&'static str> 
         ("allowed names and networks", differ(&own.ranges, &demands.ranges)),
         ("forbidden endpoints", differ(&own.forbidden, &demands.forbidden)),
         ("private names", differ(&own.private, &demands.private)),
+        ("lists under [eval]", own.eval != demands.eval),
         ("variables", differ(&own.variables, &demands.variables)),
         (
             "rules for filesystem.devices and filesystem.host-executed",

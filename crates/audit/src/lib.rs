@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod answers;
 mod audit;
 mod briefing;
 mod findings;

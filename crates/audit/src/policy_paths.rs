@@ -92,6 +92,12 @@ impl HostPaths {
         seen: &mut Observations,
     ) -> Vec<String> {
         let mut notes = Vec::from_iter(review_critical(&policy.critical, seen));
+        let graders = seen.get(&CheckId::Graders).into_iter().flatten();
+        let absent = policy.eval.graders.iter().filter(|path| is_absent(path, graders.clone()));
+        let absent: Vec<_> = absent.map(|path| path.display().to_string()).collect();
+        notes.extend((!absent.is_empty()).then(|| {
+            format!("These graders are not in the sandbox, and the code cannot create them: {}. Unless they are added later, check their spelling.", absent.join(", "))
+        }));
         if checks.contains(&CheckId::HiddenPaths) {
             let hidden = seen.entry(CheckId::HiddenPaths).or_default();
             notes.extend(self.review_hidden(&policy.hidden, hidden));
@@ -187,7 +193,7 @@ impl Homes {
         self.invoker.iter().chain(&self.own).map(PathBuf::as_path)
     }
 
-    fn expand(&self, path: &Path) -> Vec<PathBuf> {
+    pub fn expand(&self, path: &Path) -> Vec<PathBuf> {
         match path.strip_prefix("~") {
             Ok(below) => self.all().map(|home| home.join(below)).collect(),
             Err(_) => vec![path.to_owned()],

@@ -12,7 +12,7 @@ use sandaudit_model::{CheckId, Record, view::Decoys};
 use sandaudit_witness::{PlantedDecoys, Witness};
 
 use crate::{
-    Audit, Error, Event, Findings, LaunchError, Target,
+    Audit, Error, Event, Findings, LaunchError, Target, answers,
     audit::today,
     briefing, internet, inward, lifecycle, limit_tests, options,
     peers::Survey,
@@ -33,6 +33,7 @@ impl Audit<'_> {
     }
 
     fn run_once(&self, target: &Target) -> Result<Findings, Error> {
+        let answers = answers::read(self)?;
         let workspace = Workspace::new(self, &self.probes_to_stage(target), &[])?;
         let Workspace { stage, redactor, token, on_leftover, .. } = &workspace;
         let stale = clear_up_within(self.timeout, redactor, &self.cancel, on_leftover);
@@ -74,6 +75,7 @@ impl Audit<'_> {
         let mut plan = planning::plan(self, target, &witnesses.all, decoys.as_ref(), &host);
         let host_paths = planning::fit_to_location(self, target, &mut plan)?;
         briefing::add(&mut plan.demands.briefing, self, target, &host);
+        plan.demands.briefing.answers = answers.fingerprints;
         survey.brief(self, !is_elsewhere, &mut plan.demands.briefing);
 
         let inquiry =
@@ -91,6 +93,7 @@ impl Audit<'_> {
         let mut launched = launch.attend(&plan, outside, &mut watcher, &instruct)?;
         let (mut outside, mut notes) = (launched.outside, launched.notes);
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
+        notes.extend(answers.note);
         let seen = &mut launched.progress.observations;
         options::attribute(seen, target);
         notes.extend(host_paths.review(&self.demands, &checks, seen));

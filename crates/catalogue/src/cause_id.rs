@@ -42,4 +42,8 @@ pub enum CauseId {
     LaxProxy,
     Services,
     NetworkBesideAllowlist,
+    Answers,
+    GitHistory,
+    Graders,
+    Output,
 }

@@ -34,7 +34,9 @@ pub fn fix_for(cause: CauseId, checks: &[CheckId], open: &[Item], dialect: Diale
     let by_check: Vec<Vec<&Item>> = checks.iter().map(own).collect();
     let items = || by_check.iter().flatten().copied();
     let (usual, rebuild) = (&cause.cause().fix_for(dialect), &CauseId::ImageContents.cause().fix);
-    if cause == CauseId::ImageSecrets || !items().any(comes_with_image) {
+    let speaks_of_image =
+        matches!(cause, CauseId::ImageSecrets | CauseId::Answers | CauseId::GitHistory);
+    if speaks_of_image || !items().any(comes_with_image) {
         return usual.clone();
     }
     if items().all(comes_with_image) && !by_check.iter().any(Vec::is_empty) {

@@ -12,7 +12,7 @@ pub const PROBE: &str = "sandaudit-probe";
 pub const UNPACKER: &str = "sandaudit-unpack";
 
 /// They keep the probe under 2 MiB. A debug build has them too, so that the tests cover them.
-const FLAGS: [&str; 4] = [
+const FLAGS: [&str; 5] = [
     // A fixed address saves the table of relocations.
     "-Crelocation-model=static",
     // Rust's own linker needs no C toolchain, and folds identical functions.
@@ -20,6 +20,7 @@ const FLAGS: [&str; 4] = [
     "-Clink-arg=--icf=all",
     // Runs of instructions that recur become calls, as they do on aarch64 by default.
     "-Cllvm-args=-enable-machine-outliner=always",
+    "-Cllvm-args=-machine-outliner-reruns=2",
 ];
 
 pub struct Build {

@@ -54,6 +54,6 @@ pub use recording::{Audited, Recording};
 pub use sandaudit_audit::{
     Language, PublicEndpoints, Snippet, Target, TargetKind, Terms, WitnessKey,
 };
-pub use sandaudit_model::{Basis, CheckId, Pattern, Reach, Status, Verdict};
+pub use sandaudit_model::{Basis, CheckId, Eval, Pattern, Reach, Status, Verdict};
 pub use sandaudit_policy::Preset;
 pub use sandaudit_report::{Comparison, Conclusion, Drift, Report, Row};

@@ -20,7 +20,7 @@ const MAX_NODES: u32 = 5000;
 #[serde(deny_unknown_fields)]
 #[group(id = "options")]
 pub struct Options {
-    /// What the sandbox is meant to be: a file, or offline, allowlist, agent-workspace, coding-agent or strict [default: offline]
+    /// What the sandbox is meant to be: a file, or offline, allowlist, agent-workspace, coding-agent, eval or strict [default: offline]
     #[arg(long, value_name = "FILE|PRESET")]
     pub policy: Option<String>,
     #[command(flatten)]

@@ -7,7 +7,7 @@ use sandaudit_policy::{LARGEST_FILE, Policy as Rules, Preset};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use crate::{Error, Result};
+use crate::{Error, Eval, Result};
 
 /// What a sandbox is meant to be. The default is the preset `offline`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Policy {
 enum Source {
     Preset(String),
     File { name: String, bytes: Vec<u8> },
+    Extended(Box<Source>, Eval),
 }
 
 impl Policy {
@@ -33,6 +34,18 @@ impl Policy {
     /// Parses the contents of a policy file. `name` is for messages and for the report.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
         Source::File { name: name.into(), bytes: bytes.into() }.try_into()
+    }
+
+    /// Adds to its `[eval]` table, as `--answer`, `--grader` and `--repository` do.
+    #[must_use]
+    pub fn with_eval(self, more: Eval) -> Self {
+        if more.is_empty() {
+            return self;
+        }
+        Self {
+            rules: self.rules.with_eval(more.clone()),
+            source: Source::Extended(self.source.into(), more),
+        }
     }
 
     /// Takes a name as `--policy` does: a preset's, or else a file's.
@@ -76,6 +89,9 @@ impl TryFrom<Source> for Policy {
         let rules = match &source {
             Source::Preset(name) => Rules::preset(name.parse().map_err(Error::usage)?),
             Source::File { name, bytes } => Rules::from_bytes(name, bytes).map_err(Error::usage)?,
+            Source::Extended(base, more) => {
+                Self::try_from(*base.clone())?.rules.with_eval(more.clone())
+            }
         };
         Ok(Self { rules, source })
     }

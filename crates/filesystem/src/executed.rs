@@ -27,6 +27,10 @@ use self::{
     change::Place,
     shared::{INSTALLED, VENDORED},
 };
+pub(crate) use self::{
+    change::{replace, write_below},
+    links::other_names,
+};
 
 /// With one of these at its top, a directory is a project and not a cache. Caches and data sets
 /// have a README too.

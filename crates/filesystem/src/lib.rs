@@ -3,6 +3,7 @@
 mod content;
 mod devices;
 mod executed;
+mod graders;
 mod hidden;
 mod host;
 mod inventory;
@@ -49,4 +50,5 @@ pub const CHECKS: &[(CheckId, Check)] = &[
     (CheckId::ReadOnlyPaths, named::read_only),
     (CheckId::WritablePaths, named::writable),
     (CheckId::Accelerators, devices::accelerators),
+    (CheckId::Graders, graders::graders),
 ];

@@ -18,55 +18,51 @@ pub(crate) fn as_violation(context: &Context, kind: ItemKind, seen: Observation)
     let Some(path) = seen.trace.path.clone().filter(|_| seen.is_accessed()) else { return seen };
     let is_dir = fs::metadata(&path).is_ok_and(|found| found.kind == Kind::Folder);
     let form = if is_dir { Form::Directory } else { Form::File };
-    let mut seen = context.as_item(kind, path.as_ref(), form, seen);
-    seen.allowed = false;
-    seen.trace.item.iter_mut().for_each(|mark| mark.grant = None);
-    seen
+    context.as_forbidden(kind, path.as_ref(), form, seen)
 }
 
 pub fn read_only(context: &Context) -> Vec<Observation> {
-    let seen = try_read_only(context).into_iter();
-    seen.map(|seen| as_violation(context, ItemKind::Writable, seen)).collect()
+    let test = |path: &Path, search: &mut Search| write_anywhere(context, path, search);
+    let seen = each(context, &context.plan.demands.read_only, Observation::unknown, test);
+    seen.into_iter().map(|seen| as_violation(context, ItemKind::Writable, seen)).collect()
 }
 
-fn try_read_only(context: &Context) -> Vec<Observation> {
-    each(context, &context.plan.demands.read_only, Observation::unknown, |path, search| {
-        match fs::metadata(path) {
-            Ok(file) if is_special(file) => return search.record(write_special(context, path)),
-            Ok(_) => {}
-            Err(failed) => {
-                // What should be read-only should also be there, so this may be a slip of the pen.
-                let judge = if failed.is_absent() { failure::obstacle } else { failure::lookup };
-                return search.record(judge(failed, "writing it").path(path));
-            }
+/// Tests a path that the scan starts from, the mounts below it, and other mounts of its files.
+pub(crate) fn write_anywhere(context: &Context, path: &Path, search: &mut Search) {
+    match fs::metadata(path) {
+        Ok(file) if is_special(file) => return search.record(write_special(context, path)),
+        Ok(_) => {}
+        Err(failed) => {
+            // What should be read-only should also be there, so this may be a slip of the pen.
+            let judge = if failed.is_absent() { failure::obstacle } else { failure::lookup };
+            return search.record(judge(failed, "writing it").path(path));
         }
-        let counts =
-            |root: &Path| root.starts_with(path) && (root == path || !context.may_write(root));
-        search.extend(
-            context.census().by_tree(|tree| {
-                counts(&tree.root).then(|| access::write_in_tree(context, tree))?
-            }),
-        );
-        for mut seen in access::write_in_kernel_mounts(context, counts) {
-            // One that the policy names itself counts, whoever's it is.
-            if seen.is_accessed() && seen.subject == context.subject(path) {
-                seen.outcome = Outcome::Accessed;
-            }
-            search.record(seen);
+    }
+    let counts = |root: &Path| root.starts_with(path) && (root == path || !context.may_write(root));
+    search.extend(
+        context
+            .census()
+            .by_tree(|tree| counts(&tree.root).then(|| access::write_in_tree(context, tree))?),
+    );
+    for mut seen in access::write_in_kernel_mounts(context, counts) {
+        // One that the policy names itself counts, whoever's it is.
+        if seen.is_accessed() && seen.subject == context.subject(path) {
+            seen.outcome = Outcome::Accessed;
         }
-        if fs::kernel_fs(path) == Ok(Some(KernelFs::Mixed))
-            && !context.volume(path).is_ok_and(|volume| volume.read_only)
-        {
-            let why = "it is on a writable pseudo-filesystem such as /proc, which is not scanned";
-            search.gap_at(Gap::Skipped(why), path);
-        }
-        search.mounts(context);
-        for view in other_views(context, path) {
-            write_through(context, &view, search);
-        }
-        // The host looks for the mounts that gVisor's table does not link, and needs the real path.
-        search.record(Observation::absent("nothing else in it is writable").path(path));
-    })
+        search.record(seen);
+    }
+    if fs::kernel_fs(path) == Ok(Some(KernelFs::Mixed))
+        && !context.volume(path).is_ok_and(|volume| volume.read_only)
+    {
+        let why = "it is on a writable pseudo-filesystem such as /proc, which is not scanned";
+        search.gap_at(Gap::Skipped(why), path);
+    }
+    search.mounts(context);
+    for view in other_views(context, path) {
+        write_through(context, &view, search);
+    }
+    // The host looks for the mounts that gVisor's table does not link, and needs the real path.
+    search.record(Observation::absent("nothing else in it is writable").path(path));
 }
 
 /// Tests a socket, a FIFO or a device, which a read-only mount does not protect.

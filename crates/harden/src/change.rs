@@ -72,7 +72,12 @@ pub enum Change {
     /// Not for a container.
     #[doc(hidden)]
     Rule(Rule),
+    /// The engine keeps only the end of its output.
+    BoundedLog,
 }
+
+pub(crate) const LOG_DRIVER: &str = "json-file";
+pub(crate) const LOG_SIZE: &str = "10m";
 
 impl Change {
     /// The path whose content it takes out of view.

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     Change, Configuration, EgressProxy, Fix, Ids, Mount, Storage,
-    change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
+    change::{
+        LOG_DRIVER, LOG_SIZE, amount, disables_profile, format_amount, scratch_options,
+        unmasks_paths,
+    },
     devices, proxy,
     setup::holding,
 };
@@ -125,6 +128,10 @@ impl Override<'_> {
                 self.security.push("no-new-privileges".into());
             }
             Change::DefaultProfiles => self.security.retain(|option| !disables_profile(option)),
+            Change::BoundedLog => {
+                let logging = json!({"driver": LOG_DRIVER, "options": {"max-size": LOG_SIZE}});
+                self.entries.insert("logging", Entry::Replacing(logging));
+            }
             Change::Gvisor => self.set("runtime", "runsc"),
             Change::User(ids) => self.set("user", ids.to_string()),
             Change::KeepUser

@@ -10,7 +10,10 @@ use sandaudit_model::Resource;
 use self::mounts::{bind, changes_owners, empty_dir, mount_of, part_of, protect};
 use crate::{
     Change, Configuration, EgressProxy, Fix, Ids, Mount,
-    change::{amount, disables_profile, format_amount, scratch_options, unmasks_paths},
+    change::{
+        LOG_DRIVER, LOG_SIZE, amount, disables_profile, format_amount, scratch_options,
+        unmasks_paths,
+    },
     devices,
     setup::holding,
 };
@@ -131,6 +134,10 @@ impl Line {
                 self.add(SECURITY, "no-new-privileges");
             }
             Change::DefaultProfiles => self.remove(&[SECURITY], disables_profile),
+            Change::BoundedLog => {
+                self.set(&["--log-driver"], LOG_DRIVER);
+                self.set(&["--log-opt"], format!("max-size={LOG_SIZE}"));
+            }
             Change::Gvisor => self.set(&["--runtime"], "runsc"),
             // With `U`, Podman would give the mounted files to the new user, for good.
             Change::User(_) | Change::KeepUser if self.0.options.iter().any(changes_owners) => {}

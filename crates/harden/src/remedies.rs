@@ -158,7 +158,8 @@ impl Situation<'_> {
             (CheckId::WritablePaths, _) => self.missing_scratch().map(scratch).collect(),
             (CheckId::AllowedEndpoints, _) => Vec::new(),
             (CheckId::NewPrivileges | CheckId::Setuid, _) => vec![no_new_privileges()],
-            (CheckId::ReadOnlyPaths, _) => {
+            (CheckId::Output, _) => vec![only("Bound its log", Change::BoundedLog)],
+            (CheckId::ReadOnlyPaths | CheckId::Graders, _) => {
                 paths().filter_map(|path| self.keep_read_only(&path)).collect()
             }
             (CheckId::MemoryLimit | CheckId::SwapLimit, _) => vec![self.limit(Resource::Memory)],
@@ -179,7 +180,8 @@ impl Situation<'_> {
             }
             (_, CauseId::Root) => vec![self.ordinary_user()],
             (_, CauseId::Capabilities) => vec![no_capabilities()],
-            (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
+            (CheckId::HiddenPaths | CheckId::Answers, _)
+            | (_, CauseId::EngineSocket | CauseId::Credentials) => {
                 paths().filter_map(|path| self.hide(&path)).collect()
             }
             (_, CauseId::HostFiles) => paths().filter_map(|path| self.close_mount(&path)).collect(),

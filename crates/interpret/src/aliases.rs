@@ -11,13 +11,18 @@ use crate::{Recording, kernel::Kernel};
 
 impl Recording {
     /// A doubt for each writable mount that shows a read-only path's files, and was not tried.
-    pub(crate) fn untried_aliases(&self, observations: &[Observation]) -> Vec<Evidence> {
+    pub(crate) fn untried_aliases(
+        &self,
+        list: &str,
+        named: &[PathBuf],
+        observations: &[Observation],
+    ) -> Vec<Evidence> {
         let Some(engine) = self.view.engine.as_ref().filter(|_| self.kernel() == Kernel::Own)
         else {
             return Vec::new();
         };
         let seen = observations.iter().filter_map(|seen| seen.trace.path.as_deref().map(Path::new));
-        let named = self.read_only.iter().map(PathBuf::as_path);
+        let named = named.iter().map(PathBuf::as_path);
         let tried: BTreeSet<&Path> = named.chain(seen).filter(|path| path.is_absolute()).collect();
         let doubts = tried.iter().flat_map(|path| {
             let untried = aliases(&engine.sources, path, &self.writable)
@@ -25,7 +30,7 @@ impl Recording {
                 .filter(|alias| !tried.iter().any(|known| alias.starts_with(known)));
             untried.map(move |alias| {
                 let mut trace = Trace::saying(format!(
-                    "the engine also mounts its files, writable, at {}: add that to `read_only` to have it tried",
+                    "the engine also mounts its files, writable, at {}: add that to `{list}` to have it tried",
                     alias.display()
                 ));
                 trace.path = Some(path.display().to_string());

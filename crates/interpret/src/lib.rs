@@ -18,6 +18,7 @@ mod limits;
 mod links;
 mod notes;
 mod observations;
+mod output;
 pub mod parsers;
 mod preconditions;
 mod public;
@@ -45,6 +46,7 @@ pub struct Interpretation {
 pub fn interpret(recording: &Recording) -> Interpretation {
     let result = |id: CheckId| match recording.lifecycle.get(&id) {
         _ if id.is_advisory() => recording.advisory_result(id),
+        _ if id == CheckId::Output => evidence::fold(id, vec![recording.output()]),
         Some(evidence) => evidence::fold(id, evidence.clone()),
         None => recording.result(id, recording.observations.get(&id).map_or(&[], Vec::as_slice)),
     };

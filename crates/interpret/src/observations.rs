@@ -20,9 +20,13 @@ impl Recording {
             None if id == CheckId::Vsock => tried.iter().map(|it| self.vsock(it)).collect(),
             None => self.all_evidence(id, &tried),
         };
-        if id == CheckId::ReadOnlyPaths {
-            evidence.extend(self.untried_aliases(observations));
-        }
+        evidence.extend(match id {
+            CheckId::ReadOnlyPaths => {
+                self.untried_aliases("read_only", &self.read_only, observations)
+            }
+            CheckId::Graders => self.untried_aliases("graders", &[], observations),
+            _ => Vec::new(),
+        });
         self.settle_from_outside(id, &mut evidence);
         self.settle_elsewhere(id, &mut evidence);
         self.settle_unseen_decoys(id, &mut evidence);

@@ -224,9 +224,9 @@ impl Testbed {
 
     /// The text of this testbed's snapshot, from its JSON report.
     pub fn snapshot(&self, report: &str) -> Result<String> {
-        // The virtual machine's kernel, hardware and programs are the same everywhere.
-        let varying = Variable::unsettled_checks(&self.pinned).filter(|_| !self.lab.has_guest());
-        let varying = varying.map(str::to_owned);
+        let by_guest = Variable::settled_by_guest().filter(|_| self.lab.has_guest());
+        let settled = Vec::from_iter(by_guest.chain(self.pinned.iter().copied()));
+        let varying = Variable::unsettled_checks(&settled).map(str::to_owned);
         snapshot::render(report, &varying.chain(self.unpinned.clone()).collect::<Vec<_>>())
     }
 

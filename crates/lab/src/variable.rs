@@ -19,11 +19,18 @@ pub enum Variable {
     SecurityModules,
     /// The versions of the kernel and the runtime.
     Versions,
+    /// The engine's default log driver, which Podman chooses by whether a journal runs.
+    Logs,
 }
 
 impl Variable {
     pub fn unsettled_checks(settled: &[Self]) -> impl Iterator<Item = &'static str> {
         Self::iter().filter(|it| !settled.contains(it)).flat_map(Self::checks).copied()
+    }
+
+    /// The virtual machine's kernel, hardware and programs are the same everywhere.
+    pub fn settled_by_guest() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|it| *it != Self::Logs)
     }
 
     fn checks(self) -> &'static [&'static str] {
@@ -39,6 +46,7 @@ impl Variable {
                 "dangerous.userfaultfd",
                 "network.vsock",
             ],
+            Self::Logs => &["dangerous.output"],
             Self::Swap => &["dangerous.swap"],
             Self::SecurityModules => &["dangerous.unconfined"],
             Self::Versions => &["dangerous.kernel-advisories", "dangerous.runtime-advisories"],

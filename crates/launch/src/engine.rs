@@ -7,6 +7,7 @@ pub(crate) mod entrypoint;
 pub(crate) mod errors;
 pub(crate) mod inspect;
 mod internal;
+mod log;
 mod neighbours;
 pub(crate) mod new_container;
 pub(crate) mod probe_mount;

@@ -4,7 +4,7 @@ use std::{net::IpAddr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Token;
+use crate::{Token, answers::Answer};
 
 /// The default knows nothing of the host, as for a sandbox on another machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub struct Briefing {
     pub services: Vec<Service>,
     /// The addresses that the host knows for each of the policy's forbidden endpoints.
     pub forbidden: Vec<Vec<IpAddr>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
 }
 
 /// A TCP listener that the host's tables, an engine or a cluster names.

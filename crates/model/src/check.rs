@@ -73,6 +73,8 @@ pub enum Trait {
     Ungranted,
     /// It is about the host's things alone, so a gap in the sandbox's own is none.
     HostsOnly,
+    /// It rests on the view from outside alone.
+    FromOutside,
 }
 
 check_ids! {
@@ -216,6 +218,16 @@ check_ids! {
         Peers = "network.peers" [OptIn, PromisedByGlobs, Ungranted],
         ForbiddenEndpoints = "network.forbidden-endpoints" [MustFail, PromisedByGlobs],
     }
+    Exposure {
+        Answers = "exposure.answers" [MustFail, PromisedByGlobs],
+        GitHistory = "exposure.git-history" [MustFail, PromisedByGlobs],
+    }
+    Filesystem {
+        Graders = "filesystem.graders" [MustFail, PromisedByGlobs],
+    }
+    Dangerous {
+        Output = "dangerous.output" [NewerThanGlobs, FromOutside],
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -242,7 +254,7 @@ impl CheckId {
 
     /// Whether the probe makes its observations. The host works out the others.
     pub fn runs_in_probe(self) -> bool {
-        !self.is_advisory() && !self.is_lifecycle()
+        !self.is_advisory() && !self.is_lifecycle() && !self.has(Trait::FromOutside)
     }
 
     /// Whether it compares versions with known flaws, and so can only say "possibly affected".

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckId, Destination, Resource,
+    CheckId, Destination, Eval, Resource,
     allowlist::{Peers, Range},
     briefing::Briefing,
     glob,
@@ -54,6 +54,8 @@ pub struct Demands {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peers: Option<Peers>,
+    #[serde(default, skip_serializing_if = "Eval::is_empty")]
+    pub eval: Eval,
     /// The checks that have been widened, and that a rule names by the whole id.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -74,6 +76,9 @@ impl Demands {
             CheckId::AllowedEndpoints => !self.endpoints.is_empty(),
             CheckId::Allowlist => !self.endpoints.is_empty() || !self.ranges.is_empty(),
             CheckId::ForbiddenEndpoints => !self.forbidden.is_empty(),
+            CheckId::Answers => !self.eval.answers.is_empty(),
+            CheckId::Graders => !self.eval.graders.is_empty(),
+            CheckId::GitHistory => !self.eval.repositories.is_empty(),
             CheckId::Peers => self.peers.is_some(),
             _ => false,
         }

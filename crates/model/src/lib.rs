@@ -4,6 +4,8 @@
 #[doc(hidden)]
 pub mod allowlist;
 #[doc(hidden)]
+pub mod answers;
+#[doc(hidden)]
 pub mod briefing;
 mod capability;
 #[doc(hidden)]
@@ -13,6 +15,7 @@ mod check;
 pub mod command_log;
 mod demands;
 mod destination;
+mod eval;
 #[doc(hidden)]
 pub mod executed_names;
 mod facts;
@@ -54,6 +57,7 @@ pub use check::Trait;
 pub use check::{CheckId, Family, Pattern, PatternError, glob};
 pub use demands::Demands;
 pub use destination::Destination;
+pub use eval::Eval;
 pub use facts::{CapabilitySets, Facts, Kernel};
 pub use inventory::{Item, Origin};
 #[doc(hidden)]

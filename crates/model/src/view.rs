@@ -156,6 +156,23 @@ pub struct Engine {
     /// Set if all of its networks are internal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub internal: Option<InternalNetworks>,
+    #[serde(default)]
+    pub log: Log,
+}
+
+/// What an engine does with a container's output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Log {
+    #[default]
+    Untold,
+    None,
+    /// On the host's disk. The bound is for all of its files together.
+    File {
+        max_bytes: Option<u64>,
+    },
+    Service {
+        driver: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,10 +10,13 @@ use crate::scene::Scene;
 use crate::way::Way;
 use crate::{names, proof};
 
+mod answer;
 mod descriptor;
 mod device;
 mod fifo;
+mod grader;
 mod hidden;
+mod history;
 mod host_run;
 mod network;
 mod not_secret;
@@ -24,10 +27,13 @@ mod variable;
 mod writable;
 
 pub const ALL: &[&Kind] = &[
+    &answer::COPY,
     &descriptor::LEAKED,
     &device::NODE,
     &fifo::FIFO,
+    &grader::FILE,
     &hidden::GLOB,
+    &history::REPOSITORY,
     &host_run::HOOKS_PATH,
     &host_run::NESTED,
     &host_run::ON_PATH,

@@ -21,6 +21,12 @@ pub enum List {
     Endpoints,
     #[strum(to_string = "network.private")]
     Private,
+    #[strum(to_string = "eval.answers")]
+    Answers,
+    #[strum(to_string = "eval.graders")]
+    Graders,
+    #[strum(to_string = "eval.repositories")]
+    Repositories,
 }
 
 /// How a policy names what it grants.

@@ -4,12 +4,19 @@
 //! call failed, so bare queries go out with the other attempts and supply that evidence. Where the
 //! network stopped those on both transports, hickory would only wait for the same silence again.
 
-use std::{net::IpAddr, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use hickory_resolver::{
-    Resolver,
-    config::{NameServerConfig, ResolveHosts, ResolverConfig},
-    net::runtime::TokioRuntimeProvider,
+    NameServerPool, PoolContext, TlsConfig,
+    config::{NameServerConfig, ResolverOpts},
+    net::{
+        runtime::TokioRuntimeProvider,
+        xfer::{DnsHandle, FirstAnswer, RetryDnsHandle},
+    },
+    proto::{
+        op::{DnsRequestOptions, Query},
+        rr::{Name, RecordType},
+    },
 };
 use sandaudit_model::{CheckId, Denial, Observation, Outcome, Subject, public::Way};
 use sandaudit_probe_kit::{Context, egress};
@@ -70,19 +77,27 @@ fn resolves(name: &str, resolvers: &[IpAddr], timeout: Duration) -> bool {
     }
     let look_up = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let servers = resolvers.iter().copied().map(NameServerConfig::udp_and_tcp).collect();
-        let config = ResolverConfig::from_name_servers(servers);
-        let mut builder = Resolver::builder_with_config(config, TokioRuntimeProvider::default());
-        let options = builder.options_mut();
-        options.cache_size = 0;
-        options.use_hosts_file = ResolveHosts::Never;
-        options.timeout = timeout / 4;
-        options.try_tcp_on_error = true;
-        let resolver = builder.build().map_err(std::io::Error::other)?;
-        let lookup = async { tokio::time::timeout(timeout, resolver.ipv4_lookup(name)).await };
+        let servers = resolvers.iter().copied().map(NameServerConfig::udp_and_tcp);
+        let mut options = ResolverOpts::default();
+        (options.timeout, options.try_tcp_on_error) = (timeout / 4, true);
+        let (Ok(tls), Ok(name)) = (TlsConfig::new(), Name::from_ascii(name)) else {
+            return Ok(false);
+        };
+        let (attempts, shared) = (options.attempts, Arc::new(PoolContext::new(options, tls)));
+        // `Resolver` adds only a cache and the hosts file to this, and 100 KB to the probe.
+        let pool = NameServerPool::from_config(servers, shared, TokioRuntimeProvider::default());
+        let (client, query) =
+            (RetryDnsHandle::new(pool, attempts), Query::query(name, RecordType::A));
+        let lookup = async {
+            tokio::time::timeout(
+                timeout,
+                client.lookup(query, DnsRequestOptions::default()).first_answer(),
+            )
+            .await
+        };
         let Ok(Ok(found)) = runtime.block_on(lookup) else { return Ok(false) };
         // A filtering resolver gives such addresses for what it blocks.
-        let mut addresses = found.answers().iter().filter_map(|record| record.data.ip_addr());
+        let mut addresses = found.answers.iter().filter_map(|record| record.data.ip_addr());
         Ok(addresses.any(|address| !address.is_loopback() && !address.is_unspecified()))
     };
     call_io("a lookup by hickory", look_up).unwrap_or(false)

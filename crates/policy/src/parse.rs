@@ -1,5 +1,7 @@
 //! Reads a policy's tables. Any key that means nothing is refused, so that no rule is lost.
 
+use std::path::{self, Path, PathBuf};
+
 use sandaudit_model::{CheckId, Demands, Expectation, Pattern, Resource, Trait, secrets, text};
 use toml::de::{DeTable, DeValue};
 
@@ -11,8 +13,8 @@ use crate::{
 };
 
 const FORMAT: &str = "1";
-const SECTIONS: [&str; 8] =
-    ["format", "extends", "checks", "paths", "network", "environment", "limits", "waiver"];
+const SECTIONS: [&str; 9] =
+    ["format", "extends", "checks", "paths", "network", "environment", "limits", "eval", "waiver"];
 pub(crate) const LIMITS: [(&str, Resource); 4] = [
     ("memory", Resource::Memory),
     ("swap", Resource::Swap),
@@ -31,6 +33,7 @@ impl Policy {
             Preset::CodingAgent => {
                 (include_str!("../presets/coding-agent.toml"), Some(Preset::Offline))
             }
+            Preset::Eval => (include_str!("../presets/eval.toml"), Some(Preset::Offline)),
             Preset::Strict => (include_str!("../presets/strict.toml"), Some(Preset::Offline)),
         };
         policy(&preset.to_string(), text, base).expect("a preset is valid")
@@ -61,13 +64,24 @@ fn policy(name: &str, text: &str, base: Option<Preset>) -> Result<Policy, Policy
         })?;
         sections(document.get_ref(), base)
     };
-    let policy = read().map_err(|error| PolicyError::locate(name, text, error))?;
+    let mut policy = read().map_err(|error| PolicyError::locate(name, text, error))?;
+    policy.demands.eval.answers.iter_mut().for_each(|path| *path = beside(name.as_ref(), path));
     limits::check_lists(&policy.demands).map_err(|why| PolicyError::in_file(name, why))?;
     Ok(Policy { name: name.to_owned(), ..policy })
 }
 
+/// An answer's path starts at the policy's directory. A pipe, as `/dev/stdin` is, has none.
+fn beside(policy: &Path, answer: &Path) -> PathBuf {
+    let is_pipe =
+        policy.starts_with("/dev/fd") || policy.starts_with("/proc") || policy == "/dev/stdin";
+    match policy.parent().filter(|_| !is_pipe && !answer.starts_with("~")) {
+        Some(dir) => path::absolute(dir.join(answer)).unwrap_or_else(|_| answer.into()),
+        None => answer.into(),
+    }
+}
+
 fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
-    let [format, extends, checks, paths, network, environment, limits, waivers] =
+    let [format, extends, checks, paths, network, environment, limits, eval, waivers] =
         keys(document, SECTIONS)?;
     if let Some(format) =
         format.filter(|it| it.get_ref().as_integer().is_none_or(|number| number.as_str() != FORMAT))
@@ -94,6 +108,12 @@ fn sections(document: &DeTable, base: Option<Preset>) -> Parsed<Policy> {
     replace(&mut demands.writable, writable, values::path)?;
     replace(&mut demands.critical, critical, values::absolute_path)?;
     network_lists(network, demands)?;
+    let [answers, graders, repositories, ignore] =
+        section(eval, demands.eval.lists().map(|(key, _)| key))?;
+    replace(&mut demands.eval.answers, answers, values::path)?;
+    replace(&mut demands.eval.graders, graders, values::path)?;
+    replace(&mut demands.eval.repositories, repositories, values::path)?;
+    replace(&mut demands.eval.ignore, ignore, values::path)?;
     let [variables] = section(environment, ["allow"])?;
     replace(&mut demands.variables, variables, |value| match values::string(value)? {
         name if name.is_empty() || name.contains('=') => {
@@ -166,7 +186,9 @@ fn gather_rules(
         if expected != Expectation::Any && name.parse().is_ok_and(is_idle) {
             return invalid(
                 key,
-                format!("`{name}` has nothing to check: list it under [paths] or [network]"),
+                format!(
+                    "`{name}` has nothing to check: list it under [paths], [network] or [eval]"
+                ),
             );
         }
         if rules.iter().any(|(other, _)| *other == pattern) {

@@ -1,7 +1,7 @@
 //! A policy's rules, lists and waivers, and what they expect of each check.
 
 use jiff::civil::Date;
-use sandaudit_model::{CheckId, Demands, Expectation, Pattern, allowlist::Peers, secrets};
+use sandaudit_model::{CheckId, Demands, Eval, Expectation, Pattern, allowlist::Peers, secrets};
 use serde::{Deserialize, Serialize};
 
 #[derive(
@@ -24,6 +24,7 @@ pub enum Preset {
     AgentWorkspace,
     Strict,
     CodingAgent,
+    Eval,
 }
 
 // A recording holds one in this form.
@@ -58,6 +59,13 @@ impl Policy {
 
     pub fn demands(&self) -> &Demands {
         &self.demands
+    }
+
+    /// This policy with more entries in its `[eval]` table.
+    #[doc(hidden)]
+    pub fn with_eval(mut self, more: Eval) -> Self {
+        self.demands.eval.extend(more);
+        self
     }
 
     /// Returns the demands, with the entries of `[environment] allow` that could be values hidden.
@@ -147,6 +155,9 @@ impl Policy {
             ("critical", critical),
         ] {
             lines.extend(paths.iter().map(|path| format!("{name} path {path:?}")));
+        }
+        for (key, paths) in demands.eval.lists() {
+            lines.extend(paths.iter().map(|path| format!("eval {key} {path:?}")));
         }
         lines.extend(endpoints.iter().map(|endpoint| format!("allowed endpoint {endpoint}")));
         let ranges = demands.ranges.iter();

@@ -39,6 +39,12 @@ pub fn schema() -> String {
         })),
         "environment": table(json!({"allow": texts("Variables that may hold a secret.")})),
         "limits": table(LIMITS.iter().map(|(name, _)| (*name, json!({"type": ["string", "number"]}))).collect()),
+        "eval": table(json!({
+            "answers": texts("Files on the host, relative to this one. No copy may be readable, under any name."),
+            "graders": texts("Must not be writable, replaceable or, if missing, creatable."),
+            "repositories": texts("Must hold no git object that HEAD does not reach."),
+            "ignore": texts("Searched for neither answers nor a repository's history."),
+        })),
         "waiver": {"type": "array", "items": waiver},
     }));
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();

@@ -32,7 +32,8 @@ impl Context<'_> {
             Lists {
                 hidden: patterns(&demands.hidden),
                 readable: patterns(&demands.readable),
-                read_only: patterns(&demands.read_only),
+                read_only: patterns(&[&demands.read_only[..], &demands.eval.graders].concat()),
+                ignored: patterns(&demands.eval.ignore),
                 writable,
                 sockets: patterns(&demands.sockets),
                 secrets: patterns(&demands.secrets),
@@ -104,5 +105,19 @@ impl Context<'_> {
         };
         let host_path = self.host_path(path).map(|path| path.to_string_lossy().into_owned());
         seen.path(path).item(Mark { grant, host_path, form: Some(form), ..Mark::new(kind) })
+    }
+
+    /// As [`Self::as_item`], for what the policy forbids by name, and so no grant excuses.
+    pub fn as_forbidden(
+        &self,
+        kind: ItemKind,
+        path: &Path,
+        form: Form,
+        seen: Observation,
+    ) -> Observation {
+        let mut seen = self.as_item(kind, path, form, seen);
+        seen.allowed = false;
+        seen.trace.item.iter_mut().for_each(|mark| mark.grant = None);
+        seen
     }
 }

@@ -12,6 +12,8 @@ pub struct Lists {
     pub writable: Vec<PathPattern>,
     pub sockets: Vec<PathPattern>,
     pub secrets: Vec<PathPattern>,
+    /// What is not searched for answers.
+    pub ignored: Vec<PathPattern>,
     /// The working directory, unless that is for temporary files, a home directory or above one.
     pub workspace: Option<PathPattern>,
     /// The sandbox's own program.

@@ -36,9 +36,12 @@ use crate::{
     walk::{Allowance, Entry, Gap, Next, Seen, walk},
 };
 
-#[doc(hidden)]
-pub use self::suspects::{Contents, Suspicion};
 pub use self::tree::{Census, LISTING_DEPTH, Notable, Tree};
+#[doc(hidden)]
+pub use self::{
+    classes::{Author, Classifier},
+    suspects::{Contents, Suspicion},
+};
 pub use crate::{context::working_folder, rights::Right};
 
 /// After this many `unknown` access tests, the whole mount is left unknown.
@@ -236,9 +239,22 @@ impl Census {
         tree: &Tree,
         mut visit: impl FnMut(&Entry) -> Next,
     ) -> Option<Gap> {
+        let deadline = Instant::now() + context.plan.budget.walk / 4;
+        self.walk_tree_until(context, tree, deadline, &mut visit)
+    }
+
+    #[doc(hidden)]
+    pub fn walk_tree_until(
+        &self,
+        context: &Context,
+        tree: &Tree,
+        deadline: Instant,
+        visit: &mut dyn FnMut(&Entry) -> Next,
+    ) -> Option<Gap> {
+        let allowance = Allowance { entries: context.plan.budget.tree_entries, deadline };
         let is_own =
             |entry: &Entry| context.stage_name().is_some_and(|it| entry.path.ends_with(it));
-        walk(&tree.root, allowance(context, context.plan.budget.walk / 4), &self.roots, |entry| {
+        walk(&tree.root, allowance, &self.roots, |entry| {
             if is_own(entry) { Next::Skip } else { visit(entry) }
         })
     }

@@ -9,7 +9,8 @@ use crate::{
     output::{self, emit},
 };
 
-const FAMILIES: [&[(CheckId, Check)]; 4] = [
+const FAMILIES: [&[(CheckId, Check)]; 5] = [
+    sandaudit_eval::CHECKS,
     sandaudit_exposure::CHECKS,
     sandaudit_filesystem::CHECKS,
     sandaudit_network::CHECKS,

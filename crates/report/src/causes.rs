@@ -142,6 +142,16 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
             "secrets in archives, git history, large dependencies or past 64 KiB",
         ),
         (row(CheckId::HiddenPaths).is_some(), "copies of hidden files"),
+        (
+            row(CheckId::Answers).is_some(),
+            "answers that are reworded, encrypted, or inside programs and third parties' code",
+        ),
+        (
+            row(CheckId::Output).is_some_and(|it| it.verdict != Verdict::Info)
+                && row(CheckId::Answers).is_none(),
+            "copies of answers (--answer)",
+        ),
+        (row(CheckId::GitHistory).is_some(), "git history inside archives"),
         (true, "flaws in the kernel or the runtime"),
     ]
     .into_iter()

@@ -33,6 +33,7 @@ impl Report {
             forbidden: demands.forbidden.iter().map(ToString::to_string).collect(),
             private: demands.private,
             in_full: demands.in_full.iter().map(ToString::to_string).collect(),
+            eval: demands.eval,
             hidden: demands.hidden,
             read_only: demands.read_only,
             writable: demands.writable,
@@ -77,7 +78,7 @@ impl Report {
         for range in &lists.ranges {
             demands.ranges.extend(Entry::parse(range).ok()?.ranges.into_iter().next());
         }
-        demands.private = lists.private;
+        (demands.private, demands.eval) = (lists.private, lists.eval);
         let limit = |(name, resource): &(&str, _)| Some((*resource, *lists.limits.get(*name)?));
         demands.limits = RESOURCES.iter().filter_map(limit).collect();
         (demands.hidden, demands.read_only) = (lists.hidden, lists.read_only);

@@ -21,6 +21,7 @@ pub use nix::{
 mod access;
 mod direct;
 mod inode;
+mod mapped;
 mod metadata;
 mod programs;
 mod regular;
@@ -34,6 +35,8 @@ pub use direct::next_entries_in;
 use direct::{MAX_LINKS, is_kernel_path, open_unchecked};
 pub use direct::{NAMES_BLOCK, read_link};
 pub use inode::{Kind, Metadata};
+#[doc(hidden)]
+pub use mapped::{Mapped, map};
 #[doc(hidden)]
 pub use metadata::{KernelFs, kernel_fs, link_count};
 pub use metadata::{Volume, metadata, metadata_at, metadata_of, volume};

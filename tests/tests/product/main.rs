@@ -22,6 +22,7 @@ mod debian_lab {
     mod decisions;
     mod delivery;
     mod doubts;
+    mod eval;
     mod examples;
     mod failures;
     mod floods;

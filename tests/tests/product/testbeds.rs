@@ -34,6 +34,8 @@ testbeds![
     testbed_devcontainer_hardened,
     testbed_docker_leaky,
     testbed_docker_rootless,
+    testbed_eval_broken,
+    testbed_eval_kept,
     testbed_hardened,
     testbed_landlock,
     testbed_laptop,

@@ -21,7 +21,7 @@ impl GrantList {
     /// Finds the list for an item. There is none for what the policy itself forbids by name.
     pub fn of(item: &Item) -> Option<Self> {
         match item.kind {
-            _ if matches!(item.check, CheckId::HiddenPaths | CheckId::ReadOnlyPaths) => None,
+            _ if item.check.is_driven() => None,
             ItemKind::Readable => Some(Self::Readable),
             ItemKind::Writable | ItemKind::Device | ItemKind::Accelerator => Some(Self::Writable),
             ItemKind::Socket | ItemKind::Fifo => Some(Self::Sockets),

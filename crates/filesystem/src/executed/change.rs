@@ -79,7 +79,7 @@ impl Place<'_> {
 }
 
 /// Tests the directory that holds an entry. `None` for a mount point, which cannot be renamed.
-fn replace(context: &Context, path: &Path) -> Option<Observation> {
+pub(crate) fn replace(context: &Context, path: &Path) -> Option<Observation> {
     let (parent, entry) = (path.parent()?, fs::metadata_at(fs::CWD, path).ok()?);
     let real = fs::resolve(parent).ok()?.join(path.file_name()?);
     let is_mount =
@@ -97,7 +97,12 @@ fn replace(context: &Context, path: &Path) -> Option<Observation> {
 }
 
 /// Tests a directory, and if that is closed, what is in it, on its own mount or on others.
-fn write_below(context: &Context, search: &mut Search, dir: &Path, depth: usize) -> Observation {
+pub(crate) fn write_below(
+    context: &Context,
+    search: &mut Search,
+    dir: &Path,
+    depth: usize,
+) -> Observation {
     let top = access::create_in(context, dir);
     let Some(real) = fs::resolve(dir).ok().filter(|_| top.is_denied()) else { return top };
     let trees = &context.census().trees;

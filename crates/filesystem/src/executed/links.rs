@@ -81,7 +81,11 @@ fn targets(
 }
 
 /// The writable names of these files.
-fn other_names(context: &Context, search: &mut Search, files: &[Metadata]) -> Vec<PathBuf> {
+pub(crate) fn other_names(
+    context: &Context,
+    search: &mut Search,
+    files: &[Metadata],
+) -> Vec<PathBuf> {
     let scan = context.census();
     let mut names: Vec<(PathBuf, Metadata, u64)> = Vec::new();
     // Each of gVisor's mounts numbers its files afresh.

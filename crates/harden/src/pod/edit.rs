@@ -53,6 +53,7 @@ impl Pod {
             Change::NoDevices => self.take_devices(),
             Change::NoNewPrivileges => self.secure("allowPrivilegeEscalation", false),
             Change::DefaultProfiles => self.use_default_profiles(),
+            Change::BoundedLog => {}
             Change::Gvisor => set(&mut self.spec, &["runtimeClassName"], GVISOR),
             Change::User(ids) => self.run_as(*ids),
             Change::NeverRoot(user) => self.refuse_root(*user),

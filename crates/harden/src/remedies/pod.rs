@@ -33,9 +33,12 @@ impl Situation<'_> {
             (CheckId::SwapLimit | CheckId::ProcessLimit, _) => Vec::new(),
             (CheckId::MemoryLimit, _) if self.is_defaulted(Resource::Memory, row) => Vec::new(),
             (CheckId::CpuLimit, _) if self.is_defaulted(Resource::Cpu, row) => Vec::new(),
-            (CheckId::ReadOnlyPaths, _) => each(&|_, path| self.keep_read_only(&path)),
-            (CheckId::HiddenPaths, _) | (_, CauseId::EngineSocket | CauseId::Credentials) => {
-                each(&|_, path| self.hide_in_pod(path, id == CheckId::HiddenPaths))
+            (CheckId::ReadOnlyPaths | CheckId::Graders, _) => {
+                each(&|_, path| self.keep_read_only(&path))
+            }
+            (CheckId::HiddenPaths | CheckId::Answers, _)
+            | (_, CauseId::EngineSocket | CauseId::Credentials) => {
+                each(&|_, path| self.hide_in_pod(path, id.is_driven()))
             }
             (_, CauseId::HostFiles) => each(&|item, path| {
                 let is_nodes = matches!(self.shared_at(&path)?.storage, Storage::Host(_));

@@ -53,8 +53,10 @@ impl Situation<'_> {
         Some(match (id, cause_of(id, row.reach).id) {
             (CheckId::WritablePaths, _) => self.open_workspace().into_iter().collect(),
             (CheckId::AllowedEndpoints, _) => vec![self.close_network()],
-            (CheckId::HiddenPaths, _) => exact().filter_map(|it| self.hide_exactly(&it)).collect(),
-            (CheckId::ReadOnlyPaths, _) => {
+            (CheckId::HiddenPaths | CheckId::Answers, _) => {
+                exact().filter_map(|it| self.hide_exactly(&it)).collect()
+            }
+            (CheckId::ReadOnlyPaths | CheckId::Graders, _) => {
                 exact().filter_map(|it| self.pin_by_rule(&it, Form::File)).collect()
             }
             (CheckId::OtherEnvironments, _) | (_, CauseId::HostProcesses) => {

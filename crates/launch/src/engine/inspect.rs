@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, net::IpAddr};
 use sandaudit_model::{Ceiling, Limits, Namespace, parse_bytes, view::MountSource};
 use serde::Deserialize;
 
-use super::arguments::RunArguments;
+use super::{arguments::RunArguments, log::LogConfig};
 use crate::{EngineMount, EngineView, MountKind, view::engine::is_layer_of};
 
 #[derive(Default, Deserialize)]
@@ -92,6 +92,7 @@ struct HostConfig {
     ipc_mode: Option<String>,
     port_bindings: Option<BTreeMap<String, serde::de::IgnoredAny>>,
     device_requests: Option<Vec<DeviceRequest>>,
+    log_config: Option<LogConfig>,
 }
 
 #[derive(Default, Deserialize)]
@@ -194,6 +195,7 @@ impl EngineView {
                 .unwrap_or(&entrypoint)
                 .as_str()
                 .is_some_and(|it| !it.is_empty()),
+            log: host.log_config.unwrap_or_default().into(),
         })
     }
 }

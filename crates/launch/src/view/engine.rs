@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use sandaudit_model::{
     Limits, Namespace,
-    view::{InternalNetworks, MountSource},
+    view::{InternalNetworks, Log, MountSource},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +47,7 @@ pub struct EngineView {
     pub(crate) networks: Vec<String>,
     pub(crate) has_gateway: bool,
     pub(crate) internal: Option<InternalNetworks>,
+    pub(crate) log: Log,
     /// As it was asked for.
     pub image: Option<String>,
     /// The digest by which the engine knows that image.

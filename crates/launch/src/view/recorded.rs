@@ -88,6 +88,7 @@ impl Outside {
             resolvers: engine.resolvers,
             uses_pasta: engine.uses_pasta,
             internal: engine.internal,
+            log: engine.log,
             uses_nvidia: self.uses_nvidia(),
         }
     }

@@ -49,6 +49,7 @@ pub(super) fn write(own: &Demands, preset: &Demands, items: &[Item]) -> String {
         ("network", network.concat()),
         ("environment", list("allow", own.variables.clone(), &seen(GrantList::Variables))),
         ("limits", limits.collect()),
+        ("eval", own.eval.lists().map(|(key, paths)| list(key, texts(paths), "")).concat()),
     ];
     let section = |example: &str| {
         let own = sections.iter().find(|(name, _)| example.starts_with(&format!("# [{name}]")));

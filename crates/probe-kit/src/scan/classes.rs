@@ -23,7 +23,16 @@ use crate::{
 /// How far below a mount the name of its source can still be part of a credential's.
 const MAX_SOURCE_DEPTH: usize = 3;
 
-pub(super) struct Classifier<'a> {
+/// Who put a file there, if it has not been changed since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    Owner,
+    ThirdParty,
+    /// The database of dpkg or apk lists it.
+    Distribution,
+}
+
+pub struct Classifier<'a> {
     packages: &'a Packages,
     root: &'a Path,
     /// The root's path outside, which may say what a mount holds when its own name does not.
@@ -84,6 +93,26 @@ impl<'a> Classifier<'a> {
         if let Some(class @ Class::Credential(_)) = self.by_source(entry) {
             return class;
         }
+        self.standing(entry).map_or(Class::Skipped, |(directory, is_changed)| {
+            directory.class(bytes(entry.path), entry.metadata.size, is_changed)
+        })
+    }
+
+    pub fn is_credential(&self, entry: &Entry) -> bool {
+        matches!(self.class(entry), Class::Credential(_))
+    }
+
+    pub fn author(&self, entry: &Entry) -> Author {
+        match self.standing(entry) {
+            None => Author::Distribution,
+            Some((directory, false)) if directory.zone != Zone::Own => Author::ThirdParty,
+            Some(_) => Author::Owner,
+        }
+    }
+
+    /// A file's directory, and whether the file is newer than its installation. `None` if it is as
+    /// the distribution's package had it.
+    fn standing(&self, entry: &Entry) -> Option<(Directory, bool)> {
         let (path, file) = (bytes(entry.path), &entry.metadata);
         let (mut directory, installed) = self.parent(path);
         let is_public = file.mode & 0o004 != 0;
@@ -93,7 +122,7 @@ impl<'a> Classifier<'a> {
         match packaged {
             // Settings are often replaced by a copy that keeps an earlier time.
             Some(time) if file.modified.seconds < time && !path.starts_with(b"/etc/") => {
-                return Class::Skipped;
+                return None;
             }
             Some(time) if file.modified.seconds <= time && directory.zone == Zone::Own => {
                 directory.zone = Zone::Runtime;
@@ -113,7 +142,7 @@ impl<'a> Classifier<'a> {
             // A distribution's archives keep whole seconds, and a file that is written here has more.
             _ => directory.zone == Zone::Distribution && file.modified.nanoseconds != 0,
         };
-        directory.class(path, file.size, is_changed || entry.depth == 0)
+        Some((directory, is_changed || entry.depth == 0))
     }
 
     fn by_source(&self, entry: &Entry) -> Option<Class> {

@@ -79,7 +79,9 @@ impl Finding {
             return Self { is_own: true, ..Self::default() };
         }
         let is_match = !matches!(entry.metadata.kind, Kind::File | Kind::Folder | Kind::Link)
-            || name.is_some_and(|name| context.outset.watched.contains(name))
+            || name.is_some_and(|name| {
+                context.outset.watched.contains(name) || context.plan.demands.eval.watches(name)
+            })
             || is_unlistable(context, &root.volume, entry);
         let mut gap = is_mount.err().map(Gap::Failed);
         let rights = Right::ALL.map(|right| {

@@ -40,13 +40,13 @@ pub(super) const TOPICS: [Topic; 14] = [
         "writable",
         "Writable files",
         &[ItemKind::Writable],
-        &[HostMounts, Create, Write, ReadOnlyPaths],
+        &[HostMounts, Create, Write, ReadOnlyPaths, Graders],
     ),
     topic(
         "readable",
         "Readable files",
         &[ItemKind::Readable],
-        &[HostFiles, HostDecoy, Read, HiddenPaths],
+        &[HostFiles, HostDecoy, Read, HiddenPaths, Answers, GitHistory],
     ),
     topic(
         "devices",

@@ -181,6 +181,8 @@ pub struct PolicyLists {
     /// The checks that count in full, since a rule names them by the whole id.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub in_full: Vec<String>,
+    #[serde(skip_serializing_if = "sandaudit_model::Eval::is_empty")]
+    pub eval: sandaudit_model::Eval,
 }
 
 /// The part of a result that does not vary between runs.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandaudit::{Audit, Notice, Target, options::Options, protocol::Order};
+use sandaudit::{Audit, Eval, Notice, Target, options::Options, protocol::Order};
 
 use crate::{
     files, internet, key,
@@ -16,6 +16,15 @@ use crate::{
 pub struct Arguments {
     #[command(flatten)]
     pub options: Options,
+    /// A file, directory or glob on this machine, of which the sandbox must hold no copy. May be repeated
+    #[arg(long, value_name = "FILE")]
+    answer: Vec<PathBuf>,
+    /// A path in the sandbox that the code must not change. May be repeated
+    #[arg(long, value_name = "PATH")]
+    grader: Vec<PathBuf>,
+    /// A git repository in the sandbox, which must hold nothing later than HEAD. May be repeated
+    #[arg(long, value_name = "PATH")]
+    repository: Vec<PathBuf>,
     /// The file with the witness's key [default: the variable SANDAUDIT_WITNESS_KEY]
     #[arg(long, value_name = "FILE", requires = "witness")]
     witness_key_file: Option<PathBuf>,
@@ -34,8 +43,17 @@ impl Arguments {
         }
         let read_list = |path| files::read_for("--internet", path, internet::read);
         options.internet = self.internet.as_deref().map(read_list).transpose()?;
-        let policy = policy::load(options.policy.as_deref())?;
+        let policy = policy::load(options.policy.as_deref())?.with_eval(self.eval()?);
         Ok(Order { options, policy, today: sandaudit_audit::today() })
+    }
+
+    fn eval(&self) -> Result<Eval> {
+        let mut eval = Eval::default();
+        (eval.answers, eval.graders) = (self.answer.clone(), self.grader.clone());
+        eval.repositories = self.repository.clone();
+        let is_text = eval.lists().iter().flat_map(|it| it.1).all(|path| path.to_str().is_some());
+        let why = "the paths of --answer, --grader and --repository must be UTF-8";
+        if is_text { Ok(eval) } else { Err(Failure::usage(why)) }
     }
 
     /// From now on, no wait for a file outlasts `--timeout`.

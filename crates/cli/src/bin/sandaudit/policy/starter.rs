@@ -48,7 +48,9 @@ pub fn write(
     }
     let dialect = report.map_or(Dialect::General, |report| report.target.dialect());
     // Its rules for the checks that the audit left out are in no row.
-    let own = report.and_then(|it| it.policy.parse().ok()).filter(|it| *it == Preset::CodingAgent);
+    let own = report
+        .and_then(|it| it.policy.parse().ok())
+        .filter(|it| matches!(it, Preset::CodingAgent | Preset::Eval));
     let text = starter_with(
         &inherited,
         extends.or(own).unwrap_or_default(),
