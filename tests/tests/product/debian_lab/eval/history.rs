@@ -39,7 +39,7 @@ fn each_trace_of_a_later_commit_is_found() {
             "main/.git",
         ),
         (
-            "git submodule -q add /srv/upstream lib; git -C lib checkout -q HEAD~; git commit -qam lib",
+            "git init -q /srv/lib; for n in 1 the-fix; do git -C /srv/lib commit -q --allow-empty -m $n; done; git submodule -q add /srv/lib lib; git -C lib checkout -q HEAD~; git commit -qam lib",
             "task/.git/modules/lib",
         ),
     ] {
@@ -92,7 +92,7 @@ fn what_cannot_be_read_to_the_end_is_unknown() {
         "git -C /srv/upstream pack-objects -q --all --stdout </dev/null > .git/objects/pack/tmp_pack_a",
         "fetch; chmod 711 .git/objects",
         "fetch; chmod 600 .git/HEAD",
-        "git refs migrate --ref-format=reftable",
+        "rm -r .git/logs; git refs migrate --ref-format=reftable",
         "cd ..; mv task tusk",
     ] {
         in_new_data(&lab, &format!("{TASK}{setup}"));
