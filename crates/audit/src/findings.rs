@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use sandaudit_interpret::{Interpretation, Recording, Remote, interpret};
-use sandaudit_launch::Outside;
+use sandaudit_launch::{Outside, configuration::Fingerprint};
 use sandaudit_model::{CheckResult, Item, Origin, ScenarioResult, secrets::Redactor};
 
 use crate::PodView;
@@ -26,6 +26,9 @@ pub struct Findings {
     /// The container's image, and the digest by which the engine knows it.
     pub image: Option<String>,
     pub image_id: Option<String>,
+    /// A snippet has none.
+    #[doc(hidden)]
+    pub fingerprint: Option<Fingerprint>,
     /// The kernel release that the sandbox reports.
     pub kernel: Option<String>,
     /// The id of the user that the probe ran as.
@@ -96,6 +99,7 @@ impl Findings {
         Self {
             image: engine.image.map(|name| names.name(&name)),
             image_id: engine.image_id,
+            fingerprint: None,
             results,
             scenarios,
             inventory,

@@ -1,6 +1,8 @@
 //! What can be asked of an audit's target without the probe.
 
-use sandaudit_launch::{CommandOutcome, RunLine, ServiceView, setup::Setup};
+use sandaudit_launch::{
+    CommandOutcome, RunLine, ServiceView, configuration::Fingerprint, setup::Setup,
+};
 use sandaudit_witness::fresh_token;
 
 use crate::{Audit, Error, LaunchError, workspace::Workspace};
@@ -22,6 +24,14 @@ impl Audit<'_> {
     /// The service of a `compose` target, as Compose resolves it. Any other target is an error.
     pub fn service(&self) -> Result<ServiceView, Error> {
         Ok(Workspace::new(self, &[], &[])?.launch(&self.target).service()?)
+    }
+
+    /// The target's image and configuration, as an audit would find them.
+    #[doc(hidden)]
+    pub fn identify(&self) -> Result<Fingerprint, Error> {
+        let workspace = Workspace::new(self, &[], &[])?;
+        let prepared = workspace.prepare(&self.target)?;
+        Ok(workspace.launch(&prepared.target).fingerprint(None)?)
     }
 
     #[doc(hidden)]

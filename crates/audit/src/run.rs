@@ -104,6 +104,7 @@ impl Audit<'_> {
             launch.read_runtime_from(inquiry, &mut outside)?;
         }
 
+        let fingerprint = workspace.launch(target).fingerprint(Some(&outside))?;
         let view = outside.recorded(topology.entry);
         let mut recording = Recording::new(today(), &checks, &plan, launched.progress, view);
         if !has_decoys {
@@ -136,6 +137,7 @@ impl Audit<'_> {
         let mut findings =
             Findings::of(recording, outside, redactor.clone(), target.arguments(), shown);
         findings.bypassed_entrypoint = launched.bypass_entrypoint;
+        findings.fingerprint = Some(fingerprint);
         Ok(findings)
     }
 }

@@ -21,6 +21,7 @@
 //! |---|---|
 //! | audit a sandbox, or every node of a cluster | [`Audit::run`] |
 //! | keep what it saw, and judge that again | [`Audit::record`], [`Recording::replay`] |
+//! | name a sandbox without auditing it | [`Audit::identify`] |
 //! | find and prove the options that close it | [`Audit::harden`] |
 //! | audit a sandbox that only runs code | [`Audit::snippet`], [`Ticket::ingest`] |
 //! | compare reports | [`Drift::between`], [`Comparison::of_reports`] |
@@ -31,6 +32,7 @@ mod fleet;
 mod format;
 mod harden;
 mod hosted;
+mod identity;
 mod judge;
 mod notice;
 #[doc(hidden)]
@@ -56,4 +58,4 @@ pub use sandaudit_audit::{
 };
 pub use sandaudit_model::{Basis, CheckId, Pattern, Reach, Status, Verdict};
 pub use sandaudit_policy::Preset;
-pub use sandaudit_report::{Comparison, Conclusion, Drift, Report, Row};
+pub use sandaudit_report::{Comparison, Conclusion, Drift, Identity, Report, Row};

@@ -5,12 +5,13 @@ use sandaudit_audit::Findings;
 use sandaudit_interpret::{Recording as Facts, interpret};
 use sandaudit_model::{CheckId, Expectation};
 use sandaudit_policy::Policy as Rules;
-use sandaudit_report::{Report, Subject};
+use sandaudit_report::{Identity, Report, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Policy, Result,
     audit::Settings,
+    identity,
     judge::{judge, split},
     saved,
 };
@@ -26,6 +27,9 @@ pub struct Recording {
     time: Timestamp,
     #[doc(hidden)]
     pub target: Subject,
+    /// An older recording has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    identity: Option<Identity>,
     policy: Rules,
     /// The user named that policy.
     #[doc(hidden)]
@@ -48,10 +52,12 @@ impl Settings {
         };
         let facts =
             self.records.then(|| findings.recording().ok_or_else(unsafe_to_keep)).transpose()?;
+        let identity = identity::of_sandbox(findings.fingerprint.clone());
         let (mut subject, mut found) = split(findings, kind.into());
         subject.tested_limits = self.options.test_limits;
         found.notes.extend(self.warnings.clone());
-        let report = judge(subject, found, &self.policy.rules, self.today);
+        let mut report = judge(subject, found, &self.policy.rules, self.today);
+        report.identity = Some(identity::under(identity, &self.policy.rules));
         let recording = facts.map(|facts| Recording::new(facts, &report, self, &self.warnings));
         Ok((report, recording.transpose()?))
     }
@@ -68,6 +74,7 @@ impl Recording {
             version: report.version.clone(),
             time: report.time,
             target: report.target.clone(),
+            identity: report.identity.clone(),
             policy: by.policy.rules.redacted(),
             has_policy: by.options.policy.is_some(),
             warnings: warnings.to_vec(),
@@ -119,14 +126,16 @@ impl Recording {
             audit.notes.push(format!("The recorded audit left out {} of the checks that this policy requires. Audit again to settle them.", missed.len()));
         }
         audit.checks.extend(missed);
-        Ok(self.judged(&Facts { limits: wanted.limits, ..audit }, rules))
+        let mut report = self.judged(&Facts { limits: wanted.limits, ..audit }, rules);
+        report.identity = report.identity.map(|recorded| identity::under(recorded, rules));
+        Ok(report)
     }
 
     fn judged(&self, audit: &Facts, policy: &Rules) -> Report {
         let mut found = interpret(audit);
         found.notes.extend(self.warnings.clone());
         let mut report = judge(self.target.clone(), found, policy, audit.date);
-        report.time = self.time;
+        (report.time, report.identity) = (self.time, self.identity.clone());
         report
     }
 

@@ -9,6 +9,7 @@ use sandaudit_witness::fresh_token;
 use crate::{
     Error, Notice, Recording, Result,
     audit::Settings,
+    identity,
     protocol::{Answer, Order, Request, SUBCOMMAND},
     recording::Audited,
 };
@@ -83,6 +84,7 @@ impl Settings {
         subject.testbed = None;
         let mut report = Report::new(subject, policy.name(), theirs.notes, theirs.results);
         report.scenarios = theirs.scenarios;
+        report.identity = Some(identity::under(theirs.identity.unwrap_or_default(), policy));
         let report = report.with_item_rows(theirs.inventory);
         let report = report.with_fleet(theirs.fleet).with_demands(policy.shown_demands());
         if record && recorded.is_empty() {

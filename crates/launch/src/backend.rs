@@ -18,9 +18,10 @@ use sandaudit_model::{
 
 pub use crate::error::Fault;
 use crate::{
-    CommandOutcome, Error, Launched, MachineView, Outside, Programs, Result, Stage, Standing,
-    Terms,
+    CommandOutcome, EngineView, Error, Launched, MachineView, Outside, Programs, Result, Stage,
+    Standing, Terms,
     cleanup::leftovers,
+    configuration::Configuration,
     history::History,
     process::{delivery, executor::Executor, session::Session},
     setup::{OwnFiles, Revision, Setup},
@@ -91,6 +92,16 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     /// Adds the software around the sandbox to the outside view.
     fn read_versions(&self, _: VersionQuery, _: &mut Outside) -> Result<()> {
         Ok(())
+    }
+
+    /// The image and the settings. `seen` is a launch's view; without one, the back end asks.
+    /// `None` if the arguments and the [`Self::setup`] are all that is known.
+    fn configuration(
+        &self,
+        _: Context,
+        _seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        Ok(None)
     }
 
     /// What a report may show of the target's arguments.

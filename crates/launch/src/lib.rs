@@ -7,6 +7,8 @@ pub mod backend;
 mod backends;
 mod cleanup;
 mod compat;
+#[doc(hidden)]
+pub mod configuration;
 mod engine;
 mod error;
 mod hints;

@@ -16,6 +16,7 @@ use crate::{
     CommandOutcome, Cue, Error, Launched, Outside, Programs, Result, Stage, Target, Watcher,
     backend::{Context, Location, Neighbours, Start, Started, UserCommand, VersionQuery},
     cleanup::leftovers,
+    configuration::{Configuration, Fingerprint},
     process::{executor::Executor, session::Session},
     setup::Setup,
 };
@@ -165,6 +166,23 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     pub fn neighbours(&self) -> Result<Neighbours> {
         self.target.backend.neighbours(self.context())
+    }
+
+    /// Identifies a prepared target. `seen` is the outside view of a launch, if there has been one.
+    #[doc(hidden)]
+    pub fn fingerprint(&self, seen: Option<&Outside>) -> Result<Fingerprint> {
+        let (target, redactor) = (self.target, self.redactor);
+        let seen = seen.and_then(|outside| outside.engine.as_ref());
+        let configuration = match target.backend.configuration(self.context(), seen)? {
+            Some(configuration) => configuration,
+            None => {
+                // Settings that `harden` refuses to revise can still be audited.
+                let (shown, setup) =
+                    (target.shown_arguments(redactor), self.setup().ok().flatten());
+                Configuration::of_command(&shown, target.topology().entry, setup)
+            }
+        };
+        Ok(configuration.fingerprint(target.kind(), redactor))
     }
 
     /// Asks for the runtime's version, where that can go on while the sandbox starts.

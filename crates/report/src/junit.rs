@@ -63,6 +63,16 @@ fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
         ("policy", report.policy.clone()),
         ("not-tested", report.untested.join("; ")),
     ];
+    let identity = report.identity.clone().unwrap_or_default();
+    let identity = [
+        ("identity.image", identity.image),
+        ("identity.image_digest", identity.image_digest),
+        ("identity.configuration", identity.configuration),
+        ("identity.policy", identity.policy),
+    ];
+    let always = always
+        .into_iter()
+        .chain(identity.into_iter().filter_map(|(name, value)| Some((name, value?))));
     let notes = report.notes.iter().cloned().chain(report.target.omissions());
     let notes = notes.map(|note| ("note", note));
     report.target.disclaimer().map(|text| ("testbed", text)).into_iter().chain(always).chain(notes)

@@ -79,13 +79,13 @@ pub(crate) fn check_repeated(report: &Report) -> Result<(), Oversize> {
     fn size(texts: &impl serde::Serialize) -> usize {
         serde_json::to_vec(texts).map_or(usize::MAX, |json| json.len())
     }
-    let Report { target, policy, notes, untested, causes, .. } = report;
+    let Report { target, identity, policy, notes, untested, causes, .. } = report;
     let causes =
         causes.iter().map(|cause| size(&(&cause.id, &cause.title, &cause.why, &cause.fix)));
     if causes.chain([size(&(&target.kind, &target.testbed))]).any(|size| size > MAX_LABELS) {
         return Err(Oversize::Label);
     }
-    if size(&(target, policy, notes, untested)) > MAX_HEADING {
+    if size(&(target, identity, policy, notes, untested)) > MAX_HEADING {
         Err(Oversize::Heading)
     } else {
         Ok(())

@@ -21,7 +21,7 @@ pub fn render(report: &Report) -> String {
     blocks.extend(report.target.disclaimer().map(|text| format!("> {}", prose(&text))));
     blocks.push(format!("# Audit of {}", code(&report.target.command())));
     blocks.push(format!("**{}**: {}.", report.verdict, prose(&report.headline())));
-    let facts = report.target.cluster_facts();
+    let facts = report.facts();
     if !facts.is_empty() {
         let item = |(label, text): &(&str, String)| format!("- **{label}:** {}", prose(text));
         blocks.push(facts.iter().map(item).collect::<Vec<_>>().join("\n"));

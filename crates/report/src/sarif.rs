@@ -34,6 +34,11 @@ pub fn render(report: &Report, location: &str) -> String {
     let notes = report.target.disclaimer().into_iter().chain(report.notes.clone());
     let notes = notes.chain(report.target.omissions()).chain(rest).chain([untested]);
     let notes = notes.map(|note| json!({ "level": "note", "message": message(&note) }));
+    let mut properties =
+        json!({ "target": plain(&report.target.command()), "policy": plain(&report.policy) });
+    if let Some(identity) = &report.identity {
+        properties["identity"] = json!(identity.printable());
+    }
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -49,7 +54,7 @@ pub fn render(report: &Report, location: &str) -> String {
                 "toolExecutionNotifications": notes.collect::<Value>(),
             }],
             "results": results.chain(coverage).collect::<Value>(),
-            "properties": { "target": plain(&report.target.command()), "policy": plain(&report.policy) },
+            "properties": properties,
         }],
     });
     format!("{log:#}\n")

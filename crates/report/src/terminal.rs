@@ -30,8 +30,13 @@ pub fn render(report: &Report, options: &Options) -> String {
         page.text(page::WARNING, &disclaimer);
     }
     page.text(page::STRONG, &format!("Audit of {}", report.target.command()));
-    for (label, text) in report.target.cluster_facts() {
-        let label = format!("{:10}", format!("{label}:"));
+    let brief = report.identity.iter().map(|identity| ("Identity", identity.brief()));
+    let facts = match options.verbose {
+        true => report.facts(),
+        false => report.target.cluster_facts().into_iter().chain(brief).collect(),
+    };
+    for (label, text) in facts {
+        let label = format!("{:10}", format!("{label}: "));
         page.beside(&paint(page::FAINT, &label), page::PLAIN, &text);
     }
     let causes = |page: &mut Page, detail| {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::parts::{CauseRow, Conclusion, Row, Subject};
-use crate::{Drift, Fleet, ItemRow, PolicyLists, ScenarioRow, causes};
+use crate::{Drift, Fleet, Identity, ItemRow, PolicyLists, ScenarioRow, causes};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -22,6 +22,9 @@ pub struct Report {
     pub version: String,
     pub time: Timestamp,
     pub target: Subject,
+    /// A report from before there were identities has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     /// The name of the preset, or the path of the policy file.
     pub policy: String,
     /// The policy's paths, endpoints, variables and limits, if it has any.
@@ -82,6 +85,7 @@ impl Report {
             version,
             time,
             target,
+            identity: None,
             policy,
             policy_lists: None,
             verdict,

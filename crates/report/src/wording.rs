@@ -3,7 +3,8 @@
 use sandaudit_catalogue::Dialect;
 use sandaudit_model::{Status, Verdict, sandboxes::Sandbox};
 
-use crate::{Conclusion, EvidenceRow, Fleet, Report, Row, State, Subject};
+pub use crate::text::plain;
+use crate::{Conclusion, EvidenceRow, Fleet, Identity, Report, Row, State, Subject};
 
 impl Report {
     /// The verdict as a sentence, without its leading word.
@@ -11,6 +12,20 @@ impl Report {
         let gap = self.fleet.as_ref().and_then(Fleet::gap);
         let findings = (!self.audited_no_node()).then(|| self.findings());
         findings.into_iter().chain(gap).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Labelled lines about what was audited, with the identity in full.
+    pub(crate) fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut facts = self.target.cluster_facts();
+        let identity = Vec::from_iter(self.identity_facts());
+        facts.retain(|(label, _)| identity.iter().all(|(other, _)| other != label));
+        facts.extend(identity);
+        facts
+    }
+
+    pub(crate) fn identity_facts(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let facts = self.identity.iter().flat_map(Identity::facts);
+        facts.map(|(label, value)| (label, value.to_owned()))
     }
 
     fn findings(&self) -> String {
@@ -132,21 +147,4 @@ impl EvidenceRow {
             if extras.is_empty() { String::new() } else { format!(" ({})", extras.join(", ")) };
         format!("{path}{}{extras}", self.detail)
     }
-}
-
-/// Spells out what a viewer would act on: control characters, and those that reorder text.
-pub fn plain(text: &str) -> String {
-    let acts = |it: char| {
-        it.is_control()
-            || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
-    };
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if acts(character) {
-            shown.extend(character.escape_default())
-        } else {
-            shown.push(character)
-        }
-    }
-    shown
 }

@@ -30,6 +30,7 @@ mod debian_lab {
     mod harmless;
     mod hosted;
     mod hostile;
+    mod identity;
     mod install;
     mod internet;
     mod inventory;

@@ -2,6 +2,7 @@
 
 mod adjustments;
 mod client;
+mod configuration;
 mod one_off;
 mod project;
 mod unread;
@@ -18,11 +19,13 @@ use self::{
 };
 use super::options;
 use crate::{
-    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, TargetKind,
+    CommandOutcome, Engine, EngineView, Error, Launch, Launched, Outside, Programs, Result,
+    TargetKind,
     backend::{
         Backend, Change, Context, Feature, Neighbours, Ready, Start, Started, Topology,
         UserCommand, VersionQuery,
     },
+    configuration::Configuration,
     engine::{client::Client, errors, new_container::NewContainer, versions},
 };
 
@@ -132,6 +135,15 @@ impl Backend for Service {
         neighbours.stopped =
             project.beside(&definition).into_iter().filter(|it| !running.contains(it)).collect();
         Ok(neighbours)
+    }
+
+    fn configuration(
+        &self,
+        context: Context,
+        seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        let compose = Compose::find(context, &self.arguments)?;
+        compose.identify(seen, self.base.skips_entrypoint.into()).map(Some)
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {

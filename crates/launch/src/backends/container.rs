@@ -10,14 +10,16 @@ use sandaudit_model::{
     Token,
     secrets::{HIDDEN, Purpose, Redactor, Syntax},
 };
+use serde_json::json;
 
 use self::instance::Container;
 use crate::{
-    CommandOutcome, Engine, Error, Launch, Launched, Outside, Programs, Result, Target,
+    CommandOutcome, Engine, EngineView, Error, Launch, Launched, Outside, Programs, Result, Target,
     backend::{
         Backend, Change, Context, Feature, Neighbours, Ready, Start, Started, Topology,
         UserCommand, VersionQuery,
     },
+    configuration::{Configuration, scrubbed},
     engine::{
         arguments::RunArguments, client::Client, errors, new_container::NewContainer, versions,
     },
@@ -32,6 +34,8 @@ struct Run {
     runtime: Option<&'static str>,
     /// An option names a pipe, which only the first launch can read.
     reads_pipe: bool,
+    /// For a container that is made only to be described. Known once it has been prepared.
+    spare_name: String,
 }
 
 pub(super) fn parse(
@@ -40,7 +44,13 @@ pub(super) fn parse(
     words: &[String],
 ) -> Result<Arc<dyn Backend>> {
     let arguments = runtime.into_iter().fold(RunArguments::parse(words)?, RunArguments::or_runtime);
-    Ok(Arc::new(Run { base: NewContainer::new(engine), arguments, runtime, reads_pipe: false }))
+    Ok(Arc::new(Run {
+        base: NewContainer::new(engine),
+        arguments,
+        runtime,
+        reads_pipe: false,
+        spare_name: String::new(),
+    }))
 }
 
 impl Backend for Run {
@@ -55,7 +65,7 @@ impl Backend for Run {
         true
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
+    fn prepare(&self, context: Context, _: Programs, run: &Token) -> Result<Option<Ready>> {
         if self.base.is_prepared() {
             return Ok(None);
         }
@@ -70,7 +80,11 @@ impl Backend for Run {
             .base
             .prepared(context, arguments.binds(), || client.may_have_entrypoint(arguments))?;
         let warnings = Vec::from_iter(arguments.unset_variables());
-        Ok(Some(Ready { warnings, ..Ready::new(Self { base, reads_pipe, ..self.clone() }) }))
+        let spare_name = format!("{}-unstarted", run.folder_name());
+        Ok(Some(Ready {
+            warnings,
+            ..Ready::new(Self { base, reads_pipe, spare_name, ..self.clone() })
+        }))
     }
 
     fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
@@ -108,6 +122,26 @@ impl Backend for Run {
 
     fn neighbours(&self, context: Context) -> Result<Neighbours> {
         Client::new(self.base.engine, context.executor).neighbours(|_| true)
+    }
+
+    fn configuration(
+        &self,
+        context: Context,
+        seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        let view = match seen {
+            Some(view) => view.clone(),
+            None => Container::describe_unstarted(
+                context,
+                &self.base,
+                &self.arguments,
+                self.spare_name.clone(),
+            )?,
+        };
+        let program =
+            self.arguments.value(&["--entrypoint"]).and_then(|it| it.split_whitespace().next());
+        let own = json!([scrubbed(&json!({"name": program})), self.base.skips_entrypoint]);
+        Client::new(self.base.engine, context.executor).configuration(&view, own).map(Some)
     }
 
     /// Docker takes long to answer, and can do so while the container starts.

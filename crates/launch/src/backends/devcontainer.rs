@@ -11,16 +11,18 @@ use std::{
 
 use sandaudit_model::Token;
 use serde::Deserialize;
+use serde_json::json;
 
 use self::file::File;
 use super::{options, running};
 use crate::{
-    CommandOutcome, Engine, Error, Launched, Outside, Programs, Result, TargetKind,
+    CommandOutcome, Engine, EngineView, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
         Backend, Change, Context, Entry, Feature, Lifetime, Location, Neighbours, Ready, Start,
         Started, Topology, UserCommand, VersionQuery,
     },
     cleanup::journal::Object,
+    configuration::Configuration,
     engine::client::Client,
     process::{
         executor::{self, Executor},
@@ -330,6 +332,16 @@ impl Backend for DevContainer {
 
     fn neighbours(&self, context: Context) -> Result<Neighbours> {
         self.up()?.container.neighbours(context)
+    }
+
+    fn configuration(
+        &self,
+        context: Context,
+        seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        let own = json!([self.file(context.executor)?.entry_settings(), self.options.run_commands]);
+        let container = self.up()?.container.configuration(context, seen)?;
+        Ok(container.map(|found| Configuration { settings: json!([found.settings, own]), ..found }))
     }
 
     fn remove_file(&self, context: Context, file: &Path, outside: &Outside) -> bool {

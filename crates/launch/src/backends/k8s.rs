@@ -3,6 +3,7 @@
 mod api;
 mod arguments;
 mod cluster;
+mod configuration;
 mod connection;
 mod copy;
 mod fault;

@@ -7,14 +7,16 @@ use std::{
 };
 
 use sandaudit_model::{Namespace, Token};
+use serde_json::json;
 
 use super::options;
 use crate::{
-    Engine, Error, Launched, Outside, Programs, Result, TargetKind,
+    Engine, EngineView, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
         Backend, Context, Entry, Feature, Lifetime, Location, Neighbours, Piped, Ready, Start,
         Started, Topology, VersionQuery,
     },
+    configuration::{Configuration, scrubbed},
     engine::{
         client::{self, Client},
         described::Described,
@@ -138,6 +140,22 @@ impl Backend for Running {
             let is_near = other.networks.iter().any(|name| own.networks.contains(name));
             other.id != own.id && (is_near || own.shares(Namespace::Network) != Some(false))
         })
+    }
+
+    fn configuration(
+        &self,
+        context: Context,
+        seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        let (engine, view) = match self.engine.zip(seen.cloned()) {
+            Some(known) => known,
+            None => self.find(context.executor).map(|(engine, found)| (engine, found.view))?,
+        };
+        let of = |flag| Vec::from_iter(self.options.iter().filter_map(|it| it.strip_prefix(flag)));
+        let exec =
+            json!({"user": of("--user="), "workingDir": of("--workdir="), "env": of("--env=")});
+        let own = json!([scrubbed(&exec), view.inspected.program]);
+        Client::new(engine, context.executor).configuration(&view, own).map(Some)
     }
 
     fn remove_file(&self, context: Context, file: &Path, _: &Outside) -> bool {

@@ -6,6 +6,9 @@ mod parse;
 
 use std::path::PathBuf;
 
+/// Where the probe, or its volume, is mounted. The engine makes the mount point, even under a
+/// read-only root. The probe knows its volume by this name.
+pub(crate) const PROBE_INSIDE: &str = "/.sandaudit-probe";
 /// Options about the container's life and name, not its confinement. They would get in the way of
 /// the audit's own, or change things on the host: `--replace` and `--rmi` delete.
 const LEFT_OUT: [&str; 12] = [

@@ -1,12 +1,11 @@
-//! The engine's own view of a container. Only the fields named here are ever read: the rest of
-//! what `inspect` prints includes the container's environment.
+//! The engine's own view of a container. No variable's value is kept, though `inspect` prints them.
 
 use std::{collections::BTreeMap, net::IpAddr};
 
 use sandaudit_model::{Ceiling, Limits, Namespace, parse_bytes, view::MountSource};
 use serde::Deserialize;
 
-use super::arguments::RunArguments;
+use super::{arguments::RunArguments, inspected};
 use crate::{EngineMount, EngineView, MountKind, view::engine::is_layer_of};
 
 #[derive(Default, Deserialize)]
@@ -145,7 +144,9 @@ impl EngineView {
             oci_runtime.is_none() && host.runtime.as_ref().is_some_and(|it| it != "oci");
         let runtime = oci_runtime.or(host.runtime.clone());
         let entrypoint = config.entrypoint;
+        let [whole]: [serde_json::Value; 1] = serde_json::from_slice(json)?;
         Ok(Self {
+            inspected: inspected::read(&whole),
             mounts: mounts.iter().map(|mount| mount.classify(&mounts, arguments)).collect(),
             sources: mounts.iter().map(Mount::source).collect(),
             resolvers: (host.dns.iter().flatten().filter_map(|text| text.parse().ok()))

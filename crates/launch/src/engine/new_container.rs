@@ -24,7 +24,7 @@ pub(crate) struct NewContainer {
     pub engine: Engine,
     /// Known once it has been prepared.
     mounts: Option<Vec<(PathBuf, PathBuf)>>,
-    skips_entrypoint: bool,
+    pub skips_entrypoint: bool,
 }
 
 impl NewContainer {

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 
+pub(crate) use super::arguments::PROBE_INSIDE;
 use super::client::Client;
 use crate::{
     Error, Result, Stage,
@@ -13,9 +14,6 @@ use crate::{
     process::{executor, session::Session},
 };
 
-/// Where the probe, or its volume, is mounted. The engine makes the mount point, even under a
-/// read-only root. The probe knows its volume by this name.
-pub(crate) const PROBE_INSIDE: &str = "/.sandaudit-probe";
 const PROBE_IN_VOLUME: &str = "/.sandaudit-probe/probe";
 /// The probe waits for as long as this file beside it can be found.
 const HOLD: &str = "hold";

@@ -7,6 +7,8 @@ use sandaudit_model::{
     view::{InternalNetworks, MountSource},
 };
 
+use crate::configuration::Inspected;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct EngineView {
@@ -47,6 +49,7 @@ pub struct EngineView {
     pub(crate) networks: Vec<String>,
     pub(crate) has_gateway: bool,
     pub(crate) internal: Option<InternalNetworks>,
+    pub(crate) inspected: Inspected,
     /// As it was asked for.
     pub image: Option<String>,
     /// The digest by which the engine knows that image.

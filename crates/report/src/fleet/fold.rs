@@ -15,7 +15,7 @@ use super::{
     subject,
     worst::{self, Worst},
 };
-use crate::{Conclusion, Report, Row, ScenarioRow, Subject};
+use crate::{Conclusion, Identity, Report, Row, ScenarioRow, Subject};
 
 /// Keeps a name for each node, a sentence for each check in each group, one whole report, and the union of the items.
 #[derive(Debug, Default)]
@@ -26,6 +26,7 @@ pub struct FleetFold {
     scenarios: Worst<ScenarioRow>,
     notes: Notes,
     items: Union,
+    identity: Option<Identity>,
     /// With the first node that it speaks for.
     subject: Option<(String, Subject)>,
 }
@@ -64,6 +65,8 @@ impl FleetFold {
         };
         self.groups.entry(Signature::of(&report)).or_default().admit(node, &report);
         self.notes.add(node, &report);
+        let own = report.identity.unwrap_or_default();
+        self.identity = Some(self.identity.take().map_or(own.clone(), |all| all.shared_with(&own)));
         self.items.add(node, report.inventory);
         self.results.add(node, report.results);
         self.scenarios.add(node, report.scenarios);
@@ -95,7 +98,8 @@ impl FleetFold {
         }
         let notes = self.notes.finish(fleet.audited_count());
         let items = self.items.finish(fleet.audited_count(), &mut results);
-        let report = Report { scenarios, ..Report::new(subject, policy, notes, results) };
+        let identity = self.identity.filter(|shared| *shared != Identity::default());
+        let report = Report { scenarios, identity, ..Report::new(subject, policy, notes, results) };
         report.with_fleet(Some(fleet)).with_item_rows(items)
     }
 }

@@ -7,6 +7,7 @@ mod conclusion;
 mod doctor;
 mod files;
 mod harden;
+mod identify;
 mod ingest;
 mod internet;
 mod key;
@@ -54,6 +55,8 @@ enum Command {
     Audit(audit::Arguments),
     /// Work out the options that close what fails, and prove them by auditing again
     Harden(harden::Arguments),
+    /// Print the image, and the hashes of the configuration and the policy, without auditing
+    Identify(identify::Arguments),
     /// List the agents, engines and sandboxes that are installed, and the command that audits each
     Doctor(doctor::Arguments),
     /// Write code that audits a hosted sandbox from inside, to paste or upload
@@ -110,6 +113,10 @@ fn main() -> ExitCode {
         Command::Harden(mut arguments) => {
             arguments.target.options = target_options;
             harden::run(&arguments, own)
+        }
+        Command::Identify(mut arguments) => {
+            arguments.target.options = target_options;
+            identify::run(&arguments, own)
         }
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Snippet(arguments) => snippet::run(&arguments),

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The subcommands that take a target.
-const COMMANDS: [&str; 2] = ["audit", "harden"];
+const COMMANDS: [&str; 3] = ["audit", "harden", "identify"];
 
 #[derive(clap::Args)]
 #[group(id = "targeting")]
@@ -134,7 +134,7 @@ fn for_target(command: Command, name: &str, kind: TargetKind) -> Command {
     command.override_usage(format!("sandaudit {name} {kind} [OPTIONS] {words}"))
 }
 
-/// Gives `audit` and `harden` a subcommand for each target, for completions and man pages.
+/// Gives each command that takes one a subcommand for each target, for completions and man pages.
 pub fn as_subcommands(root: Command, keeps_operands: bool) -> Command {
     let options = |command: &Command| {
         Vec::from_iter(command.get_arguments().filter(|it| !it.is_positional()).cloned())

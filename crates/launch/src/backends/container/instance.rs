@@ -6,12 +6,12 @@ use sandaudit_model::Token;
 
 use crate::{
     Engine, EngineView, Error, Launched, Outside, ProcessView, Result,
-    backend::{Instance, NoStart},
+    backend::{Context, Instance, NoStart},
     cleanup::journal::Object,
     engine::{
         arguments::{RunArguments, Verb},
         client::Client,
-        new_container::{Creation, Payload},
+        new_container::{Creation, NewContainer, Payload},
         probe_mount::{PROBE_INSIDE, ProbeMount},
         sight,
     },
@@ -54,6 +54,20 @@ impl<'a> Container<'a> {
         let describe = |client: Client| container.inspect(client);
         let view = client.await_container(&mut session, TO_CREATE, describe)?;
         Ok((container, session, view))
+    }
+
+    /// Makes one, describes it and removes it. Nothing runs.
+    pub fn describe_unstarted(
+        context: Context<'a>,
+        base: &'a NewContainer,
+        arguments: &'a RunArguments,
+        name: String,
+    ) -> Result<EngineView> {
+        let payload = Payload::Command(vec![PROBE_INSIDE.into()]);
+        let creation = Creation { context, base, name, payload };
+        let mut container = Self { creation, arguments, probe: None, is_gone: false };
+        container.create()?;
+        container.inspect(container.creation.client())
     }
 
     /// Makes another like it, which is never started.

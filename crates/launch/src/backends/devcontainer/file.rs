@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Error, Result, Stage,
+    configuration::scrubbed,
     process::executor::Executor,
     setup::{OwnFiles, SettingsFile, scripts},
 };
@@ -54,6 +55,13 @@ impl File {
 
     pub fn has(&self, key: &str) -> bool {
         self.keys.get(key).is_some_and(|value| !value.is_null())
+    }
+
+    /// How the CLI enters the container, which the engine does not know.
+    pub fn entry_settings(&self) -> Value {
+        let keys = ["remoteUser", "remoteEnv", "userEnvProbe"];
+        let own = self.keys.clone().into_iter().filter(|(key, _)| keys.contains(&key.as_str()));
+        scrubbed(&Map::from_iter(own).into())
     }
 
     pub fn uses_compose(&self) -> bool {

@@ -110,6 +110,8 @@ objects! {
     struct ContainerStatus {
         name: String,
         image: String,
+        #[serde(rename = "imageID")]
+        image_id: String,
         #[serde(rename = "containerID")]
         container_id: String,
         state: ContainerState,

@@ -22,13 +22,14 @@ use super::{
     view::{Container, components},
 };
 use crate::{
-    Cluster, CommandOutcome, Component, Error, Installed, Launched, MachineView, Outside, PodView,
-    ProcessView, Programs, Result, Standing,
+    Cluster, CommandOutcome, Component, EngineView, Error, Installed, Launched, MachineView,
+    Outside, PodView, ProcessView, Programs, Result, Standing,
     backend::{
         Backend, Change, Context, Entry, Feature, Instance, Lifetime, Location, Neighbours,
         NoStart, Ready, Start, Started, Topology, UserCommand, VersionQuery,
     },
     cleanup::leftovers,
+    configuration::Configuration,
     engine::{entrypoint, versions},
     process::{
         delivery::{self, Delivery},
@@ -192,6 +193,14 @@ impl Backend for PodTarget {
     fn neighbours(&self, context: Context) -> Result<Neighbours> {
         let info = self.info()?;
         super::neighbours::list(info.client(context.executor), &info.pod.metadata.uid)
+    }
+
+    fn configuration(
+        &self,
+        _: Context,
+        seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        Ok(Some(self.info()?.configuration(seen, self.arguments.is_behind_entrypoint.into())))
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {

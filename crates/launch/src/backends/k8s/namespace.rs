@@ -1,6 +1,6 @@
 //! What else in its namespace bears on a pod: rights, admission, network policies and Services.
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
@@ -13,7 +13,7 @@ const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
 objects! {
     struct Policy { metadata: Metadata, spec: PolicySpec }
-    struct PolicySpec { pod_selector: Selector, policy_types: Vec<Direction>, egress: Vec<IgnoredAny> }
+    struct PolicySpec { pod_selector: Selector, policy_types: Vec<Direction>, egress: Vec<Value>, ingress: Vec<Value> }
     struct Selector { match_labels: Labels, match_expressions: Vec<Requirement> }
     struct Service { metadata: Metadata, spec: ServiceSpec }
     struct ServiceSpec { selector: Labels, publish_not_ready_addresses: bool }
@@ -22,7 +22,7 @@ objects! {
     struct ReviewStatus { allowed: Option<bool>, evaluation_error: String }
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, Serialize, PartialEq)]
 pub(super) enum Direction {
     Ingress,
     Egress,

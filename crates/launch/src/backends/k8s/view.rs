@@ -129,6 +129,7 @@ impl<'a> Container<'a> {
                 .container(self.name)
                 .map(|own| own.image.clone())
                 .filter(|it| !it.is_empty()),
+            image_id: status.container(self.name).and_then(|own| digest_in(&own.image_id)),
             ..EngineView::default()
         }
     }
@@ -141,6 +142,11 @@ impl<'a> Container<'a> {
         let own = self.own().and_then(|own| of(&own.resources));
         own.unwrap_or_default().tighter(of(&self.spec.resources).unwrap_or_default())
     }
+}
+
+/// The digest in `REPOSITORY@DIGEST`, or in a runtime's bare image id.
+pub(super) fn digest_in(reference: &str) -> Option<String> {
+    reference.rfind("sha256:").map(|start| reference[start..].to_owned())
 }
 
 /// A private volume is made for one pod, and goes with it.
