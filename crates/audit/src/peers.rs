@@ -41,7 +41,7 @@ impl Survey {
             )
         }));
         if matches!(launch.target.topology().location, Location::Here) {
-            match listeners::on_host() {
+            match listeners::on_host(sandaudit_witness::is_own_socket) {
                 Ok(own) => survey.services.extend(own),
                 Err(error) => survey.gaps.push(format!("/proc/net/tcp could not be read: {error}")),
             }

@@ -1,27 +1,20 @@
 //! `--all-nodes` and `--node-selector`: one audit on each node of a cluster, folded into one report.
 
-use std::{
-    num::NonZeroUsize,
-    sync::{
-        Mutex, PoisonError,
-        atomic::Ordering,
-        mpsc::{self, Sender},
-    },
-};
+use std::{num::NonZeroUsize, sync::atomic::Ordering};
 
 use sandaudit_audit::{LaunchError, Target};
 use sandaudit_report::{FleetFold, Report, Subject};
 
 use crate::{
-    Error, Notice, Result, audit::Settings, judge::cluster_view, options::Fleet, run::announcement,
+    Error, Notice, Result,
+    audit::Settings,
+    judge::cluster_view,
+    options::Fleet,
+    parallel::{self, News},
+    run::announcement,
 };
 
 const PARALLEL: usize = 10;
-
-enum News {
-    Notice(Notice),
-    Done(String, Box<Result<Report, String>>),
-}
 
 impl Settings {
     pub fn audit_fleet(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Report> {
@@ -43,38 +36,23 @@ impl Settings {
         audit.internet.iter().for_each(|list| notify(announcement(list)));
         notify(Notice::Nodes(fleet.nodes.len()));
 
-        let (waiting, cancel) = (Mutex::new(fleet.nodes.iter()), &self.cancel);
-        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let work = |news: Sender<News>| {
-            // The checks of many nodes at once would tell nothing.
-            let notify = |notice| {
-                if matches!(notice, Notice::Warning(_)) {
-                    let _ = news.send(News::Notice(notice));
-                }
-            };
-            while let Some((node, target)) = next().filter(|_| !cancel.load(Ordering::Relaxed)) {
-                let report = self.audit_one(target, &notify).map(|(report, _)| report);
-                // The lines after the first are a launcher's own output, which is never saved.
-                let report =
-                    report.map_err(|error| LaunchError::cause(&error.to_string()).to_owned());
-                let _ = news.send(News::Done(node.clone(), report.into()));
-            }
+        let work = |(node, target): &(String, Target), notify: &dyn Fn(Notice)| {
+            let report = self.audit_one(target, notify).map(|(report, _)| report);
+            // The lines after the first are a launcher's own output, which is never saved.
+            (
+                node.clone(),
+                report.map_err(|error| LaunchError::cause(&error.to_string()).to_owned()),
+            )
         };
-        let mut fold = FleetFold::new();
-        std::thread::scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            let workers = parallel.map_or(PARALLEL, NonZeroUsize::get).min(fleet.nodes.len());
-            for sender in std::iter::repeat_n(sender, workers) {
-                scope.spawn(|| work(sender));
-            }
-            for news in receiver {
-                match news {
-                    News::Notice(notice) => notify(notice),
-                    News::Done(node, report) => {
-                        fold.add(&node, *report);
-                        notify(Notice::Node(node));
-                    }
-                }
+        let (mut fold, cancel) = (FleetFold::new(), &self.cancel);
+        let threads = parallel.map_or(PARALLEL, NonZeroUsize::get);
+        parallel::run(&fleet.nodes, threads, cancel, work, |news| match news {
+            News::Notice(notice @ Notice::Warning(_)) => notify(notice),
+            // The checks of many nodes at once would tell nothing.
+            News::Notice(_) => {}
+            News::Done((node, report)) => {
+                fold.add(&node, report);
+                notify(Notice::Node(node));
             }
         });
         if cancel.load(Ordering::Relaxed) {

@@ -20,6 +20,7 @@
 //! | To | Call |
 //! |---|---|
 //! | audit a sandbox, or every node of a cluster | [`Audit::run`] |
+//! | audit many images, services or manifests | [`Batch::run`] |
 //! | keep what it saw, and judge that again | [`Audit::record`], [`Recording::replay`] |
 //! | name a sandbox without auditing it | [`Audit::identify`] |
 //! | find and prove the options that close it | [`Audit::harden`] |
@@ -27,6 +28,7 @@
 //! | compare reports | [`Drift::between`], [`Comparison::of_reports`] |
 
 mod audit;
+mod batch;
 mod error;
 mod fleet;
 mod format;
@@ -37,6 +39,7 @@ mod judge;
 mod notice;
 #[doc(hidden)]
 pub mod options;
+mod parallel;
 mod policy;
 #[doc(hidden)]
 pub mod protocol;
@@ -46,6 +49,7 @@ mod run;
 mod saved;
 
 pub use audit::Audit;
+pub use batch::{Batch, BatchList};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use harden::Hardening;
@@ -58,4 +62,4 @@ pub use sandaudit_audit::{
 };
 pub use sandaudit_model::{Basis, CheckId, Pattern, Reach, Status, Verdict};
 pub use sandaudit_policy::Preset;
-pub use sandaudit_report::{Comparison, Conclusion, Drift, Identity, Report, Row};
+pub use sandaudit_report::{BatchEntry, Comparison, Conclusion, Drift, Identity, Report, Row};

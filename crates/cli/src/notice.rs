@@ -2,6 +2,7 @@
 
 use sandaudit_audit::Event;
 use sandaudit_model::CheckId;
+use sandaudit_report::Conclusion;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,6 +16,14 @@ pub enum Notice {
     Nodes(usize),
     /// One of them is done.
     Node(String),
+    /// How many entries a batch has.
+    Entries(usize),
+    /// One of them is done. It has no verdict if it could not be audited.
+    Entry {
+        name: String,
+        verdict: Option<Conclusion>,
+        is_resumed: bool,
+    },
     /// Something is about to be tested that the sandbox or the network may notice.
     Testing(String),
     /// A change that `harden` is about to try.

@@ -1,9 +1,12 @@
 //! From a target and its options to a report.
 
+use std::sync::LazyLock;
+
 use sandaudit_audit::{Audit as Runner, PublicEndpoints, Target, TargetKind};
 use sandaudit_launch::backend::Feature;
 use sandaudit_model::CheckId;
 use sandaudit_report::Report;
+use sha2::{Digest, Sha256};
 
 use crate::{Audit, Error, Notice, Recording, Result, audit::Settings, recording::Audited};
 
@@ -32,15 +35,22 @@ impl Audit<'_> {
             _ if record && !fleet.is_unused() => {
                 Err(Error::usage("--record is for one sandbox").with_hint("to record one node's pod, pass --node NAME in place of --all-nodes or --node-selector"))
             }
-            Some(remote) => settings.audit_remotely(target, remote, notify),
-            None if fleet.is_unused() => settings.audit_one(target, notify),
-            None => settings.audit_fleet(target, notify).map(|report| (report, None)),
+            None if !fleet.is_unused() => settings.audit_fleet(target, notify).map(|report| (report, None)),
+            _ => settings.audit_sandbox(target, notify),
         }
         .map_err(|error| error.reworded(self.redactor()))
     }
 }
 
 impl Settings {
+    /// An audit from this machine, or from the one that the target is behind.
+    pub fn audit_sandbox(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Audited> {
+        match target.far() {
+            Some(remote) => self.audit_remotely(target, remote, notify),
+            None => self.audit_one(target, notify),
+        }
+    }
+
     /// A single audit from this machine.
     pub fn audit_one(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Audited> {
         let audit = self.planned(target, notify)?;
@@ -142,6 +152,13 @@ impl Settings {
             .flatten()
             .map(|flag| format!("{flag} had no effect, as none of its checks is selected."))
     }
+}
+
+/// Tells two builds of one version apart, if their probes differ.
+pub(crate) fn build_hash() -> &'static str {
+    static HASH: LazyLock<String> =
+        LazyLock::new(|| format!("{} {:x}", env!("CARGO_PKG_VERSION"), Sha256::digest(PROBE)));
+    &HASH
 }
 
 pub(crate) fn announcement(list: &PublicEndpoints) -> Notice {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sandaudit_model::{ItemKind, Status};
 use serde::Serialize;
 
-use crate::{Report, State, fleet::wording};
+use crate::{Report, State};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -77,7 +77,7 @@ impl Comparison {
         let title = |name: &String, report: &Report| match &report.fleet {
             Some(fleet) => {
                 let gap = fleet.gap().map(|gap| format!("; {gap}")).unwrap_or_default();
-                format!("{name} (the worst of {}{gap})", wording::count(fleet.audited_count()))
+                format!("{name} (the worst of {}{gap})", fleet.unit().count(fleet.audited_count()))
             }
             None => name.clone(),
         };

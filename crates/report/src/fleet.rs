@@ -1,5 +1,6 @@
-//! One workload on many nodes. The report around a fleet holds the worst result of each check.
+//! One workload on many nodes, or a batch, whose sandboxes stand where nodes would. The report around a fleet holds the worst result of each check.
 
+mod batch;
 pub(crate) mod drift;
 mod fold;
 mod items;
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Conclusion, Row, ScenarioRow, State};
+pub use batch::{BatchEntry, EntryCause};
 pub use fold::FleetFold;
 
 /// Stands where a check's id would, for findings about which nodes were audited.
@@ -26,6 +28,9 @@ pub struct Fleet {
     pub groups: Vec<NodeGroup>,
     /// The other nodes, by cause. The commonest cause comes first.
     pub unaudited: Vec<Unaudited>,
+    /// Set for a batch, in which each "node" is one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub batch: Vec<BatchEntry>,
 }
 
 /// Nodes with the same results.
@@ -63,7 +68,20 @@ pub struct Unaudited {
     pub nodes: Vec<String>,
 }
 
+/// What a fleet is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Unit {
+    #[default]
+    Node,
+    Sandbox,
+}
+
 impl Fleet {
+    pub(crate) fn unit(&self) -> Unit {
+        if self.batch.is_empty() { Unit::Node } else { Unit::Sandbox }
+    }
+
     pub fn audited_count(&self) -> usize {
         self.groups.iter().map(|group| group.nodes.len()).sum()
     }

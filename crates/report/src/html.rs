@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use self::boundary::{Crossing, Lane, Zone};
 use crate::{
-    CauseRow, Report, Row, fleet,
+    CauseRow, Fleet, Report, Row, fleet,
     inventory::wording::{VERDICTS, standing},
     wording::plain,
 };
@@ -141,7 +141,7 @@ impl Page<'_> {
     }
 
     fn node_count(&self, nodes: &[String]) -> String {
-        fleet::wording::count(nodes.len())
+        self.report.fleet.as_ref().map(Fleet::unit).unwrap_or_default().count(nodes.len())
     }
 
     fn text(&self, text: impl AsRef<str>) -> String {

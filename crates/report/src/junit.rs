@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use sandaudit_model::Verdict;
 
-use crate::{Fleet, ItemRow, Report, Row, inventory::wording::standing, wording::plain};
+use crate::{
+    BatchEntry, Conclusion, Fleet, ItemRow, Report, Row, inventory::wording::standing,
+    wording::plain,
+};
 
 /// Each suite repeats the target and the notes, and a saved report can name any number of families.
 const MAX_DESCRIBED_SUITES: usize = 12;
@@ -42,6 +45,9 @@ pub fn render(report: &Report) -> String {
     }
     if let Some(fleet) = &report.fleet {
         families.entry("fleet").or_default().push(coverage(fleet));
+    }
+    for entry in report.batch() {
+        families.entry("batch").or_default().push(entry_case(entry));
     }
     let mut document = quick_junit::Report::new("sandaudit");
     for (index, (family, cases)) in families.into_iter().enumerate() {
@@ -115,6 +121,22 @@ fn case(report: &Report, row: &Row) -> TestCase {
     case
 }
 
+fn entry_case(entry: &BatchEntry) -> TestCase {
+    let verdict = match entry.verdict {
+        Conclusion::Pass => Verdict::Pass,
+        Conclusion::Fail => Verdict::Fail,
+        Conclusion::Inconclusive => Verdict::Inconclusive,
+    };
+    let mut status = status_of(verdict);
+    status
+        .set_type(verdict.to_string())
+        .set_message(plain(&entry.reason()))
+        .set_description(Vec::from_iter(entry.details().iter().map(|line| plain(line))).join("\n"));
+    let mut case = TestCase::new(plain(&entry.name), status);
+    case.set_classname("sandaudit.batch");
+    case
+}
+
 fn coverage(fleet: &Fleet) -> TestCase {
     let mut status = TestCaseStatus::success();
     if let Some(gap) = fleet.gap() {
@@ -123,7 +145,7 @@ fn coverage(fleet: &Fleet) -> TestCase {
         status.set_type(Verdict::Inconclusive.to_string());
         status.set_message(gap).set_description(causes.join("\n"));
     }
-    let mut case = TestCase::new("every node was audited", status);
+    let mut case = TestCase::new(format!("every {} was audited", fleet.unit()), status);
     case.set_classname("sandaudit.fleet");
     case
 }

@@ -25,7 +25,7 @@ mod wording;
 pub use cluster::ClusterView;
 pub use comparison::{Comparison, ComparisonRow, ItemComparison, Presence};
 pub use drift::{Change, ChangedItem, Drift, ItemEvent};
-pub use fleet::{Cell, Fleet, FleetFold, NodeGroup, Unaudited};
+pub use fleet::{BatchEntry, Cell, EntryCause, Fleet, FleetFold, NodeGroup, Unaudited};
 pub use identity::Identity;
 pub use limits::{LARGEST_FILE, Oversize};
 pub use read::ReadError;

@@ -110,7 +110,9 @@ pub(crate) fn check_lists(report: &Report) -> Result<(), Oversize> {
         }
     }
     match &report.fleet {
-        Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MAX_GROUPS => {
+        Some(fleet)
+            if (fleet.groups.len() + fleet.unaudited.len()).max(fleet.batch.len()) > MAX_GROUPS =>
+        {
             Err(Oversize::Groups)
         }
         _ => Ok(()),

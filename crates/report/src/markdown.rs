@@ -1,5 +1,6 @@
 //! GitHub-flavoured Markdown, for a job summary, a pull request or a page of docs.
 
+mod batch;
 pub(crate) mod escape;
 mod fleet;
 mod inventory;
@@ -25,6 +26,9 @@ pub fn render(report: &Report) -> String {
     if !facts.is_empty() {
         let item = |(label, text): &(&str, String)| format!("- **{label}:** {}", prose(text));
         blocks.push(facts.iter().map(item).collect::<Vec<_>>().join("\n"));
+    }
+    for fleet in report.fleet.iter().filter(|fleet| !fleet.batch.is_empty()) {
+        blocks.extend(batch::describe(fleet, &report.bad_entries()));
     }
     blocks.extend(report.fleet.iter().flat_map(fleet::describe));
     let mut room = inventory::MAX_CAUSES_BYTES;

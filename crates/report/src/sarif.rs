@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Change, ItemEvent, ItemRow, Report, Row, fleet::COVERAGE, markdown::escape::prose,
-    wording::plain,
+    BatchEntry, Change, Conclusion, Fleet, ItemEvent, ItemRow, Report, Row, fleet::COVERAGE,
+    markdown::escape::prose, wording::plain,
 };
 
 /// Code scanning shows 5,000 results of a run. A notification counts the items past this.
 const MAX_ITEMS: usize = 1000;
+/// The rule for a batch's entries.
+const ENTRY: &str = "batch.entry";
 
 /// Renders SARIF. A sandbox has no source line, so each result points at the start of `location`.
 pub fn render(report: &Report, location: &str) -> String {
@@ -30,9 +32,16 @@ pub fn render(report: &Report, location: &str) -> String {
     let rest = rest.map(|rest| format!("{rest} more items have no result of their own."));
     let open: Vec<Item> = items.iter().filter_map(|item| item.to_item()).collect();
     let (coverage_rule, coverage) = coverage(report, rows.len(), location).unzip();
+    let bad = report.bad_entries();
+    let entry_rule = (!bad.is_empty()).then(entry_rule);
+    let entry_index = rows.len() + usize::from(coverage_rule.is_some());
+    let entries =
+        bad.iter().take(MAX_ITEMS).map(|entry| entry_result(report, entry, entry_index, location));
+    let more = Some(bad.len().saturating_sub(MAX_ITEMS)).filter(|more| *more > 0);
+    let more = more.map(|more| format!("{more} more sandboxes have no result of their own."));
     let untested = format!("Not tested: {}", report.untested.join("; "));
     let notes = report.target.disclaimer().into_iter().chain(report.notes.clone());
-    let notes = notes.chain(report.target.omissions()).chain(rest).chain([untested]);
+    let notes = notes.chain(report.target.omissions()).chain(rest).chain(more).chain([untested]);
     let notes = notes.map(|note| json!({ "level": "note", "message": message(&note) }));
     let mut properties =
         json!({ "target": plain(&report.target.command()), "policy": plain(&report.policy) });
@@ -46,14 +55,14 @@ pub fn render(report: &Report, location: &str) -> String {
             "tool": { "driver": {
                 "name": "sandaudit",
                 "version": plain(&report.version),
-                "rules": rows.iter().map(|row| rule(row, &open)).chain(coverage_rule).collect::<Value>(),
+                "rules": rows.iter().map(|row| rule(row, &open)).chain(coverage_rule).chain(entry_rule).collect::<Value>(),
             }},
             "invocations": [{
                 "executionSuccessful": true,
                 "endTimeUtc": report.time,
                 "toolExecutionNotifications": notes.collect::<Value>(),
             }],
-            "results": results.chain(coverage).collect::<Value>(),
+            "results": results.chain(coverage).chain(entries).collect::<Value>(),
             "properties": properties,
         }],
     });
@@ -81,12 +90,32 @@ fn coverage(report: &Report, rule_index: usize, location: &str) -> Option<(Value
         Some(format!("Inconclusive: {}.", parts.join("; ")))
     });
     let parts: Vec<String> = gap.into_iter().chain(worse_nodes(report, COVERAGE)).collect();
-    let text = json!({ "text": "Whether every node was audited" });
-    let help = json!({ "text": "The results say nothing of a node that was not audited." });
+    let unit = report.fleet.as_ref().map(Fleet::unit).unwrap_or_default();
+    let text = json!({ "text": format!("Whether every {unit} was audited") });
+    let help =
+        json!({ "text": format!("The results say nothing of a {unit} that was not audited.") });
     let rule =
         json!({ "id": COVERAGE, "shortDescription": text, "fullDescription": text, "help": help });
     (!parts.is_empty())
         .then(|| (rule, alert(report, COVERAGE, rule_index, "warning", &parts, location)))
+}
+
+fn entry_rule() -> Value {
+    let text = json!({ "text": "Whether a sandbox of the batch keeps its policy" });
+    let help = json!({ "text": "Audit that sandbox alone for all its evidence and fixes." });
+    json!({ "id": ENTRY, "shortDescription": text, "fullDescription": text, "help": help })
+}
+
+fn entry_result(report: &Report, entry: &BatchEntry, rule: usize, location: &str) -> Value {
+    let level = if entry.verdict == Conclusion::Fail { "error" } else { "warning" };
+    let lines = [format!("{}: {}", entry.name, entry.reason())].into_iter().chain(entry.details());
+    let parts = Vec::from_iter(lines.map(|line| line + "."));
+    let mut result = alert(report, ENTRY, rule, level, &parts, location);
+    let fingerprint = format!("{}:{ENTRY}:{:x}", report.target.kind, Sha256::digest(&entry.name));
+    result["partialFingerprints"]["primaryLocationLineHash"] = plain(&fingerprint).into();
+    result["locations"][0]["logicalLocations"] =
+        json!([{ "name": plain(&entry.name), "kind": "resource" }]);
+    result
 }
 
 fn rule(row: &Row, open: &[Item]) -> Value {

@@ -1,5 +1,6 @@
 //! Reports for a terminal. They carry ANSI styles, for the printer to strip where it should.
 
+mod batch;
 mod catalogue;
 mod fleet;
 mod inventory;
@@ -21,6 +22,8 @@ use crate::{CauseRow, Drift, Report, Row};
 const FEW: usize = 8;
 /// The causes show less of their items until they fit in this many lines.
 const MAX_CAUSE_LINES: usize = 36;
+/// A batch needs the rest of the screen for its entries.
+const MAX_CAUSE_LINES_IN_BATCH: usize = 18;
 /// Without `--verbose`, the other changed items under a heading are counted.
 const MAX_ITEM_CHANGES: usize = 10;
 
@@ -44,16 +47,17 @@ pub fn render(report: &Report, options: &Options) -> String {
             describe_cause(page, report, number, cause, detail);
         }
     };
+    let is_batch = !report.batch().is_empty();
     let fits = |detail: &Detail| {
         let mut draft = Page::new(options.width);
         causes(&mut draft, *detail);
-        draft.height() <= MAX_CAUSE_LINES
+        draft.height() <= if is_batch { MAX_CAUSE_LINES_IN_BATCH } else { MAX_CAUSE_LINES }
     };
     causes(&mut page, Detail::CHOICES.into_iter().find(fits).unwrap_or(Detail::LEAST));
     if options.verbose {
         inventory::in_full(&mut page, report);
     }
-    let shows_all = options.verbose || report.results.len() <= FEW;
+    let shows_all = options.verbose || report.results.len() <= FEW && !is_batch;
     for (verdict, title) in [
         (Verdict::Fail, "Violations"),
         (Verdict::Inconclusive, "Inconclusive"),
@@ -82,7 +86,14 @@ pub fn render(report: &Report, options: &Options) -> String {
         }
     }
     scenarios(&mut page, report, options.verbose);
-    report.fleet.iter().for_each(|nodes| fleet::describe(&mut page, nodes, options));
+    if let Some(fleet) = &report.fleet {
+        if !is_batch || options.verbose {
+            fleet::describe(&mut page, fleet, options);
+        }
+        if is_batch {
+            batch::describe(&mut page, fleet, &report.bad_entries(), options);
+        }
+    }
     report.drift.iter().for_each(|drift| changes(&mut page, drift, options));
     page.blank();
     for note in &report.notes {

@@ -10,6 +10,7 @@ mod key;
 mod listeners;
 mod log;
 mod origin;
+mod own_sockets;
 #[doc(hidden)]
 pub mod parsers;
 mod rates;
@@ -23,6 +24,8 @@ pub use decoys::PlantedDecoys;
 pub use endpoint::{Endpoint, Offer, real_endpoints};
 pub use key::{BadKey, Key, KeyFault};
 pub use log::Arrival;
+#[doc(hidden)]
+pub use own_sockets::is_own_socket;
 pub use receipts::{Bookmark, Controls, Finding, Testimony, Witness};
 pub use remote::DEFAULT_CONTROL_PORT;
 use sandaudit_model::Token;

@@ -255,6 +255,7 @@ fn bind_one(address: SocketAddr, kind: Type) -> io::Result<Socket> {
     }
     socket.bind(&address.into())?;
     if kind == Type::STREAM {
+        crate::own_sockets::add(&socket)?;
         socket.listen(BACKLOG)?;
     } else {
         let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);

@@ -16,6 +16,7 @@ mod debian_lab {
     mod action;
     mod agents;
     mod allowlist;
+    mod batch;
     mod calibration;
     mod compose;
     mod container;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr};
 use sandaudit_model::{view::InternalNetworks, wire::DOCKERS_RESOLVER};
 use serde::Deserialize;
 
-use super::client::Client;
+use super::{client::Client, neighbours::holds_a_probe};
 use crate::{EngineView, Error, Result};
 
 const STEP: &str = "describe a network";
@@ -80,7 +80,9 @@ impl Client<'_> {
             networks.iter().flat_map(|it| &it.subnets).filter_map(|it| address(&it.gateway));
         let members = networks.iter().flat_map(|network| network.containers.iter().flatten());
         let mut neighbours: BTreeMap<String, Vec<IpAddr>> = BTreeMap::new();
-        for (_, member) in members.filter(|(id, _)| **id != view.id) {
+        for (_, member) in
+            members.filter(|(id, member)| **id != view.id && !holds_a_probe(&member.name))
+        {
             let more = member.interfaces.values().flat_map(|it| &it.subnets).map(|it| &it.ipnet);
             let all =
                 [&member.four, &member.six].into_iter().chain(more).filter_map(|it| address(it));

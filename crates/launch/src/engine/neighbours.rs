@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sandaudit_model::{
+    Token,
     briefing::{Owner, Service},
     wire::DOCKERS_RESOLVER,
 };
@@ -80,13 +81,23 @@ impl Client<'_> {
     }
 
     fn running(&self) -> Result<Vec<serde_json::Value>> {
-        let ids = self.lines(STEP, &["ps", "--quiet", "--no-trunc"])?;
+        let lines = self.lines(STEP, &["ps", "--no-trunc", "--format={{.ID}} {{.Names}}"])?;
+        // Other audits' containers come and go too fast to be described.
+        let named = lines.iter().filter_map(|line| line.split_once(' '));
+        let ids = Vec::from_iter(named.filter(|(_, name)| !holds_a_probe(name)).map(|(id, _)| id));
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let words = ["container", "inspect"].into_iter().chain(ids.iter().map(String::as_str));
+        let words = ["container", "inspect"].into_iter().chain(ids);
         self.read(STEP, &self.ask(STEP, words)?)
     }
+}
+
+/// Whether a container has the name that an audit gives to one start of its probe.
+pub(super) fn holds_a_probe(name: &str) -> bool {
+    let start = Token::find(name.as_bytes())
+        .and_then(|run| name.strip_prefix(&run.folder_name())?.strip_prefix('-'));
+    start.is_some_and(|number| number.parse::<usize>().is_ok())
 }
 
 impl Container {

@@ -44,9 +44,11 @@ pub(crate) fn parse(line: &str) -> Option<Listener> {
     Some(Listener { address, inode: inode.parse().ok()? })
 }
 
-/// This machine's, one for each port of each program.
-pub fn on_host() -> io::Result<Vec<Service>> {
-    let (listeners, programs) = (of("self")?, programs());
+/// This machine's, one for each port of each program. `is_audits` knows by its inode a socket that an
+/// audit listens on.
+pub fn on_host(is_audits: fn(u64) -> bool) -> io::Result<Vec<Service>> {
+    let (mut listeners, programs) = (of("self")?, programs());
+    listeners.retain(|listener| !is_audits(listener.inode));
     let mut services: BTreeMap<_, Vec<IpAddr>> = BTreeMap::new();
     for Listener { address, inode } in listeners {
         services.entry((address.port(), programs.get(&inode))).or_default().push(address.ip());

@@ -106,11 +106,16 @@ fn coverage(old: &Report, new: &Report, drift: &mut Drift) {
     let regained = audited(new).into_iter().filter(|node| was_missed.contains(node));
     note(Shift::Other, regained.collect(), false, "can now be audited");
     for (report, text) in [
-        (old, "no node was audited in the baseline, so nothing can be held against it"),
-        (new, "no node was audited, so nothing can be held against the baseline"),
+        (old, "was audited in the baseline, so nothing can be held against it"),
+        (new, "was audited, so nothing can be held against the baseline"),
     ] {
-        if report.audited_no_node() {
-            drift.worse.push(Change::new(COVERAGE, None, None, text.to_owned()));
+        if let Some(fleet) = report.fleet.as_ref().filter(|_| report.audited_no_node()) {
+            drift.worse.push(Change::new(
+                COVERAGE,
+                None,
+                None,
+                format!("no {} {text}", fleet.unit()),
+            ));
         }
     }
 }

@@ -9,13 +9,13 @@ use std::{
 use sandaudit_model::{Reach, Status, Verdict};
 
 use super::{
-    Cell, Fleet, NodeGroup, Unaudited,
+    BatchEntry, Cell, Fleet, NodeGroup, Unaudited, Unit,
     items::Union,
     notes::{Notes, generalise},
-    subject,
+    subject, wording,
     worst::{self, Worst},
 };
-use crate::{Conclusion, Identity, Report, Row, ScenarioRow, Subject};
+use crate::{Conclusion, Identity, PolicyLists, Report, Row, ScenarioRow, Subject};
 
 /// Keeps a name for each node, a sentence for each check in each group, one whole report, and the union of the items.
 #[derive(Debug, Default)]
@@ -27,8 +27,19 @@ pub struct FleetFold {
     notes: Notes,
     items: Union,
     identity: Option<Identity>,
+    /// Set for a batch.
+    batch: Option<Entries>,
     /// With the first node that it speaks for.
     subject: Option<(String, Subject)>,
+}
+
+/// What a batch keeps besides. Its entries may each have a policy of their own.
+#[derive(Debug, Default)]
+struct Entries {
+    all: Vec<BatchEntry>,
+    /// The lists of the policies, if all have the same.
+    lists: Option<Option<PolicyLists>>,
+    untested: BTreeSet<String>,
 }
 
 /// What nodes must share to be one group.
@@ -53,18 +64,32 @@ impl FleetFold {
         Self::default()
     }
 
+    /// A fold whose "nodes" are the entries of a batch.
+    pub fn of_batch() -> Self {
+        Self { batch: Some(Entries::default()), ..Self::default() }
+    }
+
+    fn unit(&self) -> Unit {
+        if self.batch.is_some() { Unit::Sandbox } else { Unit::Node }
+    }
+
     /// Adds a node, once. An `Err` says why it could not be audited.
     pub fn add(&mut self, node: &str, outcome: Result<Report, String>) {
+        let unit = self.unit();
+        self.batch.iter_mut().for_each(|entries| entries.add(node, &outcome));
         let report = match outcome {
             Ok(report) => report,
             Err(cause) => {
-                let nodes = self.unaudited.entry(generalise(&cause, node, None)).or_default();
-                nodes.insert(node.to_owned());
+                let cause = match unit {
+                    Unit::Node => generalise(&cause, node, None),
+                    Unit::Sandbox => wording::without_name(&cause, node),
+                };
+                self.unaudited.entry(cause).or_default().insert(node.to_owned());
                 return;
             }
         };
         self.groups.entry(Signature::of(&report)).or_default().admit(node, &report);
-        self.notes.add(node, &report);
+        self.notes.add(node, &report, unit);
         let own = report.identity.unwrap_or_default();
         self.identity = Some(self.identity.take().map_or(own.clone(), |all| all.shared_with(&own)));
         self.items.add(node, report.inventory);
@@ -80,27 +105,50 @@ impl FleetFold {
 
     /// Builds the fleet's report. `subject` is used if no node gave one.
     pub fn finish(self, subject: Subject, policy: &str) -> Report {
+        let unit = self.unit();
         let (mut results, mut scenarios) = (self.results.finish(), self.scenarios.finish());
-        let mut groups: Vec<NodeGroup> =
-            self.groups.into_values().map(|members| members.finish(&results, &scenarios)).collect();
+        let mut groups: Vec<NodeGroup> = self
+            .groups
+            .into_values()
+            .map(|members| members.finish(&results, &scenarios, unit))
+            .collect();
         groups.sort_by_cached_key(|it| (Reverse(it.nodes.len()), it.nodes.first().cloned()));
-        results.iter_mut().for_each(|row| worst::settle_check(row, &mut groups));
-        scenarios.iter_mut().for_each(|row| worst::settle_scenario(row, &mut groups));
+        results.iter_mut().for_each(|row| worst::settle_check(row, &mut groups, unit));
+        scenarios.iter_mut().for_each(|row| worst::settle_scenario(row, &mut groups, unit));
 
         let cause = |(cause, nodes)| Unaudited { cause, nodes: Vec::from_iter(nodes) };
         let mut unaudited: Vec<Unaudited> = self.unaudited.into_iter().map(cause).collect();
         unaudited.sort_by_key(|missed| Reverse(missed.nodes.len()));
-        let fleet = Fleet { groups, unaudited };
+        let Entries { all: mut batch, lists, mut untested } = self.batch.unwrap_or_default();
+        let gravity = |entry: &BatchEntry| {
+            (entry.verdict != Conclusion::Fail, entry.verdict == Conclusion::Pass)
+        };
+        batch.sort_by(|one, other| (gravity(one), &one.name).cmp(&(gravity(other), &other.name)));
+        let fleet = Fleet { groups, unaudited, batch };
 
         let mut subject = self.subject.map_or(subject, |(_, merged)| merged);
         if let Some(view) = subject.cluster.as_mut().filter(|_| !fleet.is_complete()) {
             (view.pod, view.node) = (None, None);
         }
-        let notes = self.notes.finish(fleet.audited_count());
+        let notes = self.notes.finish(fleet.audited_count(), unit);
         let items = self.items.finish(fleet.audited_count(), &mut results);
         let identity = self.identity.filter(|shared| *shared != Identity::default());
-        let report = Report { scenarios, identity, ..Report::new(subject, policy, notes, results) };
+        let mut report =
+            Report { scenarios, identity, ..Report::new(subject, policy, notes, results) };
+        untested.retain(|text| !report.untested.contains(text));
+        report.untested.splice(..0, untested);
+        report.policy_lists = lists.flatten();
         report.with_fleet(Some(fleet)).with_item_rows(items)
+    }
+}
+
+impl Entries {
+    fn add(&mut self, name: &str, outcome: &Result<Report, String>) {
+        self.all.push(BatchEntry::of(name, outcome));
+        let Ok(Report { policy_lists, untested, .. }) = outcome else { return };
+        self.untested.extend(untested.iter().cloned());
+        let agrees = self.lists.as_ref().is_none_or(|known| known == policy_lists);
+        self.lists = Some(policy_lists.clone().filter(|_| agrees));
     }
 }
 
@@ -130,10 +178,10 @@ impl Members {
     }
 
     /// The group has every one of the fleet's checks and scenarios, in the fleet's order.
-    fn finish(self, results: &[Row], scenarios: &[ScenarioRow]) -> NodeGroup {
+    fn finish(self, results: &[Row], scenarios: &[ScenarioRow], unit: Unit) -> NodeGroup {
         let cell = |row: &Row| {
             let own = self.cells.iter().find(|cell| cell.id == row.id);
-            own.cloned().unwrap_or_else(|| Cell::from(&worst::check_not_run(row)))
+            own.cloned().unwrap_or_else(|| Cell::from(&worst::check_not_run(row, unit)))
         };
         let scenario = |row: &ScenarioRow| {
             let own = self.scenarios.iter().find(|own| own.name == row.name);

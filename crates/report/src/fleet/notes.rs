@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::wording;
+use super::{Unit, wording};
 use crate::Report;
 
 const MAX_KEPT: usize = 1000;
@@ -17,9 +17,11 @@ const MAX_TEXT: usize = 1000;
 pub(super) struct Notes(BTreeMap<String, (String, usize)>);
 
 impl Notes {
-    pub fn add(&mut self, node: &str, report: &Report) {
+    pub fn add(&mut self, node: &str, report: &Report, unit: Unit) {
         let pod = report.target.cluster.as_ref().and_then(|view| view.pod.as_deref());
-        let notes: BTreeSet<_> = report.notes.iter().map(|it| generalise(it, node, pod)).collect();
+        // An entry's name may be an ordinary word.
+        let name = if unit == Unit::Node { node } else { "" };
+        let notes: BTreeSet<_> = report.notes.iter().map(|it| generalise(it, name, pod)).collect();
         for note in notes {
             let (first, count) = self.0.entry(note).or_insert_with(|| (node.to_owned(), 0));
             *count += 1;
@@ -34,11 +36,14 @@ impl Notes {
     }
 
     /// Lists the notes, the commonest first.
-    pub fn finish(self, audited: usize) -> Vec<String> {
+    pub fn finish(self, audited: usize, unit: Unit) -> Vec<String> {
         let mut all = Vec::from_iter(self.0);
         all.sort_by_key(|(_, (_, count))| Reverse(*count));
         let rest = (all.len() > MAX_SHOWN).then(|| {
-            format!("Only {MAX_SHOWN} of the nodes' notes are kept. Audit one node to see its own.")
+            format!(
+                "Only {MAX_SHOWN} of the {}' notes are kept. Audit one {unit} to see its own.",
+                unit.plural()
+            )
         });
         let placed = |(note, (first, count)): (String, (String, usize))| match count == audited {
             true => note,

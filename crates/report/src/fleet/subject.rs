@@ -8,6 +8,8 @@ pub(super) fn merge(first: Subject, other: Subject) -> Subject {
     Subject {
         runtime: agreed(first.runtime, other.runtime),
         kernel: agreed(first.kernel, other.kernel),
+        image: agreed(first.image, other.image),
+        image_id: agreed(first.image_id, other.image_id),
         user: agreed(first.user, other.user),
         bypassed_entrypoint: first.bypassed_entrypoint || other.bypassed_entrypoint,
         remote_witness: first.remote_witness && other.remote_witness,
@@ -18,7 +20,13 @@ pub(super) fn merge(first: Subject, other: Subject) -> Subject {
 }
 
 fn merge_views(first: ClusterView, other: ClusterView) -> ClusterView {
+    // Only a batch's pods differ in these.
+    let shared = |own: String, others: String| if own == others { own } else { String::new() };
     ClusterView {
+        namespace: shared(first.namespace, other.namespace),
+        workload: shared(first.workload, other.workload),
+        container: shared(first.container, other.container),
+        service_account: shared(first.service_account, other.service_account),
         pod: agreed(first.pod, other.pod),
         node: agreed(first.node, other.node),
         kubelet: agreed(first.kubelet, other.kubelet),

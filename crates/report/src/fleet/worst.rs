@@ -6,7 +6,7 @@ use sandaudit_model::{
     Basis, CheckId, Evidence, Expectation, Reach, ScenarioStatus, Status, Trace, Verdict,
 };
 
-use super::{Cell, NodeGroup, wording};
+use super::{Cell, NodeGroup, Unit, wording};
 use crate::{EvidenceRow, Row, ScenarioRow};
 
 const NOT_RUN: &str = "not run";
@@ -91,15 +91,15 @@ pub(super) fn scenario_rank(status: ScenarioStatus) -> u8 {
 }
 
 /// Makes `row` say where it holds, and takes it out of the groups if all agree on it.
-pub(super) fn settle_check(row: &mut Row, groups: &mut [NodeGroup]) {
+pub(super) fn settle_check(row: &mut Row, groups: &mut [NodeGroup], unit: Unit) {
     let has = |group: &NodeGroup, row: &Row| {
         group.cell(&row.id).map(Cell::outcome) == Some((row.state(), row.verdict))
     };
-    let missing = check_not_run(row);
+    let missing = check_not_run(row, unit);
     if missing.rank() < row.rank() && groups.iter().any(|group| has(group, &missing)) {
         *row = missing;
     }
-    let place = wording::place(groups, |group| has(group, row));
+    let place = wording::place(groups, unit, |group| has(group, row));
     match row.deciding() {
         Some(index) => row.evidence[index].detail += &format!(", {place}"),
         None => row.evidence.push(remark(row.status, row.basis, place)),
@@ -110,7 +110,7 @@ pub(super) fn settle_check(row: &mut Row, groups: &mut [NodeGroup]) {
 }
 
 /// As [`settle_check`].
-pub(super) fn settle_scenario(row: &mut ScenarioRow, groups: &mut [NodeGroup]) {
+pub(super) fn settle_scenario(row: &mut ScenarioRow, groups: &mut [NodeGroup], unit: Unit) {
     let has = |group: &NodeGroup, row: &ScenarioRow| {
         group.scenario(&row.name).is_some_and(|own| own.status == row.status)
     };
@@ -118,17 +118,17 @@ pub(super) fn settle_scenario(row: &mut ScenarioRow, groups: &mut [NodeGroup]) {
     if missing.rank() < row.rank() && groups.iter().any(|group| has(group, &missing)) {
         *row = missing;
     }
-    let place = wording::place(groups, |group| has(group, row));
+    let place = wording::place(groups, unit, |group| has(group, row));
     row.detail += &format!(", {place}");
     if groups.iter().all(|group| has(group, row)) {
         groups.iter_mut().for_each(|group| group.scenarios.retain(|own| own.name != row.name));
     }
 }
 
-/// Makes an `unknown` row for a node that lacks the check.
-pub(super) fn check_not_run(like: &Row) -> Row {
+/// Makes an `unknown` row for a node that lacks the check. In a batch, its own policy did not ask for it.
+pub(super) fn check_not_run(like: &Row, unit: Unit) -> Row {
     let (status, basis) = (Status::Unknown, Basis::Inferred);
-    let is_required = like.expected != Expectation::Any;
+    let is_required = like.expected != Expectation::Any && unit == Unit::Node;
     Row {
         id: like.id.clone(),
         status,

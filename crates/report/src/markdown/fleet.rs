@@ -6,6 +6,7 @@ use super::escape::{cell, table};
 use crate::{
     Conclusion, Fleet,
     fleet::{
+        Unit,
         matrix::{Band, Entry},
         wording,
     },
@@ -14,6 +15,7 @@ use crate::{
 const COLUMNS: usize = 6;
 
 pub(super) fn describe(fleet: &Fleet) -> Vec<String> {
+    let unit = fleet.unit();
     let mut blocks = vec![format!("## {}", fleet.title())];
     if !fleet.groups.is_empty() {
         let lines = fleet.numbered().into_iter().map(|(name, group)| {
@@ -23,12 +25,12 @@ pub(super) fn describe(fleet: &Fleet) -> Vec<String> {
             };
             vec![cell(&name), verdict, cell(&wording::list(&group.nodes)), cell(&group.versions())]
         });
-        blocks.push(table(&["Group", "Verdict", "Nodes", "Versions"], lines));
+        blocks.push(table(&["Group", "Verdict", unit.heading(), "Versions"], lines));
     }
     let bands = fleet.bands(COLUMNS);
     if !bands.is_empty() {
         blocks.extend(["### Where the groups differ", "A dot means: as in `#1`."].map(Into::into));
-        blocks.extend(bands.iter().map(matrix));
+        blocks.extend(bands.iter().map(|band| matrix(band, unit)));
         let lines = bands.iter().flat_map(Band::differences);
         let lines = lines.map(|(column, label, it)| [column, label, &it.detail].map(cell).into());
         blocks.push("<details><summary>Evidence of the differences</summary>".to_owned());
@@ -37,15 +39,15 @@ pub(super) fn describe(fleet: &Fleet) -> Vec<String> {
     if !fleet.unaudited.is_empty() {
         let lines =
             fleet.unaudited.iter().map(|it| vec![cell(&wording::list(&it.nodes)), cell(&it.cause)]);
-        blocks.push(format!("## Not audited ({})", wording::count(fleet.unaudited_count())));
-        blocks.push(table(&["Nodes", "Cause"], lines));
+        blocks.push(format!("## Not audited ({})", unit.count(fleet.unaudited_count())));
+        blocks.push(table(&[unit.heading(), "Cause"], lines));
     }
     blocks
 }
 
-fn matrix(band: &Band) -> String {
+fn matrix(band: &Band, unit: Unit) -> String {
     let names = (band.columns.iter())
-        .map(|(name, group)| format!("{} ({})", cell(name), wording::count(group.nodes.len())));
+        .map(|(name, group)| format!("{} ({})", cell(name), unit.count(group.nodes.len())));
     let header: Vec<String> = ["Check".to_owned()].into_iter().chain(names).collect();
     let lines = band.lines.iter().map(|line| {
         [cell(&line.label)].into_iter().chain(line.entries.iter().map(entry)).collect()

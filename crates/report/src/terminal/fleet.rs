@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Fleet,
     fleet::{
+        Unit,
         matrix::{Band, Entry},
         wording,
     },
@@ -42,7 +43,7 @@ pub(super) fn describe(page: &mut Page, fleet: &Fleet, options: &Options) {
     }
     page.heading(
         page::WARNING,
-        &format!("Not audited ({})", wording::count(fleet.unaudited_count())),
+        &format!("Not audited ({})", fleet.unit().count(fleet.unaudited_count())),
     );
     let max = if options.verbose { usize::MAX } else { MAX_CAUSES };
     let (shown, rest) = fleet.unaudited.split_at(fleet.unaudited.len().min(max));
@@ -68,7 +69,7 @@ fn differences(page: &mut Page, fleet: &Fleet, options: &Options) {
     page.text(page::FAINT, &format!("{LEGEND} A dot: as in #1. !: a violation. ~: waived."));
     for band in fleet.bands(options.width.saturating_sub(2 + label_width) / CELL) {
         page.blank();
-        table(page, &band, label_width);
+        table(page, &band, label_width, fleet.unit());
         for (column, label, entry) in band.differences().into_iter().filter(|_| options.verbose) {
             page.beside(
                 &format!("  {column:3} "),
@@ -79,7 +80,7 @@ fn differences(page: &mut Page, fleet: &Fleet, options: &Options) {
     }
 }
 
-fn table(page: &mut Page, band: &Band, label_width: usize) {
+fn table(page: &mut Page, band: &Band, label_width: usize, unit: Unit) {
     let mut line = |label: &str, cells: String| {
         page.line(&format!("  {:label_width$}{cells}", page::plain(label)));
     };
@@ -88,7 +89,10 @@ fn table(page: &mut Page, band: &Band, label_width: usize) {
         "group",
         columns().map(|(name, _)| paint(page::STRONG, &format!("{name:CELL$}"))).collect(),
     );
-    line("nodes", columns().map(|(_, group)| format!("{:<CELL$}", group.nodes.len())).collect());
+    line(
+        unit.plural(),
+        columns().map(|(_, group)| format!("{:<CELL$}", group.nodes.len())).collect(),
+    );
     let cell = |entry: &Option<Entry>| match entry {
         Some(it) => paint(page::style_of(it.tone), &format!("{:CELL$}", it.word)),
         None => paint(page::FAINT, &format!("{:CELL$}", ".")),

@@ -1,5 +1,6 @@
 //! Pods and fleets of them.
 
+mod batch;
 mod drift;
 mod folding;
 mod rendering;

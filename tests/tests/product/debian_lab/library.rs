@@ -6,7 +6,7 @@ use sandaudit_lab::{Image, Lab, programs::Program};
 use sandaudit_tests::{Run, debian_lab, docker_lab, sandaudit, words};
 
 /// Runs one of the workspace's examples in the lab.
-fn example(lab: &Lab, name: &str, line: &str) -> Run {
+pub(super) fn example(lab: &Lab, name: &str, line: &str) -> Run {
     let built = Program::Product.path().with_file_name("examples").join(name);
     let inside = format!("/usr/local/bin/example-{name}");
     fs::copy(built, lab.path(&inside)).unwrap();

@@ -6,13 +6,14 @@ use sandaudit_lab::{Engine, Image, programs, world};
 use sandaudit_tests::{Run, building, docker_lab, readme};
 
 /// How each starts, its exit status, and something that it prints.
-const IN_THE_LAB: [(&str, i32, &str); 10] = [
+const IN_THE_LAB: [(&str, i32, &str); 11] = [
     ("sandaudit audit docker -- ", 1, "FAIL"),
     ("sandaudit explain", 0, "dangerous.root-access"),
     ("sandaudit harden docker", 0, "--read-only"),
     ("sandaudit audit docker --policy", 1, ""),
     ("sandaudit audit container", 1, "FAIL"),
     ("sandaudit audit compose", 1, "FAIL"),
+    ("sandaudit batch", 1, "1 sandbox: 1 failed"),
     ("sandaudit audit exec", 1, "FAIL"),
     ("sandaudit audit ssh", 1, "FAIL"),
     ("sandaudit snippet", 0, "part-1.py"),
@@ -58,6 +59,7 @@ fn each_command_does_what_it_says_with_compose() {
         docker commit made lab/debian
         docker run --detach --name web lab/debian sleep 600
         echo 'services: {web: {image: lab/debian}}' >compose.yaml
+        echo lab/debian >images.txt
         start-sshd.sh
         cp /srv/ssh/key ~/.ssh/id_ed25519; cp /srv/ssh/known ~/.ssh/known_hosts")
         .unwrap();

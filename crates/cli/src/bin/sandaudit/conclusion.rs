@@ -62,6 +62,9 @@ impl Pending<'_> {
         let worse = report.drift.as_ref().map(|drift| drift.worse.len());
         let conclusion = match worse {
             Some(1..) => Conclusion::Fail,
+            _ if report.batch().iter().any(|entry| entry.error.is_some()) && gate.is_some() => {
+                Conclusion::Inconclusive
+            }
             _ if gate.is_some() => Conclusion::Pass,
             _ => report.verdict,
         };
@@ -70,7 +73,8 @@ impl Pending<'_> {
                 0 => "nothing is worse than in the baseline".to_owned(),
                 count => format!("{count} worse than in the baseline"),
             });
-            let reasons = gate.is_none().then(|| report.headline()).into_iter().chain(drift);
+            let is_gated = gate.is_some() && conclusion != Conclusion::Inconclusive;
+            let reasons = (!is_gated).then(|| report.headline()).into_iter().chain(drift);
             outcome::announce(conclusion, &reasons.collect::<Vec<_>>().join("; "));
         }
         written.and(recorded).map(|()| conclusion.into())

@@ -1,6 +1,7 @@
 //! The `sandaudit` command.
 
 mod audit;
+mod batch;
 mod checks;
 mod compare;
 mod conclusion;
@@ -53,6 +54,8 @@ struct Arguments {
 enum Command {
     /// Run the checks in a sandbox, and hold the results against a policy
     Audit(audit::Arguments),
+    /// Audit each image, service or manifest of a list, and write one report
+    Batch(batch::Arguments),
     /// Work out the options that close what fails, and prove them by auditing again
     Harden(harden::Arguments),
     /// Print the image, and the hashes of the configuration and the policy, without auditing
@@ -109,6 +112,10 @@ fn main() -> ExitCode {
         Command::Audit(mut arguments) => {
             arguments.target.options = target_options;
             audit::run(&arguments, own)
+        }
+        Command::Batch(mut arguments) => {
+            arguments.target.options = target_options;
+            batch::run(&arguments, own)
         }
         Command::Harden(mut arguments) => {
             arguments.target.options = target_options;

@@ -1,5 +1,7 @@
 //! What the user sees while an audit runs.
 
+use std::cell::Cell;
+
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
 use sandaudit::Notice;
@@ -8,7 +10,11 @@ use sandaudit_model::command_log;
 use crate::outcome;
 
 /// The bar draws only on a terminal, and goes when this is dropped.
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    /// How many of a batch's results were saved ones.
+    resumed: Cell<usize>,
+}
 
 impl Progress {
     pub fn start() -> Self {
@@ -19,30 +25,48 @@ impl Progress {
         } else {
             ProgressBar::no_length()
         };
-        Self(bar.with_style(style.expect("the template is valid")))
+        Self { bar: bar.with_style(style.expect("the template is valid")), resumed: Cell::new(0) }
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
     }
 
     pub fn show(&self, notice: Notice) {
         let announce =
-            |label, text| self.0.suspend(|| outcome::remark(AnsiColor::Yellow, label, text));
+            |label, text| self.bar.suspend(|| outcome::remark(AnsiColor::Yellow, label, text));
         match &notice {
             Notice::Planned(checks) => {
-                self.0.set_length(*checks as u64);
-                self.0.set_position(0);
+                self.bar.set_length(*checks as u64);
+                self.bar.set_position(0);
             }
             Notice::Nodes(nodes) => {
-                self.0.set_length(*nodes as u64);
-                self.0.set_message("nodes");
+                self.bar.set_length(*nodes as u64);
+                self.bar.set_message("nodes");
             }
             Notice::Node(name) => {
-                self.0.inc(1);
-                self.0.set_message(format!("nodes, the last {}", name.escape_default()));
-                self.count_in_log();
+                self.bar.inc(1);
+                self.bar.set_message(format!("nodes, the last {}", name.escape_default()));
+                self.count_in_log("nodes");
+            }
+            Notice::Entries(entries) => {
+                self.bar.set_length(*entries as u64);
+                self.bar.set_message("sandboxes");
+            }
+            Notice::Entry { name, is_resumed, .. } => {
+                self.bar.inc(1);
+                self.resumed.set(self.resumed.get() + usize::from(*is_resumed));
+                let unit = match self.resumed.get() {
+                    0 => "sandboxes".to_owned(),
+                    resumed => format!("sandboxes ({resumed} resumed)"),
+                };
+                self.bar.set_message(format!("{unit}, the last {}", name.escape_default()));
+                self.count_in_log(&unit);
             }
             Notice::Trying(text) => announce("trying", text),
             Notice::Check(id) => {
-                self.0.inc(1);
-                self.0.set_message(id.as_str());
+                self.bar.inc(1);
+                self.bar.set_message(id.as_str());
             }
             Notice::Testing(text) => announce("testing", text),
             Notice::Entrypoint => announce(
@@ -56,17 +80,17 @@ impl Progress {
         }
     }
 
-    /// Where there is no bar, as in a CronJob's log, each tenth of the nodes gets a line.
-    fn count_in_log(&self) {
-        let (done, all) = (self.0.position(), self.0.length().unwrap_or(1).max(1));
-        if self.0.is_hidden() && done * 10 / all != (done - 1) * 10 / all {
-            outcome::remark(AnsiColor::Cyan, "done", &format!("{done} of {all} nodes"));
+    /// Where there is no bar, as in a CronJob's log, each tenth of the work gets a line.
+    fn count_in_log(&self, unit: &str) {
+        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(1).max(1));
+        if self.bar.is_hidden() && done * 10 / all != (done - 1) * 10 / all {
+            outcome::remark(AnsiColor::Cyan, "done", &format!("{done} of {all} {unit}"));
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.finish_and_clear();
+        self.finish();
     }
 }

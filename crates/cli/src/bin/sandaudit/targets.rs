@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The subcommands that take a target.
-const COMMANDS: [&str; 3] = ["audit", "harden", "identify"];
+const COMMANDS: [&str; 4] = ["audit", "batch", "harden", "identify"];
 
 #[derive(clap::Args)]
 #[group(id = "targeting")]
@@ -35,12 +35,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn parse(&self, own: &OwnOptions) -> Result<Target> {
+        own.target(self.target, self.words()?)
+    }
+
+    pub fn words(&self) -> Result<Vec<String>> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
         if options_of(*kind).is_empty() && !operands.is_empty() && !arguments.is_empty() {
             return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
         }
-        own.target(*kind, [&options[..], operands, arguments].concat())
+        Ok([&options[..], operands, arguments].concat())
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{
     api::{Labels, Metadata, Phase, PodStatus, objects},
+    copy::LABEL,
     kubectl::{Client, optional},
 };
 use crate::{Result, backend::Neighbours};
@@ -58,7 +59,11 @@ fn services(pods: &[Pod], fronts: &[Front], own: &str) -> Vec<Service> {
         }));
     };
     let is_own = |pod: &&Pod| pod.metadata.uid == own;
-    for pod in pods.iter().filter(|pod| pod.status.phase == Phase::Running && !is_own(pod)) {
+    let is_audits = |pod: &&Pod| pod.metadata.labels.contains_key(LABEL);
+    for pod in pods
+        .iter()
+        .filter(|pod| pod.status.phase == Phase::Running && !is_own(pod) && !is_audits(pod))
+    {
         let own_fronts = || fronts.iter().filter(|front| front.selects(pod));
         let declared =
             pod.spec.containers.iter().flat_map(|it| tcp(&it.ports)).map(|it| it.container_port);

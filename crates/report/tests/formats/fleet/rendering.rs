@@ -4,14 +4,14 @@ use serde_json::Value;
 use super::{fleet, large, pod};
 use crate::files::Screen;
 
-fn on_screen(report: &Report, width: usize) -> String {
+pub(super) fn on_screen(report: &Report, width: usize) -> String {
     let mut screen = Screen(String::new());
     let output = terminal::render(report, &terminal::Options::with_width(width));
     vte::Parser::new().advance(&mut screen, output.as_bytes());
     screen.0
 }
 
-fn every_format(report: &Report) -> [String; 5] {
+pub(super) fn every_format(report: &Report) -> [String; 5] {
     let (terminal, sarif) = (on_screen(report, 160), sarif::render(report, "sandaudit.toml"));
     [terminal, markdown::render(report), html::render(report), junit::render(report), sarif]
 }

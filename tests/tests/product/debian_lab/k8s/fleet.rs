@@ -1,8 +1,9 @@
 //! One audit on each node.
 
+use sandaudit_lab::world::WITNESS_V4;
 use sandaudit_model::Status;
 use sandaudit_report::{Conclusion, Fleet};
-use sandaudit_tests::{Run, readme};
+use sandaudit_tests::{Run, readme, sandaudit};
 use serde_json::Value;
 
 use super::{FIXTURES, Namespace, QUICK};
@@ -67,5 +68,36 @@ fn the_readmes_command_audits_a_deployment_with_kubernetes() {
         readme::command("sandaudit audit k8s")
     ));
     assert!(printed.contains("node-001") && printed.ends_with("exit 1\n"), "{printed}");
+    namespace.assert_clean();
+}
+
+#[test]
+fn a_batch_of_manifests_is_one_pod_for_each_with_kubernetes() {
+    let namespace = Namespace::new("batch");
+    namespace.sh(&format!(
+        "mkdir /srv/batch; cd /srv/batch
+        for n in 1 3 4; do
+            {{ cat {FIXTURES}/pod.yaml; echo \"  nodeSelector: {{kubernetes.io/hostname: node-00$n}}\"; }} >$n.yaml
+        done
+        echo 'kind: Nothing' >5.yaml; ls /srv/batch/*.yaml >/srv/batch/list"
+    ));
+    let line = format!(
+        "batch k8s --format json --witness {WITNESS_V4} {QUICK} --each /srv/batch/list -n batch {{}}"
+    );
+    let (run, changes) = namespace.watching_pods(|| Run::of(&mut sandaudit(&namespace.lab, &line)));
+    let audited = run.audited();
+    let entries = audited.report.batch();
+    let verdicts =
+        Vec::from_iter(entries.iter().map(|it| (&it.name["/srv/batch/".len()..], it.verdict)));
+    let expected = [
+        ("3.yaml", Conclusion::Fail),
+        ("5.yaml", Conclusion::Inconclusive),
+        ("1.yaml", Conclusion::Pass),
+        ("4.yaml", Conclusion::Pass),
+    ];
+    assert_eq!((audited.exit, verdicts), (1, expected.to_vec()), "{entries:#?}");
+    assert_eq!(entries[0].identity.as_ref().unwrap().image.as_deref(), Some("lab/empty"));
+    assert_eq!(entries[2].identity, entries[3].identity);
+    assert_eq!(changes.iter().filter(|change| change["type"] == "ADDED").count(), 3);
     namespace.assert_clean();
 }
