@@ -6,12 +6,13 @@ use sandaudit_report::Report;
 fn a_report_of_format_1_loses_nothing() {
     let parse = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
     // The first has only the fields that are required; the second has a waiver, causes and drift;
-    // the third has scenarios; the fourth is a fleet.
+    // the third has scenarios; the fourth is a fleet; the fifth is a batch, with identities.
     for saved in [
         include_str!("../../fixtures/report-1.json"),
         include_str!("../../fixtures/report-1-full.json"),
         include_str!("../../fixtures/report-1-scenarios.json"),
         include_str!("../../fixtures/report-1-fleet.json"),
+        include_str!("../../fixtures/report-1-batch.json"),
     ] {
         assert_contains(&parse(&Report::from_json(saved).unwrap().to_json()), &parse(saved));
     }

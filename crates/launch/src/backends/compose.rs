@@ -3,6 +3,7 @@
 mod adjustments;
 mod client;
 mod configuration;
+mod made_dirs;
 mod one_off;
 mod project;
 mod unread;

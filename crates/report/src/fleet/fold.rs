@@ -132,7 +132,14 @@ impl FleetFold {
         }
         let notes = self.notes.finish(fleet.audited_count(), unit);
         let items = self.items.finish(fleet.audited_count(), &mut results);
-        let identity = self.identity.filter(|shared| *shared != Identity::default());
+        let mut identity = self.identity.unwrap_or_default();
+        if unit == Unit::Sandbox && !fleet.is_complete() {
+            // The entries that were not audited may have other images, and other policies.
+            let policy = identity.policy.filter(|_| !policy.contains("{}"));
+            (identity, subject.image, subject.image_id) =
+                (Identity { policy, ..Identity::default() }, None, None);
+        }
+        let identity = Some(identity).filter(|shared| *shared != Identity::default());
         let mut report =
             Report { scenarios, identity, ..Report::new(subject, policy, notes, results) };
         untested.retain(|text| !report.untested.contains(text));

@@ -19,10 +19,11 @@ fn make_image(lab: &Lab, name: &str, script: &str, change: &str) {
 }
 
 /// Each has a flaw of its own.
-fn make_bad_images(lab: &Lab, [variable, file, volume]: [&str; 3]) {
+fn make_bad_images(lab: &Lab, [variable, file, with_login]: [&str; 3]) {
     make_image(lab, variable, ":", &format!("ENV API_TOKEN={SECRET}"));
     make_image(lab, file, &format!("mkdir /app; echo API_TOKEN={SECRET} >/app/.env"), "LABEL a=b");
-    make_image(lab, volume, "mkdir -m 777 /data", "VOLUME /data");
+    let login = format!("echo https://ci:{SECRET}@git.example >/etc/.git-credentials");
+    make_image(lab, with_login, &login, "LABEL a=b");
 }
 
 fn batch(lab: &Lab, line: &str) -> Audited {
@@ -39,9 +40,9 @@ fn verdicts(report: &Report) -> Vec<(&str, Conclusion)> {
 fn the_bad_and_the_missing_are_named_in_every_format_and_by_the_library() {
     use Conclusion::{Fail, Inconclusive, Pass};
     let lab = docker_lab(Image::Busybox);
-    make_bad_images(&lab, ["variable", "file", "volume"]);
+    make_bad_images(&lab, ["variable", "file", "with-login"]);
     let list = format!(
-        "\u{feff}# tasks\r\ntask/volume\r\nlab/busybox\r\n\r\n task/file # old\r\ntask/missing\r\n\
+        "\u{feff}# tasks\r\ntask/with-login\r\nlab/busybox\r\n\r\n task/file # old\r\ntask/missing\r\n\
          task/variable\r\nlab/busybox\r\nAPI_TOKEN={SECRET}\r\n"
     );
     lab.write("/srv/list", list).unwrap();
@@ -51,7 +52,7 @@ fn the_bad_and_the_missing_are_named_in_every_format_and_by_the_library() {
     let expected = [
         ("task/file", Fail),
         ("task/variable", Fail),
-        ("task/volume", Fail),
+        ("task/with-login", Fail),
         ("line 9", Inconclusive),
         ("task/missing", Inconclusive),
         ("lab/busybox", Pass),
@@ -60,7 +61,7 @@ fn the_bad_and_the_missing_are_named_in_every_format_and_by_the_library() {
     assert_eq!(report.target.arguments.last().unwrap(), "{}");
     assert_eq!(lab.sh(TRACES).unwrap(), before);
 
-    let alone = format!("audit docker --format json -- {HARDENED} task/volume");
+    let alone = format!("audit docker --format json -- {HARDENED} task/with-login");
     let (alone, entry) =
         (Run::of(&mut sandaudit(&lab, &alone)).audited().report, &report.batch()[2]);
     assert_eq!(entry.identity, alone.identity);
@@ -86,7 +87,7 @@ fn each_entry_may_have_its_own_policy_and_a_baseline_follows_each() {
     let lab = docker_lab(Image::Busybox);
     lab.sh(
         "for name in one two three; do docker tag lab/busybox task/$name; mkdir /srv/$name; done
-        echo 'paths.hidden = [\"/absent\"]' >/srv/one/policy.toml; echo '' >/srv/two/policy.toml
+        echo 'paths.hidden = [\"/absent\"]' >/srv/one/policy.toml; echo 'extends = \"offline\"' >/srv/two/policy.toml
         printf 'one\\ntwo\\n' >/srv/pair; printf 'one\\ntwo\\nthree\\n' >/srv/all",
     )
     .unwrap();

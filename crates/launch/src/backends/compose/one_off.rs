@@ -1,12 +1,13 @@
 //! One container of a service, from `compose run` to the removal of all that came with it.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use sandaudit_model::{Token, secrets::Redactor};
 
 use super::{
     adjustments::{Adjustments, Names},
     client::{Compose, ComposeArguments},
+    made_dirs::MadeDirs,
     project::{Definition, literal},
 };
 use crate::{
@@ -19,15 +20,13 @@ use crate::{
 
 /// About how long Compose takes to get to the container.
 const TO_CREATE: Duration = Duration::from_millis(150);
-/// How long a file system may take to remove the directories that the engine made.
-const TO_REMOVE: Duration = Duration::from_secs(5);
 
 /// Removed when dropped. Drop its session first.
 pub(super) struct OneOff<'a> {
     compose: Compose<'a>,
     creation: Creation<'a>,
     own: Names,
-    dirs: Vec<PathBuf>,
+    _dirs: MadeDirs<'a>,
     secrets: Redactor,
     publishes_ports: bool,
     has_entrypoint: bool,
@@ -50,7 +49,8 @@ impl<'a> OneOff<'a> {
         let service = &arguments.service;
         let image = &definition.image_name(&project, service);
         let has_entrypoint = definition.has_entrypoint(client, image)?;
-        let dirs = definition.service(service).missing_dirs(client)?;
+        let dirs = MadeDirs::new(client);
+        dirs.add(definition.service(service).missing_dirs(client)?);
         let existing = &Names {
             networks: client.names(Object::Network)?,
             volumes: client.names(Object::Volume)?,
@@ -81,7 +81,7 @@ impl<'a> OneOff<'a> {
             compose,
             creation,
             own,
-            dirs,
+            _dirs: dirs,
             secrets: definition.redactor(),
             publishes_ports: !definition.ports.is_empty(),
             has_entrypoint,
@@ -144,11 +144,6 @@ impl Drop for OneOff<'_> {
     fn drop(&mut self) {
         let client = self.compose.client;
         client.remove_all(objects(&self.creation.name, &self.own), self.creation.context);
-        let client = client.deaf_for(TO_REMOVE);
-        // One that has been written to stays.
-        for dir in &self.dirs {
-            let _ = client.on_path(dir, |dir| std::fs::remove_dir(dir));
-        }
     }
 }
 
