@@ -64,7 +64,7 @@ impl TargetKind {
             Self::Runner => Definition {
                 about: "Any command that runs the code on its standard input",
                 usage: "--lang LANG -- COMMAND...",
-                options: none,
+                options: hosted::Options::augment_args,
                 parse: hosted::parse,
             },
             Self::Ssh => Definition {

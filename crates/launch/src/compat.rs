@@ -14,7 +14,7 @@ use crate::{
     Standing, Target, Watcher,
     backend::{Context, Entry},
     backends::{
-        hosted::{Hosted, Interpreter},
+        hosted::{FromProc, Hosted, Interpreter},
         k8s::PodTarget,
         ssh::Ssh,
     },
@@ -146,7 +146,8 @@ impl<'a> Runner<'a> {
     /// `greeting` is what the host says to a probe that listens.
     pub fn run(&self, plan: &Plan, mut outside: Outside, greeting: &Token) -> Result<Launched> {
         outside.machine = Some(self.view.clone());
-        let progress = self.interpreter.run(self.executor, plan, &mut outside, greeting)?;
+        let mut observer = FromProc::new(self.view.standing, &mut outside, &plan.run, greeting);
+        let progress = self.interpreter.run(self.executor, plan, &mut observer)?;
         let notes = leftovers::notes(&plan.run, &progress, |_| false);
         Ok(Launched::new(progress, outside, notes))
     }

@@ -5,6 +5,7 @@ pub(crate) mod client;
 pub(crate) mod described;
 pub(crate) mod entrypoint;
 pub(crate) mod errors;
+pub(crate) mod existing;
 pub(crate) mod inspect;
 mod internal;
 mod neighbours;

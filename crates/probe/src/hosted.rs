@@ -10,7 +10,7 @@ use std::{
 };
 
 use sandaudit_model::{
-    Interruption, Plan, Progress, Record,
+    CheckId, Interruption, Plan, Progress, Record, Step,
     frame::Decoder,
     packed::{self, Sign},
 };
@@ -22,6 +22,8 @@ use crate::{output, supervisor::Fatal};
 pub const WITHIN: &str = "--within";
 /// Some tools end a command after 30 seconds, and unpacking takes a few of them.
 const MAX_RUN: Duration = Duration::from_secs(22);
+/// A host that holds the probe also ends it.
+const MAX_HELD_RUN: Duration = Duration::from_secs(3600);
 /// Time for a host on the same machine to look at this process from outside.
 const MIN_RUN: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(200);
@@ -33,15 +35,19 @@ struct Relay<'a> {
     program: &'a Path,
     progress: Progress,
     records: Vec<Record>,
+    /// The host holds the probe, and waits for the file `port` beside it.
+    owes_port: bool,
 }
 
 /// Runs the plan and prints its records. `page` is the most bytes that one command may print.
 pub fn run(plan: &Plan, program: &Path, page: usize) -> Result<(), Fatal> {
     let start = Instant::now();
     output::print(&Sign::Started.line(&plan.run, 0, "The audit runs, for at most 25 seconds."));
-    let mut relay = Relay { plan, program, progress: Progress::new(plan), records: Vec::new() };
+    let owes_port = program.with_file_name("hold").try_exists().is_ok_and(|exists| exists);
+    let (progress, time) = (Progress::new(plan), if owes_port { MAX_HELD_RUN } else { MAX_RUN });
+    let mut relay = Relay { plan, program, progress, records: Vec::new(), owes_port };
     while !relay.progress.is_complete() {
-        let outcome = relay.start(MAX_RUN.saturating_sub(start.elapsed()));
+        let outcome = relay.start(time.saturating_sub(start.elapsed()));
         for path in relay.progress.scratch.clone() {
             if std::fs::remove_file(&path).is_ok() {
                 relay.keep(Record::Removed(path))?;
@@ -78,6 +84,7 @@ impl Relay<'_> {
     fn follow(&mut self, probe: &mut Child) -> Result<(), Fatal> {
         let mut pipe = BufReader::new(probe.stdout.take().expect("its output is a pipe"));
         let (mut decoder, mut line) = (Decoder::new(&self.plan.run), Vec::new());
+        let (inbound, mut listener) = (Step::Check(CheckId::Inbound), 0);
         while !decoder.has_ended() {
             // Where waiting is refused, the read below waits instead.
             while pipe.buffer().is_empty()
@@ -94,8 +101,15 @@ impl Relay<'_> {
             let Some(record) = decoder.line(&line)? else { continue };
             if let Record::Listening(port) = record {
                 output::print(&Sign::Listening.line(&self.plan.run, port, ""));
+                listener = port;
             }
             self.keep(record)?;
+            let is_listening = listener > 0 && self.progress.current_step() == Some(inbound);
+            if self.owes_port && (is_listening || !self.progress.is_pending(inbound)) {
+                self.owes_port = false;
+                let port = if is_listening { listener } else { 0 };
+                std::fs::write(self.program.with_file_name("port"), format!("{port}\n"))?;
+            }
         }
         Ok(())
     }

@@ -3,7 +3,9 @@
 
 mod capture;
 mod fault;
+mod in_container;
 mod interpreter;
+mod observer;
 pub(super) mod snippet;
 mod terms;
 
@@ -15,22 +17,40 @@ use std::{
 pub use capture::Capture;
 pub use fault::HostedFault;
 pub(crate) use interpreter::Interpreter;
-use sandaudit_model::Token;
+pub(crate) use observer::FromProc;
+use sandaudit_model::{
+    Token,
+    secrets::{Purpose, Redactor, Syntax},
+};
 pub use snippet::Snippet;
 pub use terms::{Language, Terms};
 
+use self::in_container::InContainer;
+use super::options;
 use crate::{
-    Error, Launched, MachineView, Outside, Programs, Result,
+    Error, Launched, MachineView, Outside, Programs, Result, TargetKind,
     backend::{
-        Backend, Change, Context, Entry, Feature, Lifetime, Location, Ready, Start, Started,
-        Topology,
+        Backend, Change, Context, Entry, Feature, Lifetime, Location, Neighbours, Ready, Start,
+        Started, Topology, VersionQuery,
     },
+    engine::existing::{self, Existing},
     process::executor::Executor,
 };
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// The running container that the command enters. The audit checks that, and adds the engine's view of it
+    #[arg(long, value_name = "NAME")]
+    container: Option<String>,
+    /// Which engine has that container, if both have one of that name
+    #[arg(long, value_parser = existing::ENGINE_NAMES)]
+    engine: Option<String>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hosted {
     words: Vec<String>,
+    container: Option<Existing>,
     terms: Option<Terms>,
     /// These are known once it has been prepared.
     interpreter: Option<Interpreter>,
@@ -38,7 +58,22 @@ pub(crate) struct Hosted {
 }
 
 pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
-    Ok(Arc::new(Hosted { words: words.to_vec(), ..Hosted::default() }))
+    let (own, command) = split_off_options(words);
+    let Options { container, engine } = options::parse(TargetKind::Runner, own)?;
+    if engine.is_some() && container.is_none() {
+        return Err(Error::Usage("`runner` takes --engine only with --container".into()));
+    }
+    let container = container.map(|name| Existing::named(name, engine.as_deref()));
+    Ok(Arc::new(Hosted { words: command.to_vec(), container, ..Hosted::default() }))
+}
+
+/// The target's own options come first, and each has a value. The rest is the command.
+fn split_off_options(words: &[String]) -> (&[String], &[String]) {
+    let mut end = 0;
+    while let Some(word) = words.get(end).filter(|word| word.starts_with("--")) {
+        end += if word == "--" || word.contains('=') { 1 } else { 2 };
+    }
+    words.split_at(end.min(words.len()))
 }
 
 impl Hosted {
@@ -55,6 +90,9 @@ impl Hosted {
 
 impl Backend for Hosted {
     fn topology(&self) -> Topology {
+        if let Some(container) = &self.container {
+            return container.topology();
+        }
         let standing = self.interpreter.as_ref().map(|interpreter| interpreter.standing);
         Topology {
             location: standing.map_or(Location::Unknown, |it| MachineView::new(it).into()),
@@ -70,9 +108,10 @@ impl Backend for Hosted {
     }
 
     fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
+        let container = self.container.as_ref().map(|it| it.found(context.executor)).transpose()?;
         let interpreter = Some(self.survey(context.executor, programs.probes, run)?);
         let named_paths = context.executor.paths_among(&self.words)?;
-        Ok(Some(Ready::new(Self { interpreter, named_paths, ..self.clone() })))
+        Ok(Some(Ready::new(Self { container, interpreter, named_paths, ..self.clone() })))
     }
 
     fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
@@ -83,12 +122,20 @@ impl Backend for Hosted {
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let unprepared = || Error::Usage("`runner` needs a `Runner`".into());
         let interpreter = self.interpreter.as_ref().ok_or_else(unprepared)?;
-        let progress = interpreter.run(
-            start.context.executor,
-            &start.plan,
-            &mut state.outside,
-            start.token,
-        )?;
+        let (executor, plan, outside) = (start.context.executor, &start.plan, &mut state.outside);
+        let progress = match &self.container {
+            Some(container) => {
+                let (client, view) = container.view(executor)?;
+                outside.engine = Some(view);
+                let mut observer = InContainer::new(client, &container.name, start, outside);
+                interpreter.run(executor, plan, &mut observer)?
+            }
+            None => {
+                let mut observer =
+                    FromProc::new(interpreter.standing, outside, &plan.run, start.token);
+                interpreter.run(executor, plan, &mut observer)?
+            }
+        };
         Ok(Started::Finished(progress.into()))
     }
 
@@ -96,8 +143,32 @@ impl Backend for Hosted {
         false
     }
 
+    fn neighbours(&self, context: Context) -> Result<Neighbours> {
+        let container = self.container.as_ref();
+        container.map_or(Ok(Neighbours::default()), |it| it.neighbours(context.executor))
+    }
+
+    fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
+        self.container.as_ref().map_or(Ok(()), |it| it.read_versions(query.executor, outside))
+    }
+
+    fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
+        let (own, command) = split_off_options(words);
+        let shown = |words, syntax| redactor.arguments(words, syntax, Purpose::Report);
+        [shown(own, Syntax::Target), shown(command, Syntax::Program)].concat()
+    }
+
     fn hint(&self, error: &Error) -> Option<String> {
-        let (Error::Hosted(fault) | Error::Runner { fault, .. }) = error else { return None };
-        fault.hint().map(Into::into)
+        match error {
+            Error::Hosted(fault) | Error::Runner { fault, .. } => match fault {
+                HostedFault::Nowhere | HostedFault::Forbidden | HostedFault::Lacks(_)
+                    if self.container.is_some() =>
+                {
+                    Some("do not loosen it: `container NAME --copy` audits a new container with the same configuration".into())
+                }
+                _ => fault.hint().map(Into::into),
+            },
+            _ => self.container.as_ref().and_then(|_| existing::hint(error)),
+        }
     }
 }

@@ -12,7 +12,11 @@ pub(crate) fn command(script: &str, arguments: impl IntoIterator<Item = String>)
 mod tests {
     #[test]
     fn no_script_needs_quoting_that_login_shells_disagree_on() {
-        for script in [include_str!("delivery.sh"), include_str!("../backends/ssh/survey.sh")] {
+        for script in [
+            include_str!("delivery.sh"),
+            include_str!("../backends/ssh/survey.sh"),
+            include_str!("../backends/hosted/companion.sh"),
+        ] {
             let line = &super::command(script, [])[2];
             // The C shell expands `!` even in quotes, unless a space follows.
             assert!(!line.replace("! ", "").contains(['\'', '\\', '!', '\n']), "{line}");

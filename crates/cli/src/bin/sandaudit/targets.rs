@@ -37,7 +37,8 @@ impl Arguments {
     pub fn parse(&self, own: &OwnOptions) -> Result<Target> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
-        if options_of(*kind).is_empty() && !operands.is_empty() && !arguments.is_empty() {
+        let takes_a_line = options_of(*kind).is_empty() || *kind == TargetKind::Runner;
+        if takes_a_line && !operands.is_empty() && !arguments.is_empty() {
             return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
         }
         own.target(*kind, [&options[..], operands, arguments].concat())

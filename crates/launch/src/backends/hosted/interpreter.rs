@@ -1,7 +1,6 @@
 //! The round trip of a snippet through a command that takes code on its standard input.
 
 use std::{
-    net::IpAddr,
     process::{Command, Stdio},
     sync::Arc,
     time::{Duration, Instant},
@@ -12,20 +11,20 @@ use sandaudit_sys::fs;
 
 use super::{
     Capture, HostedFault, Snippet, Terms,
+    observer::Observer,
     snippet::{Action, request},
 };
 use crate::{
-    Architecture, Error, Outside, Result, Standing,
+    Architecture, Error, Result, Standing,
     process::{
         executor::Executor,
         session::{Event, Session},
     },
-    view::inbound,
 };
 
 /// How long the call that removes the parts may take.
 const GRACE: Duration = Duration::from_secs(20);
-const MAX_CONNECTIONS: usize = 10;
+const POLL: Duration = Duration::from_millis(40);
 const MAX_PAGES: usize = 1000;
 /// All pages together get the time of this many calls.
 const TIMEOUTS_FOR_PAGES: u32 = 5;
@@ -57,6 +56,7 @@ struct Caller<'a> {
 struct Ending {
     status: String,
     output: String,
+    printed: Vec<u8>,
 }
 
 impl Interpreter {
@@ -68,7 +68,7 @@ impl Interpreter {
         run: &Token,
     ) -> Result<Self> {
         let (caller, mut said) = (Caller { words, executor }, Capture::new(run));
-        let ending = caller.call(&request(terms, run, Action::Survey), &mut said, |_, _| ())?;
+        let ending = caller.call(&request(terms, run, Action::Survey), &mut said, None)?;
         let Some(architecture) = said.value(Sign::Architecture) else {
             return Err(ending.blame(said.fault()));
         };
@@ -85,79 +85,62 @@ impl Interpreter {
         Ok(Self { standing, words: words.to_vec(), terms, probe: probe.into() })
     }
 
-    /// `token` is what the host sends to a probe that listens.
     pub fn run(
         &self,
         executor: Executor,
         plan: &Plan,
-        outside: &mut Outside,
-        token: &Token,
+        observer: &mut dyn Observer,
     ) -> Result<Progress> {
-        let (snippet, words) = (Snippet::new(self.terms, plan, &self.probe)?, &self.words);
-        self.converse(Caller { words, executor }, &snippet, plan, outside, token).map_err(|cause| {
+        let snippet = Snippet::with_hold(self.terms, plan, &self.probe, observer.holds_probe())?;
+        let caller = Caller { words: &self.words, executor };
+        caller.converse(&snippet, plan, observer).map_err(|cause| {
             let mut said = Capture::new(&plan.run);
-            let caller = Caller { words, executor: executor.deaf_for(GRACE) };
-            let _ = caller.call(&snippet.remove, &mut said, |_, _| ());
+            let caller = Caller { executor: executor.deaf_for(GRACE), ..caller };
+            let _ = caller.call(&snippet.remove, &mut said, None);
             match said.value(Sign::Removed) {
                 Some(_) => cause,
                 None => Error::Abandoned { cause: cause.into(), folder: plan.run.folder_name() },
             }
         })
     }
+}
 
+impl Caller<'_> {
     fn converse(
         &self,
-        caller: Caller,
         snippet: &Snippet,
         plan: &Plan,
-        outside: &mut Outside,
-        token: &Token,
+        observer: &mut dyn Observer,
     ) -> Result<Progress> {
         let (last, others) = snippet.parts.split_last().expect("a snippet has a part");
         for (part, next) in others.iter().zip(2..) {
             let mut said = Capture::new(&plan.run);
-            let ending = caller.call(part, &mut said, |_, _| ())?;
+            let ending = self.call(part, &mut said, None)?;
             if said.value(Sign::Next) != Some(&next.to_string()) {
                 return Err(ending.blame(said.fault()));
             }
+            if next == 2 {
+                observer.first_part_stored(&ending.printed)?;
+            }
         }
         let mut said = Capture::new(&plan.run);
-        let (mut may_look, mut connections) = (self.standing == Standing::Here, 0);
-        let mut ending =
-            caller.call(last, &mut said, |sign, value| match (sign, value.parse()) {
-                (Sign::Started, _) if std::mem::take(&mut may_look) => {
-                    outside.look_at_probe(&plan.run)
-                }
-                // A worker that replaces another listens anew. That sign may have waited behind
-                // the earlier connection, so only an arrival, or having no address, then proves anything.
-                (Sign::Listening, Ok(port)) => {
-                    connections += 1;
-                    let tried = (connections <= MAX_CONNECTIONS)
-                        .then(|| connect_in_time(outside, port, token));
-                    outside.visited =
-                        tried.flatten().filter(|it| connections == 1 || it.is_empty());
-                    outside.listener_outlasted_visit =
-                        outside.visited.as_ref().is_some_and(|it| !it.is_empty());
-                }
-                _ => {}
-            })?;
-        let (start, patience) = (Instant::now(), caller.executor.timeout * TIMEOUTS_FOR_PAGES);
+        let mut ending = self.call(last, &mut said, Some(observer))?;
+        let (start, patience) = (Instant::now(), self.executor.timeout * TIMEOUTS_FOR_PAGES);
         for page in 2..MAX_PAGES {
             if said.value(Sign::More) != Some(&page.to_string()) || start.elapsed() > patience {
                 break;
             }
-            ending = caller.call(&snippet.more, &mut said, |_, _| ())?;
+            ending = self.call(&snippet.more, &mut said, None)?;
         }
-        said.progress(plan).map_err(|fault| ending.blame(fault))
+        let progress = said.progress(plan).map_err(|fault| ending.blame(fault))?;
+        observer.finish().map(|()| progress)
     }
-}
 
-impl Caller<'_> {
     fn call(
         &self,
         code: &str,
         said: &mut Capture,
-        mut on_sign: impl FnMut(Sign, &str),
+        mut observer: Option<&mut dyn Observer>,
     ) -> Result<Ending> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).stdin(Stdio::piped()).stderr(Stdio::piped());
@@ -165,12 +148,15 @@ impl Caller<'_> {
         session.send(code.into());
         session.end_input();
         let (deadline, mut whole) = (Instant::now() + self.executor.timeout, Vec::new());
+        let mut polled = Instant::now();
         loop {
-            match session.next(deadline, self.executor.cancel)? {
+            match session.next(deadline.min(Instant::now() + POLL), self.executor.cancel)? {
                 Event::Line(line) => {
                     let mut news = Capture::new(said.run());
                     news.add(&line);
-                    news.signs().iter().for_each(|(sign, value)| on_sign(*sign, value));
+                    if let Some(observer) = &mut observer {
+                        news.signs().iter().for_each(|(sign, value)| observer.hear(*sign, value));
+                    }
                     if news.is_empty() {
                         session.remark(&line);
                     }
@@ -184,9 +170,17 @@ impl Caller<'_> {
                     said.add(&whole);
                     let output = session.remarks(self.executor.redactor);
                     let code = status.code().map(|code| format!("exit status {code}"));
-                    return Ok(Ending { status: code.unwrap_or(status.to_string()), output });
+                    let status = code.unwrap_or(status.to_string());
+                    return Ok(Ending { status, output, printed: whole });
                 }
-                Event::TimedOut => return Err(self.executor.hung("in one call", &session)),
+                Event::TimedOut if Instant::now() > deadline => {
+                    return Err(self.executor.hung("in one call", &session));
+                }
+                Event::TimedOut => {}
+            }
+            if let Some(observer) = observer.as_mut().filter(|_| polled.elapsed() >= POLL) {
+                observer.poll()?;
+                polled = Instant::now();
             }
         }
     }
@@ -198,24 +192,4 @@ impl Ending {
             if fault == HostedFault::Silent { HostedFault::Deaf(self.status) } else { fault };
         Error::Runner { fault, output: self.output }
     }
-}
-
-/// This probe does not wait for the host, so a connection in vain counts only if it still listens.
-fn connect_in_time(outside: &Outside, port: u16, token: &Token) -> Option<Vec<IpAddr>> {
-    let process = outside.process.as_ref()?.id;
-    let ending = format!(":{port:04X}");
-    let is_listener = |row: &str| {
-        let fields: Vec<&str> = row.split_whitespace().collect();
-        matches!(fields[..], [_, local, _, "0A", ..] if local.ends_with(&ending))
-    };
-    let lists_it = |table| {
-        fs::read_text(format!("/proc/{process}/net/{table}"))
-            .is_ok_and(|rows| rows.lines().any(is_listener))
-    };
-    let listens = || ["tcp", "tcp6"].into_iter().any(lists_it);
-    // Once it has closed the port, that may be somebody else's.
-    if !listens() {
-        return inbound::addresses(outside).filter(Vec::is_empty);
-    }
-    inbound::connect(outside, port, token).filter(|tried| tried.is_empty() || listens())
 }

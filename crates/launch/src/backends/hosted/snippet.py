@@ -62,6 +62,9 @@ def _sandaudit(action, number, count, data):
             return number > 1
         if number < count:
             write(parts[number - 1], load)
+            if __HELD__:
+                write(directory + "/hold", b"")
+                say("held", os.geteuid(), directory)
             say("next", due + 1, "Run part %d of %d next. To give up, run `remove`." % (due + 1, count))
             return True
         whole = unpacked(b"".join, list(map(read, parts[:-1])) + [load])

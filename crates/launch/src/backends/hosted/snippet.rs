@@ -39,6 +39,17 @@ pub(super) enum Action {
 
 impl Snippet {
     pub fn new(terms: Terms, plan: &Plan, probe: &[u8]) -> Result<Self> {
+        Self::with_hold(terms, plan, probe, false)
+    }
+
+    /// A held probe waits for the file `hold` beside it to go. Its last part carries one byte, so
+    /// the directory is there, and has been named, before anything runs.
+    pub(super) fn with_hold(
+        terms: Terms,
+        plan: &Plan,
+        probe: &[u8],
+        is_held: bool,
+    ) -> Result<Self> {
         let architecture = Architecture::of_program(probe)
             .ok_or_else(|| Error::Usage("the probe is no Linux program".into()))?;
         let part = |number: usize, count: usize, load: &[u8]| {
@@ -48,6 +59,7 @@ impl Snippet {
                 .replace("__ARCHITECTURE__", &architecture.to_string())
                 .replace("__NUMBER__", &number.to_string())
                 .replace("__COUNT__", &count.to_string())
+                .replace("__HELD__", &u8::from(is_held).to_string())
                 .replace("__DATA__", &lines.join("\n"))
         };
         let whole = [plan.to_argument().as_bytes(), b"\n", probe].concat();
@@ -56,10 +68,11 @@ impl Snippet {
             Some(most) => load_within(most, part(99_999, 99_999, &[]).len())?,
             None => whole.len(),
         };
-        let count = whole.len().div_ceil(size);
+        let (bulk, rest) = whole.split_at(whole.len() - usize::from(is_held));
+        let loads = Vec::from_iter(bulk.chunks(size).chain(rest.chunks(1)));
         let request = |action| request(terms, &plan.run, action);
         Ok(Self {
-            parts: whole.chunks(size).zip(1..).map(|(load, it)| part(it, count, load)).collect(),
+            parts: loads.iter().zip(1..).map(|(load, it)| part(it, loads.len(), load)).collect(),
             more: request(Action::More),
             remove: request(Action::Remove),
         })
@@ -76,7 +89,7 @@ fn load_within(most: usize, code: usize) -> Result<usize, HostedFault> {
 
 /// Code that carries nothing.
 pub(super) fn request(terms: Terms, run: &Token, action: Action) -> String {
-    let blanks = ["__ARCHITECTURE__", "__NUMBER__", "__COUNT__", "__DATA__"];
+    let blanks = ["__ARCHITECTURE__", "__NUMBER__", "__COUNT__", "__HELD__", "__DATA__"];
     blanks.iter().fold(code(terms, run, action), |code, blank| code.replace(blank, "0"))
 }
 

@@ -5,11 +5,11 @@
 (
   set +efuC
   action=__ACTION__ tag=__TAG__ name=__FOLDER__ program=__PROGRAM__
-  number=__NUMBER__ count=__COUNT__ directory=
+  number=__NUMBER__ count=__COUNT__ held=__HELD__ directory=
 
   say() { printf '\n%s.%s.%s. %s\n' "$tag" "$1" "$2" "$3"; }
   stop() { say "$@"; exit 0; }
-  discard() { rm -f "$directory"/part-* "$directory/$program" "$directory/plan"; }
+  discard() { rm -f "$directory"/part-* "$directory/$program" "$directory/plan" "$directory/hold" "$directory/port"; }
   remove() { [ -z "$directory" ] || { discard; rm -f "$directory"/page-*; rmdir "$directory"; }; directory=; }
   fail() { remove; stop "$@"; }
   each_base() {
@@ -74,6 +74,10 @@ __DATA__
     stop damaged $number "Part $number was altered on its way. Run it again."
   }
   data >"$directory/part-$number" || fail full 0 "There is no room for the probe."
+  if [ $held = 1 ]; then
+    echo >"$directory/hold" || fail full 0 "There is no room for the probe."
+    while read -r key _ user _; do [ "$key" != Uid: ] || say held "$user" "$directory"; done </proc/self/status
+  fi
   [ $number = $count ] ||
     stop next $((next + 1)) "Run part $((next + 1)) of $count next. To give up, run \`remove\`."
 
