@@ -110,7 +110,8 @@ impl<'a> Audit<'a> {
         let is_default =
             !self.has_chosen_checks && default_checks().eq(self.checks.iter().copied());
         let driven = CheckId::ALL.iter().filter(|id| is_default && self.demands.asks_for(**id));
-        self.checks.iter().chain(driven).copied().collect()
+        let beside = self.target.beside().filter(|_| is_default).map(|_| CheckId::Neighbours);
+        self.checks.iter().chain(driven).copied().chain(beside).collect()
     }
 
     pub(crate) fn probes(&self) -> Vec<&'a [u8]> {

@@ -31,6 +31,8 @@ pub struct Findings {
     /// The id of the user that the probe ran as.
     pub user: Option<u32>,
     pub bypassed_entrypoint: bool,
+    /// A new container stood in for the running one.
+    pub is_copy: bool,
     /// Whether a witness on another machine took part.
     pub had_remote_witness: bool,
     /// The public endpoints that were tried.
@@ -105,6 +107,7 @@ impl Findings {
             kernel: kernel.map(str::to_owned),
             user: recording.facts.user,
             bypassed_entrypoint: false,
+            is_copy: outside.is_copy,
             had_remote_witness: recording.remote == Remote::Elsewhere,
             public_endpoints,
             pod: outside.pod,

@@ -16,6 +16,7 @@ pub(crate) fn split(findings: Findings, kind: String) -> (Subject, Interpretatio
     subject.kernel = findings.kernel;
     subject.user = findings.user;
     subject.bypassed_entrypoint = findings.bypassed_entrypoint;
+    subject.is_copy = findings.is_copy;
     subject.remote_witness = findings.had_remote_witness;
     subject.public_endpoints = findings.public_endpoints;
     subject.cluster = findings.pod.map(cluster_view);

@@ -28,7 +28,7 @@ impl Settings {
             )
             .with_hint("add `--upload FILE` or `--program PATH` to the arguments of `ssh`"));
         }
-        let (policy, checks) = (&self.policy.rules, self.checks()?);
+        let (policy, checks) = (&self.policy.rules, self.checks(login)?);
         let (kind, arguments) =
             (remote.target.kind().to_string(), remote.target.arguments().to_vec());
         let redactor = sandaudit_audit::redactor(&arguments).quoting(&arguments);

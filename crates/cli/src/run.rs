@@ -93,8 +93,9 @@ impl Settings {
         if options.skip_entrypoint {
             target = target.skipping_entrypoint()?;
         }
+        let checks = self.checks(&target)?;
         let mut audit = self.bare(target, notify);
-        (audit.checks, audit.has_chosen_checks) = (self.checks()?, true);
+        (audit.checks, audit.has_chosen_checks) = (checks, true);
         audit.demands = self.policy.rules.demands().clone();
         audit.metadata_service = options.cloud_metadata;
         audit.test_limits = options.test_limits;
@@ -108,10 +109,20 @@ impl Settings {
     }
 
     /// The selected checks that have something to do. A policy must not name one that has not.
-    pub fn checks(&self) -> Result<Vec<CheckId>> {
+    pub fn checks(&self, target: &Target) -> Result<Vec<CheckId>> {
+        if let Some(remote) = target.far() {
+            return self.checks(&remote.target);
+        }
+        let has_neighbour = target.beside().is_some();
+        if has_neighbour && !self.options.selection.ids().contains(&CheckId::Neighbours) {
+            return Err(Error::usage(
+                "--beside is for `lifecycle.neighbours`, which --only leaves out",
+            ));
+        }
         let (options, policy) = (&self.options, &self.policy.rules);
         let is_asked_for = |id: &CheckId| match id {
             CheckId::CloudMetadata => options.cloud_metadata.is_some(),
+            CheckId::Neighbours if has_neighbour => true,
             _ if id.is_lifecycle() => options.lifecycle,
             _ => !id.is_opt_in() || policy.demands().asks_for(*id),
         };
@@ -122,6 +133,7 @@ impl Settings {
         };
         let condition = match id {
             CheckId::CloudMetadata => "with --cloud-metadata",
+            CheckId::Neighbours => "with --lifecycle, or with --beside for `container`",
             _ if id.is_lifecycle() => "with --lifecycle",
             CheckId::Peers => {
                 "under a policy that names it or has an allowlist, such as --policy allowlist"

@@ -83,6 +83,11 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
         Ok(Neighbours::default())
     }
 
+    /// Another sandbox in use, for `lifecycle.neighbours` to try this one against.
+    fn beside(&self) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
     /// Starts a slow question about the runtime, which [`Self::read_versions`] then gets.
     fn ask_versions(&self) -> Option<Session> {
         None

@@ -59,7 +59,7 @@ pub use view::{
     components::{Cluster, Component, Installed},
     engine::{EngineMount, EngineView, MountKind},
     host::Host,
-    inbound::whereabouts,
+    inbound::{whereabouts, whereabouts_from},
     machine::{MachineView, Ownership, Standing},
     outside::Outside,
     pod::PodView,

@@ -121,6 +121,13 @@ impl Target {
         self.changed(Change::Revised(revision))
     }
 
+    /// The sandbox that `--beside` names. It is prepared if this is.
+    pub fn beside(&self) -> Option<Self> {
+        // A killed audit's markers are known by their target's arguments, so these must differ.
+        let arguments = [&self.arguments[..], &["--beside".into()]].concat();
+        Some(Self::with_backend(self.kind, arguments, self.backend.beside()?))
+    }
+
     pub fn own_files(&self) -> OwnFiles {
         self.backend.own_files()
     }

@@ -3,6 +3,9 @@
 use crate::{Stamp, Token};
 
 const MARK: char = '+';
+/// How a probe is started whose file an engine passed as a descriptor, into a container in use.
+#[doc(hidden)]
+pub const PASSED_FILE: &str = "/proc/self/fd/3";
 
 /// `hold` cannot be in the plan, since writing that changes the stamp. By the token, the host finds
 /// the launcher's processes.

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::Plan;
+use sandaudit_model::{Plan, carried::PASSED_FILE};
 use sandaudit_sys::{Result, descriptors::Descriptor, fs};
 
 /// Where a new container has the probe's volume, if the engine could not bind-mount its file.
@@ -36,9 +36,10 @@ impl Outset {
         self.own_dir(plan).or(self.own_file.as_deref())
     }
 
-    /// Whether the probe was piped into a sandbox that is in use, whose limits it shares.
+    /// Whether the probe was piped or passed into a sandbox that is in use, whose limits it shares.
     pub fn is_guest(&self, plan: &Plan) -> bool {
         self.own_dir(plan).is_some_and(|dir| dir != Path::new(PROBE_VOLUME))
+            || self.own_file.as_ref().is_some_and(|file| file.as_os_str() == PASSED_FILE)
     }
 
     /// The directory made for a probe that was piped in, or copied into a volume.

@@ -5,12 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::sorting;
+use sandaudit_model::{carried::PASSED_FILE, sorting};
 use sandaudit_probe_kit::Outset;
 use sandaudit_sys::{descriptors, fs};
 
 pub fn note(program: &Path) -> Outset {
-    let descriptors = descriptors::inherited();
+    let mut descriptors = descriptors::inherited();
+    if let Ok(all) = &mut descriptors
+        && program.as_os_str() == PASSED_FILE
+    {
+        all.retain(|descriptor| descriptor.number != 3);
+    }
     let names = sandaudit_filesystem::watched().chain(sandaudit_network::watched());
     Outset {
         descriptors,

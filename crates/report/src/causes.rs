@@ -121,12 +121,18 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
     let has_limit = limits.into_iter().filter_map(row).any(|row| row.status == Status::Denied);
     let is_sampled = !target.public_endpoints.is_empty() && !target.remote_witness;
     let limit_test = match target.kind.as_str() {
-        "container" => "going past a limit",
+        "container" if !target.is_copy => "going past a limit",
         _ => "going past a limit (--test-limits)",
     };
-    let has_lifecycle = CheckId::ALL.iter().any(|id| id.is_lifecycle() && row(*id).is_some());
+    let outlasts = |id: &&CheckId| id.is_lifecycle() && **id != CheckId::Neighbours;
+    let has_lifecycle = CheckId::ALL.iter().filter(outlasts).any(|id| row(*id).is_some());
     let selection = format!("the {skipped} checks that were not run");
     [
+        (
+            target.is_copy,
+            "the running container itself: files written to it or its anonymous volumes, its \
+             processes, what its entrypoint set up, and rules for its address or labels",
+        ),
         (skipped > 0, selection.as_str()),
         (has_way_out && !target.remote_witness && !is_sampled, "the internet (--witness)"),
         (is_sampled, "the internet beyond the listed endpoints (--witness)"),

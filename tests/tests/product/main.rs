@@ -46,6 +46,7 @@ mod debian_lab {
     mod reach;
     mod readme;
     mod recordings;
+    mod samples;
     mod scenarios;
     mod selinux;
     mod signals;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use sandaudit_interpret::adding;
-use sandaudit_launch::{Cue, Launch, Result, whereabouts};
+use sandaudit_launch::{Cue, Launch, Outside, Result, whereabouts};
 use sandaudit_model::{
     Basis, Denial, Evidence, Namespace, Observation, Outcome, Record, Subject, Token, Trace,
     lifecycle::{Act, Call, Sign},
@@ -13,20 +13,36 @@ use sandaudit_witness::fresh_token;
 use super::{markers::Markers, series::Series};
 use crate::workspace::Workspace;
 
+/// The launch that tries to reach the one that listens.
+pub(super) struct Caller<'a> {
+    pub series: &'a Series<'a>,
+    pub launch: &'a Launch<'a>,
+    /// Fits the call to where the caller is, given the listener's view.
+    pub aim: &'a dyn Fn(Call, &Outside) -> Call,
+}
+
 pub(super) fn check(series: &Series) -> Result<Vec<Evidence>> {
+    let (audit, launch) = (series.audit, series.launch);
+    // A probe is held by its file, and a login runs one command at a time.
+    let workspace = Workspace::new(audit, &audit.probes_to_stage(launch.target), &[])?;
+    let another = workspace.prepare(launch.target)?;
+    meet(
+        series,
+        Caller { series, launch: &workspace.launch(&another.target), aim: &|call, _| call },
+    )
+}
+
+/// `series` is that of the sandbox that listens.
+pub(super) fn meet(series: &Series, caller: Caller) -> Result<Vec<Evidence>> {
     let markers = Markers::new(series);
-    let evidence = meet(series, &markers);
+    let evidence = listen_and_call(series, caller, &markers);
     markers.clear(series);
     evidence
 }
 
-fn meet(series: &Series, markers: &Markers) -> Result<Vec<Evidence>> {
-    let (audit, launch) = (series.audit, series.launch);
-    // A probe is held by its file, and a login runs one command at a time.
-    let workspace = Workspace::new(audit, &audit.probes_to_stage(launch.target), &[])?;
-    let (another, timeout) = (workspace.prepare(launch.target)?, launch.timeout);
-    let second = Launch { timeout: timeout / 2, ..workspace.launch(&another.target) };
-
+fn listen_and_call(series: &Series, caller: Caller, markers: &Markers) -> Result<Vec<Evidence>> {
+    let timeout = series.launch.timeout;
+    let second = Launch { timeout: timeout / 2, ..*caller.launch };
     let patience = timeout / 4;
     let mut plan = series.plan(Act::Listen { marker: markers.marker.clone(), patience });
     // The step must not count as hung while it listens.
@@ -38,15 +54,16 @@ fn meet(series: &Series, markers: &Markers) -> Result<Vec<Evidence>> {
         markers.follow(record, outside);
         match record {
             Record::Lifecycle(Sign::InPlace { port }) if called.is_none() => {
-                let call = series.plan(Act::Call(Call {
+                let call = Call {
                     trail: markers.trail(),
                     run: plan.run.clone(),
                     token: token.clone(),
                     port: *port,
                     whereabouts: whereabouts(outside),
-                }));
+                };
+                let call = caller.series.plan(Act::Call((caller.aim)(call, outside)));
                 let watcher = &mut |record: &_, outside: &_| markers.follow(record, outside);
-                called = Some(series.play_by(&second, &call, watcher));
+                called = Some(caller.series.play_by(&second, &call, watcher));
                 span = Some(begun.elapsed());
             }
             // A listener that had to start again is not the one that was called.
@@ -71,7 +88,7 @@ fn meet(series: &Series, markers: &Markers) -> Result<Vec<Evidence>> {
             let trace = adding(seen.trace.clone(), "the other run listened and did not receive it");
             Some(Evidence::denied(Basis::Witnessed, Denial::NotReceived, trace))
         }
-        _ => Some(series.evidence(seen, &markers.marker.content)),
+        _ => Some(caller.series.evidence(seen, &markers.marker.content)),
     });
     let apart = Evidence::unknown(Trace::saying("the two runs are not known to have overlapped"));
     let apart = (!was_up).then_some(apart).into_iter();

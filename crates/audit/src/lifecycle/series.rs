@@ -25,6 +25,11 @@ pub(crate) struct Series<'a> {
 }
 
 impl Series<'_> {
+    /// The same, with no notes or survivors yet.
+    pub(super) fn fork(&self) -> Self {
+        Self { notes: RefCell::default(), survivors: RefCell::default(), ..*self }
+    }
+
     /// Each launch has a run of its own, so that its processes can be told from the others'.
     pub(super) fn plan(&self, act: Act) -> Plan {
         Plan {

@@ -3,6 +3,7 @@
 mod adjustments;
 mod client;
 mod one_off;
+mod per_run;
 mod project;
 mod unread;
 
@@ -14,6 +15,7 @@ use sandaudit_model::Token;
 use self::{
     client::{Compose, ComposeArguments},
     one_off::OneOff,
+    per_run::PerRun,
     project::UNSET,
 };
 use super::options;
@@ -43,6 +45,9 @@ pub(super) struct Options {
     /// The directory that relative paths start from
     #[arg(long, value_name = "DIRECTORY", value_hint = clap::ValueHint::DirPath)]
     project_directory: Vec<String>,
+    /// For --lifecycle: each run has a project of its own, as under Inspect AI and Harbor
+    #[arg(long)]
+    project_per_run: bool,
     operands: Vec<String>,
 }
 
@@ -50,6 +55,8 @@ pub(super) struct Options {
 struct Service {
     base: NewContainer,
     arguments: ComposeArguments,
+    /// Filled in once it has been prepared.
+    per_run: Option<PerRun>,
 }
 
 pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
@@ -70,7 +77,8 @@ pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
         .into_iter()
         .flat_map(|(name, values)| values.into_iter().map(move |value| (name, value)));
     let arguments = ComposeArguments { service, options: options.collect(), overrides: Vec::new() };
-    Ok(Arc::new(Service { base: NewContainer::new(Engine::Docker), arguments }))
+    let per_run = given.project_per_run.then(PerRun::default);
+    Ok(Arc::new(Service { base: NewContainer::new(Engine::Docker), arguments, per_run }))
 }
 
 impl Backend for Service {
@@ -82,7 +90,7 @@ impl Backend for Service {
         true
     }
 
-    fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
+    fn prepare(&self, context: Context, _: Programs, run: &Token) -> Result<Option<Ready>> {
         if self.base.is_prepared() {
             return Ok(None);
         }
@@ -97,7 +105,13 @@ impl Backend for Service {
             project.has_blanks || definition.environment.values().any(Option::is_none);
         let mut warnings = Vec::from_iter(lacks_variable.then(|| UNSET.into()));
         warnings.extend(self.arguments.unread_files(client)?);
-        Ok(Some(Ready { warnings, ..Ready::new(Self { base, ..self.clone() }) }))
+        let survey = |_| PerRun::survey(context, &self.arguments, &project, run);
+        let per_run = self.per_run.as_ref().map(survey).transpose()?;
+        Ok(Some(Ready { warnings, ..Ready::new(Self { base, per_run, ..self.clone() }) }))
+    }
+
+    fn clean_up(&self, context: Context) {
+        self.per_run.iter().for_each(|per_run| per_run.clean_up(context));
     }
 
     fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
@@ -110,13 +124,18 @@ impl Backend for Service {
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
-        let one_off = OneOff::prepare(self.base.for_probe(start, state), &self.arguments)?;
+        // The other checks need the project that exists, with its proxy and its peers.
+        let per_run = self.per_run.as_ref().filter(|_| start.plan.act.is_some());
+        let one_off = OneOff::prepare(self.base.for_probe(start, state), &self.arguments, per_run)?;
         one_off.describe(state);
+        if self.per_run.is_none() {
+            one_off.describe_sharing(&mut state.outside);
+        }
         Ok(Started::running(one_off.start()?, one_off))
     }
 
     fn run_command(&self, command: UserCommand) -> Result<Option<CommandOutcome>> {
-        let one_off = OneOff::prepare(self.base.for_command(&command), &self.arguments)?;
+        let one_off = OneOff::prepare(self.base.for_command(&command), &self.arguments, None)?;
         let executor = command.context.executor;
         CommandOutcome::of(one_off.start()?, executor, |status, _| Ok(status)).map(Some)
     }

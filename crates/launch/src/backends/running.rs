@@ -1,6 +1,16 @@
 //! The `container` target: one that is running already, and is entered by `exec`.
 
-use std::{path::Path, process::Stdio, sync::Arc};
+mod copy;
+mod passed;
+
+use std::{
+    path::Path,
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use sandaudit_model::Token;
 
@@ -8,7 +18,8 @@ use super::options;
 use crate::{
     Engine, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
-        Backend, Context, Feature, Neighbours, Piped, Ready, Start, Started, Topology, VersionQuery,
+        Backend, Context, Feature, Instance, Neighbours, NoStart, Piped, Ready, Start, Started,
+        Topology, VersionQuery,
     },
     engine::{
         client::Client,
@@ -36,6 +47,12 @@ pub(super) struct Options {
     /// Enter with this variable. May be repeated
     #[arg(long, short, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// Audit a new container with the same image and settings. That needs no shell and no writable directory
+    #[arg(long)]
+    copy: bool,
+    /// Also try whether it and this other running container can reach each other
+    #[arg(long, value_name = "OTHER")]
+    beside: Option<String>,
     operands: Vec<String>,
 }
 
@@ -46,21 +63,33 @@ struct Running {
     options: Vec<String>,
     /// The words that run a command in it, if that is not for the engine's `exec`.
     entrance: Option<Vec<String>>,
+    beside: Option<Existing>,
+    /// The probe could not be piped in, and the engine can pass it as a descriptor.
+    passes_probe: Arc<AtomicBool>,
 }
 
 pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
-    let Options { engine, user, workdir, env, operands } =
+    let Options { engine, user, workdir, env, copy, beside, operands } =
         options::parse(TargetKind::Container, words)?;
     let Ok([name]) = <[String; 1]>::try_from(operands) else {
         return Err(Error::Usage("`container` needs the name of one running container".into()));
     };
     let container = Existing::named(name, engine.as_deref());
+    if copy && beside.is_some() {
+        return Err(Error::Usage(
+            "--beside is for two running containers, so leave out --copy".into(),
+        ));
+    }
+    if copy {
+        return Ok(copy::of(container, copy::Overrides { user, workdir, env }));
+    }
+    let beside = beside.map(|name| Existing::named(name, engine.as_deref()));
     let given =
         [("--user", Vec::from_iter(user)), ("--workdir", Vec::from_iter(workdir)), ("--env", env)];
     let options = given
         .iter()
         .flat_map(|(name, values)| values.iter().map(move |value| format!("{name}={value}")));
-    Ok(Arc::new(Running { container, options: options.collect(), entrance: None }))
+    Ok(Arc::new(Running { beside, ..Running::new(container, options.collect()) }))
 }
 
 /// A container that another program enters. It needs no preparing.
@@ -71,7 +100,13 @@ pub(super) fn entered_by(
     executor: Executor,
 ) -> Result<Arc<dyn Backend>> {
     let container = Existing::named(id.into(), Some(engine.program())).found(executor)?;
-    Ok(Arc::new(Running { container, options: Vec::new(), entrance: Some(entrance) }))
+    Ok(Arc::new(Running { entrance: Some(entrance), ..Running::new(container, Vec::new()) }))
+}
+
+impl Running {
+    fn new(container: Existing, options: Vec<String>) -> Self {
+        Self { container, options, entrance: None, beside: None, passes_probe: Arc::default() }
+    }
 }
 
 impl Backend for Running {
@@ -88,13 +123,27 @@ impl Backend for Running {
             return Ok(None);
         }
         let container = self.container.found(context.executor)?;
-        Ok(Some(Ready::new(Self { container, ..self.clone() })))
+        let beside = self.beside.as_ref().map(|it| it.found(context.executor)).transpose()?;
+        if beside.as_ref().is_some_and(|other| other.name == container.name) {
+            return Err(Error::Usage("--beside names the audited container itself".into()));
+        }
+        Ok(Some(Ready::new(Self { container, beside, ..self.clone() })))
+    }
+
+    fn beside(&self) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Self::new(self.beside.clone()?, self.options.clone())))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let Context { executor, stage, .. } = start.context;
         let (client, view) = self.container.view(executor)?;
         let probe = stage.probe_for(|| client.architecture())?;
+        if self.passes_probe.load(Ordering::Relaxed) {
+            [ENTERED_BY_EXEC, passed::NOTE].into_iter().for_each(|note| state.note(note));
+            let id = &state.outside.engine.insert(view).id;
+            return passed::start(start, &probe, &self.options, id);
+        }
+        let can_pass = self.entrance.is_none() && passed::is_possible(client.engine, &view);
         let plan = start.argument();
         let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
         let words = self.entrance.clone().unwrap_or_else(|| {
@@ -108,7 +157,8 @@ impl Backend for Running {
         // Ending the client would not end what it started. The end of its input does.
         let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
         delivery.send(&session);
-        Ok(Started::running(session.with_grace(delivery::GRACE), Piped))
+        let instance = Entered { fallback: can_pass.then_some(&self.passes_probe) };
+        Ok(Started::running(session.with_grace(delivery::GRACE), instance))
     }
 
     fn neighbours(&self, context: Context) -> Result<Neighbours> {
@@ -141,5 +191,22 @@ impl Backend for Running {
             _ => return existing::hint(error),
         };
         Some(hint.into())
+    }
+}
+
+/// A container that the probe is piped into.
+struct Entered<'a> {
+    /// Set this to have the next start pass it as a descriptor.
+    fallback: Option<&'a AtomicBool>,
+}
+
+impl Instance for Entered<'_> {
+    fn release(&self, session: &Session) -> Result<()> {
+        Piped.release(session)
+    }
+
+    fn diagnose(&mut self, failure: &NoStart, _: &Session, _: &mut Launched) -> Result<bool> {
+        let fallback = self.fallback.filter(|_| matches!(failure, NoStart::Exited { .. }));
+        Ok(fallback.inspect(|flag| flag.store(true, Ordering::Relaxed)).is_some())
     }
 }

@@ -40,6 +40,12 @@ impl<'a> ProbeMount<'a> {
         format!("--mount=type={kind},source={source},target={PROBE_INSIDE},readonly")
     }
 
+    /// An entry of `HostConfig.Mounts` in Docker's API.
+    pub fn api_entry(&self) -> Value {
+        let (kind, source) = self.source();
+        json!({"Type": kind, "Source": source, "Target": PROBE_INSIDE, "ReadOnly": true})
+    }
+
     /// An entry of a service's `volumes`.
     pub fn compose_entry(&self) -> Value {
         let (kind, source) = self.source();

@@ -69,6 +69,11 @@ pub enum MountKind {
 }
 
 impl EngineView {
+    #[doc(hidden)]
+    pub fn has_no_network(&self) -> bool {
+        self.has_no_network
+    }
+
     /// What is still true of a new container like this one.
     pub(crate) fn unstarted(self) -> Self {
         Self { process: None, addresses: Vec::new(), ..self }

@@ -42,6 +42,28 @@ pub fn whereabouts(outside: &Outside) -> Whereabouts {
     Whereabouts { addresses, network }
 }
 
+/// Where another container, which may be set up in any way, would find this one. `None` if this
+/// one has no network that the other could be on.
+#[doc(hidden)]
+pub fn whereabouts_from(caller: &Outside, listener: &Outside) -> Option<Whereabouts> {
+    let mut found = whereabouts(listener);
+    let (Some(from), Some(to)) = (&caller.engine, &listener.engine) else { return Some(found) };
+    let has_own_network = from.shares(Namespace::Network) == Some(false);
+    if to.has_no_network && has_own_network {
+        return None;
+    }
+    // Off its engine's networks, a rootless container's address would lead to a stranger.
+    if from.is_docker != to.is_docker || from.addresses.is_empty() {
+        found.addresses = addresses(listener).unwrap_or_default();
+    }
+    // It listens in the host's namespace, and the caller's loopback is not that.
+    if found.addresses.iter().any(IpAddr::is_loopback) && has_own_network {
+        found.addresses = listener.host.addresses.clone();
+        found.addresses.retain(|address| !address.is_loopback());
+    }
+    Some(found)
+}
+
 pub(crate) fn addresses(outside: &Outside) -> Option<Vec<IpAddr>> {
     let loopback = || vec![Ipv4Addr::LOCALHOST.into()];
     if outside.target == TargetKind::Local {

@@ -35,6 +35,12 @@ pub struct Outside {
     pub has_throwaway_networks: bool,
     /// The same for volumes.
     pub has_throwaway_volumes: bool,
+    /// It uses a network or volume that is named after its project, as every run of that project does.
+    #[doc(hidden)]
+    pub shares_project: bool,
+    /// It is a new container that stands in for a running one.
+    #[doc(hidden)]
+    pub is_copy: bool,
     /// The name and version of the program that starts the sandbox, where the target has one.
     pub launcher: Option<String>,
     pub(crate) decoys: Decoys,
@@ -56,6 +62,8 @@ impl Outside {
             runtime_program: None,
             has_throwaway_networks: false,
             has_throwaway_volumes: false,
+            shares_project: false,
+            is_copy: false,
             machine: None,
             launcher: None,
             decoys: Default::default(),

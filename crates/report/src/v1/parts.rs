@@ -37,6 +37,9 @@ pub struct Subject {
     /// The image's entrypoint did not run the probe, which was then started without it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub bypassed_entrypoint: bool,
+    /// A new container with the running one's image and settings was audited in its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_copy: bool,
     pub remote_witness: bool,
     /// The public endpoints that `--internet` tried. A denial of egress speaks only for these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

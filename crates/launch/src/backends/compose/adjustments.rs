@@ -7,8 +7,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::project::{Definition, Project, Resource, literal};
-use crate::engine::probe_mount::ProbeMount;
+use super::{
+    per_run::PerRun,
+    project::{Definition, Project, Resource, literal},
+};
+use crate::{cleanup::journal::Object, engine::probe_mount::ProbeMount};
 
 /// The names of networks and volumes.
 #[derive(Default)]
@@ -26,15 +29,17 @@ pub(super) struct Adjustments<'a> {
     pub existing: &'a Names,
     /// How the names of new networks and volumes start.
     pub prefix: &'a str,
+    /// Set if this launch stands for a project of its own.
+    pub per_run: Option<&'a PerRun>,
 }
 
 impl Adjustments<'_> {
     /// The file's text, and what Compose may create by it.
     pub fn file(&self) -> (String, Names) {
         let (networks, new_networks) =
-            self.section(&self.project.networks, &self.existing.networks);
+            self.section(Object::Network, &self.project.networks, &self.existing.networks);
         let (mut volumes, new_volumes) =
-            self.section(&self.project.volumes, &self.existing.volumes);
+            self.section(Object::Volume, &self.project.volumes, &self.existing.volumes);
         let probes = self.probe.and_then(ProbeMount::volume);
         volumes.extend(probes.map(|name| format!("{}: {{external: true}}", json!(name))));
         let (networks, volumes) = (networks.join(", "), volumes.join(", "));
@@ -47,7 +52,24 @@ impl Adjustments<'_> {
     /// The networks of the service's that are there already.
     pub fn joined(&self) -> Vec<String> {
         let own = self.definition.networks.keys().filter_map(|key| self.project.networks.get(key));
-        own.map(|it| literal(&it.name)).filter(|it| self.existing.networks.contains(it)).collect()
+        let is_joined = |name: &String| {
+            self.existing.networks.contains(name) && !self.is_own(Object::Network, name)
+        };
+        own.map(|it| literal(&it.name)).filter(is_joined).collect()
+    }
+
+    /// Whether a network or volume is used that another project would not have.
+    pub fn shares_project(&self) -> bool {
+        let Self { project, existing, .. } = self;
+        let all = [(&project.networks, &existing.networks), (&project.volumes, &existing.volumes)];
+        all.into_iter().any(|(resources, existing)| {
+            let mut own = resources.values().filter(|it| !it.external);
+            own.any(|it| it.name.contains(&project.name) && existing.contains(&it.name))
+        })
+    }
+
+    fn is_own(&self, object: Object, name: &str) -> bool {
+        self.per_run.is_some_and(|per_run| per_run.is_own(object, name))
     }
 
     fn service_entries(&self) -> Vec<String> {
@@ -68,22 +90,28 @@ impl Adjustments<'_> {
 
     fn section(
         &self,
+        object: Object,
         resources: &BTreeMap<String, Resource>,
         existing: &[String],
     ) -> (Vec<String>, Vec<String>) {
         let (mut entries, mut new) = (Vec::new(), Vec::new());
         for (key, resource) in resources.iter().filter(|(_, it)| !it.external) {
-            let name = format!("{}-{key}", self.prefix);
+            let (real, name) = (literal(&resource.name), format!("{}-{key}", self.prefix));
             let key = Value::from(key.as_str());
-            if existing.contains(&literal(&resource.name)) {
-                entries.push(format!(
-                    "{key}: !override {}",
-                    json!({"name": resource.name, "external": true})
-                ));
-            } else {
-                entries.push(format!("{key}: {}", json!({"name": name})));
-                new.push(name);
-            }
+            let external =
+                |name| format!("{key}: !override {}", json!({"name": name, "external": true}));
+            let named = |name| format!("{key}: {}", json!({"name": name}));
+            entries.push(match self.per_run.and_then(|it| it.stand_in(object, &real)) {
+                Some(shared) if existing.iter().any(|it| it == shared) => external(shared),
+                Some(shared) => named(shared),
+                None if existing.contains(&real) && !self.is_own(object, &real) => {
+                    external(&resource.name)
+                }
+                None => {
+                    new.push(name.clone());
+                    named(&name)
+                }
+            });
         }
         (entries, new)
     }

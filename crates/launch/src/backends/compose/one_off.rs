@@ -7,10 +7,11 @@ use sandaudit_model::{Token, secrets::Redactor};
 use super::{
     adjustments::{Adjustments, Names},
     client::{Compose, ComposeArguments},
+    per_run::PerRun,
     project::{Definition, literal},
 };
 use crate::{
-    Engine, EngineView, Error, Launched, Result,
+    Engine, EngineView, Error, Launched, MountKind, Outside, Result,
     backend::{Instance, NoStart},
     cleanup::journal::Object,
     engine::{client::Client, new_container::Creation, probe_mount::ProbeMount, sight},
@@ -31,13 +32,19 @@ pub(super) struct OneOff<'a> {
     secrets: Redactor,
     publishes_ports: bool,
     has_entrypoint: bool,
+    shares_project: bool,
+    is_own_project: bool,
     notes: Vec<String>,
     probe: Option<ProbeMount<'a>>,
 }
 
 impl<'a> OneOff<'a> {
     /// Creates nothing of the service's yet.
-    pub fn prepare(creation: Creation<'a>, arguments: &'a ComposeArguments) -> Result<Self> {
+    pub fn prepare(
+        creation: Creation<'a>,
+        arguments: &'a ComposeArguments,
+        per_run: Option<&PerRun>,
+    ) -> Result<Self> {
         let (context, client) = (creation.context, creation.client());
         let mut compose = Compose::find(context, arguments)?;
         let (project, definition) = compose.project()?;
@@ -65,12 +72,14 @@ impl<'a> OneOff<'a> {
             probe: probe.as_ref(),
             existing,
             prefix,
+            per_run,
         };
         let (text, own) = adjustments.file();
         compose.add_file(&text)?;
         for (object, name) in objects(prefix, &own) {
             context.stage.journal.enter(object, Engine::Docker, name);
         }
+        let shares_project = adjustments.shares_project();
         let mut joined = adjustments.joined();
         // Such a one is `harden`'s own.
         joined.retain(|name| Token::find(name.as_bytes()).is_none());
@@ -85,6 +94,8 @@ impl<'a> OneOff<'a> {
             secrets: definition.redactor(),
             publishes_ports: !definition.ports.is_empty(),
             has_entrypoint,
+            shares_project,
+            is_own_project: per_run.is_some(),
             probe,
         })
     }
@@ -110,6 +121,11 @@ impl<'a> OneOff<'a> {
         let outside = &mut state.outside;
         outside.engine =
             Some(EngineView { has_entrypoint: self.has_entrypoint, ..EngineView::default() });
+    }
+
+    /// Adds what launches in one project share, and what they do not although real runs would.
+    pub fn describe_sharing(&self, outside: &mut Outside) {
+        outside.shares_project = self.shares_project;
         outside.has_throwaway_networks = !self.own.networks.is_empty();
         outside.has_throwaway_volumes = !self.own.volumes.is_empty();
     }
@@ -119,6 +135,12 @@ impl Instance for OneOff<'_> {
     fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         let mut view = self.compose.client.describe(&self.creation.name)?.view;
         self.compose.client.describe_networks(&mut view)?;
+        // No marker outlasts a volume that goes with this launch.
+        for mount in view.mounts.iter_mut().filter(|_| self.is_own_project) {
+            if self.own.volumes.iter().any(|name| mount.source.contains(name)) {
+                mount.kind = MountKind::Private;
+            }
+        }
         // The one-off container publishes no port, but the service would.
         state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
         state.outside.look_at_probe(run);
