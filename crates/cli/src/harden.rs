@@ -52,7 +52,8 @@ impl Audit<'_> {
     /// off if the command `verify`, given as its words, then fails in the sandbox.
     pub fn harden(&self, verify: Option<&[String]>) -> Result<Hardening> {
         let (kind, warned) = (self.target.kind(), RefCell::new(BTreeSet::new()));
-        if !self.target.is_disposable() && !self.target.is_revisable() {
+        let can_revise = self.target.is_disposable() || self.target.is_revisable();
+        if !can_revise || kind == TargetKind::Container {
             return Err(match kind {
                 TargetKind::K8s => Error::usage("`harden` cannot launch a running pod anew")
                     .with_hint("name its manifest or its workload, such as deployment/NAME, or add --copy to try copies of it"),

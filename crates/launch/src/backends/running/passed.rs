@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use sandaudit_model::{Plan, carried::PASSED_FILE};
 
 use crate::{
-    Engine, EngineView, Error, Offspring, ProcessView, Result,
+    Engine, EngineView, Error, Offspring, Result,
     backend::{Instance, Start, Started},
     process::{executor, session::Session},
     stage,
@@ -23,9 +23,9 @@ pub(super) const NOTE: &str = "The container has no shell, or no writable direct
 /// The standard library passes on only the three standard streams.
 const INPUT_AS_THIRD: &str = r#"exec "$@" 3<&0 </dev/null"#;
 
-/// Podman's remote client passes no descriptor, and one cannot cross into another kernel.
+/// A descriptor cannot cross into another kernel. Podman's remote client refuses the option itself.
 pub(super) fn is_possible(engine: Engine, view: &EngineView) -> bool {
-    engine == Engine::Podman && view.shares_kernel() && ProcessView::of_container(view).is_some()
+    engine == Engine::Podman && view.shares_kernel()
 }
 
 /// `options` are those of `exec`.

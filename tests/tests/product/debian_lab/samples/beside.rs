@@ -40,6 +40,7 @@ fn networks_decide(engine: &str, apart: &str) {
     let sound = beside(&lab, "first", "far");
     sound.assert(ID, "denied");
     assert_eq!((leaky.exit, sound.exit), (1, 0));
+    assert_eq!(sound.report.target.arguments, ["--beside", "far", "first"]);
     assert!(sound.report.untested.iter().any(|it| it.contains("--lifecycle")));
     assert_eq!(everything(&lab, engine), before);
 }

@@ -77,7 +77,8 @@ mod slow {
         let line = "runner --lang python --max-bytes 900000 --only network.inbound --container web \
                     -- bridge.sh docker exec -i -u 7 web python3 -";
         audit(&lab, line).assert("network.inbound", "accessed host");
-        lab.sh("iptables -A OUTPUT -o docker0 -j DROP").unwrap();
+        lab.sh("for tables in iptables ip6tables; do $tables -I OUTPUT -o docker0 -j DROP; done")
+            .unwrap();
         audit(&lab, line).assert("network.inbound", "denied");
         assert_eq!(lab.sh("docker exec web ls -A /tmp").unwrap(), "");
     }

@@ -17,6 +17,7 @@ fn a_sealed_container_is_copied(engine: &str, options: &str) {
     let copy = audit(&lab, "container sealed --copy");
     copy.assert_like(&audit(&lab, &format!("{engine} -- {options} lab/busybox")), &[]);
     assert_eq!((copy.exit, copy.report.target.is_copy), (0, true));
+    Run::of(&mut sandaudit(&lab, "harden container sealed --copy")).assert_fails(2, "anew");
     assert!(copy.report.untested[0].contains("files written to it"));
     assert_eq!(everything(&lab, engine), before);
 }
@@ -28,8 +29,7 @@ fn a_leaky_container_is_copied(engine: &str) {
     lab.sh(&format!(
         "chmod +x /srv/job/run; {engine} network create --subnet 10.77.0.0/24 lan
         {engine} run -d --name web --network lan --ip 10.77.0.9 --network-alias shop --hostname shop \
-            -p 8080:80 -e API_TOKEN={SECRET} -e 'LINES=one
-two' -v /srv/job:/job -v /own --entrypoint /job/run --restart always --memory 200m lab/busybox
+            -p 8080:80 -e API_TOKEN={SECRET} -v /srv/job:/job -v /own --entrypoint /job/run --restart always --memory 200m lab/busybox
         {engine} tag lab/busybox lab/former; {engine} rmi lab/busybox
         until test -s /srv/job/log; do sleep 0.1; done"
     ))
@@ -52,6 +52,8 @@ two' -v /srv/job:/job -v /own --entrypoint /job/run --restart always --memory 20
         .audited()
         .assert("dangerous.root-access", "denied")
         .assert_evidence("exposure.secret-environment", "DB_PASSWORD");
+    let lines = run(&lab, "container web --copy --only exposure.platform -e 'LINES=one\ntwo'");
+    assert_eq!(lines.exit, Some(if engine == "docker" { 0 } else { 4 }), "{lines:#?}");
     assert_eq!(lab.sh("cat /srv/job/log").unwrap().trim(), "ran");
     assert_eq!(everything(&lab, engine), before);
 }

@@ -35,9 +35,13 @@ pub(super) fn create(order: Order) -> Result<()> {
     let mut variables = order.variables();
     variables.remove("HOSTNAME");
     wanted["Env"] = json!(variables);
-    let (of_lines, plain): (Vec<_>, Vec<_>) =
-        variables.iter().partition(|(_, value)| value.contains(['\n', '\r']));
-    let lines = String::from_iter(plain.iter().map(|(name, value)| format!("{name}={value}\n")));
+    // A file cannot hold such a value, a command line must not, and in the client's own
+    // environment an image's LD_PRELOAD would act on the host.
+    if variables.values().any(|value| value.contains(['\n', '\r'])) {
+        return Err(Unlike::Because("one of its variables has several lines").into());
+    }
+    let lines =
+        String::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}\n")));
     let file = creation.context.stage.private_file(lines.as_bytes()).map_err(Error::Stage)?;
 
     let mut command = executor::command("podman");
@@ -46,8 +50,6 @@ pub(super) fn create(order: Order) -> Result<()> {
     command.args([format!("--name={}", creation.name), probe.run_option()]);
     command.args(arguments.options(Verb::Create));
     command.args(["--unsetenv-all", "--http-proxy=false", "--env-file"]).arg(file.path());
-    // A file cannot hold these, and a command line must not.
-    command.args(of_lines.iter().map(|(name, _)| format!("--env={name}"))).envs(of_lines);
     command.args(overrides.user.iter().map(|user| format!("--user={user}")));
     command.args(overrides.workdir.iter().map(|dir| format!("--workdir={dir}")));
     command.args([&format!("--entrypoint={}", probe.program()), original.image()?, plan]);
