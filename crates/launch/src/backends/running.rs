@@ -1,27 +1,32 @@
 //! The `container` target: one that is running already, and is entered by `exec`.
 
+mod copy;
+mod passed;
+
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     process::Stdio,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use sandaudit_model::{Namespace, Token};
+use sandaudit_model::Token;
 use serde_json::json;
 
 use super::options;
 use crate::{
     Engine, EngineView, Error, Launched, Outside, Programs, Result, TargetKind,
     backend::{
-        Backend, Context, Entry, Feature, Lifetime, Location, Neighbours, Piped, Ready, Start,
-        Started, Topology, VersionQuery,
+        Backend, Context, Feature, Instance, Neighbours, NoStart, Piped, Ready, Start, Started,
+        Topology, VersionQuery,
     },
-    configuration::{Configuration, scrubbed},
+    configuration::Configuration,
     engine::{
-        client::{self, Client},
-        described::Described,
+        client::Client,
         entrypoint::ENTERED_BY_EXEC,
-        errors, versions,
+        existing::{self, Existing},
     },
     process::{
         delivery::{self, Delivery},
@@ -33,7 +38,7 @@ use crate::{
 #[derive(clap::Args)]
 pub(super) struct Options {
     /// Which engine has the container, if both have one of that name
-    #[arg(long, value_parser = ["docker", "podman"])]
+    #[arg(long, value_parser = existing::ENGINE_NAMES)]
     engine: Option<String>,
     /// Enter as this user [default: the container's]
     #[arg(long, short)]
@@ -44,36 +49,49 @@ pub(super) struct Options {
     /// Enter with this variable. May be repeated
     #[arg(long, short, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// Audit a new container with the same image and settings. That needs no shell and no writable directory
+    #[arg(long)]
+    copy: bool,
+    /// Also try whether it and this other running container can reach each other
+    #[arg(long, value_name = "OTHER")]
+    beside: Option<String>,
     operands: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 struct Running {
-    /// Known once the container has been found, if not before.
-    engine: Option<Engine>,
-    /// Its id once it has been found, so that no later namesake takes its place.
-    name: String,
+    container: Existing,
     /// Those of `exec`.
     options: Vec<String>,
-    mounts: Option<Vec<(PathBuf, PathBuf)>>,
     /// The words that run a command in it, if that is not for the engine's `exec`.
     entrance: Option<Vec<String>>,
+    beside: Option<Existing>,
+    /// The probe could not be piped in, and the engine can pass it as a descriptor.
+    passes_probe: Arc<AtomicBool>,
 }
 
 pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
-    let Options { engine, user, workdir, env, operands } =
+    let Options { engine, user, workdir, env, copy, beside, operands } =
         options::parse(TargetKind::Container, words)?;
     let Ok([name]) = <[String; 1]>::try_from(operands) else {
         return Err(Error::Usage("`container` needs the name of one running container".into()));
     };
-    let engine = ENGINES.into_iter().find(|it| engine.as_deref() == Some(it.program()));
+    let container = Existing::named(name, engine.as_deref());
+    if copy && beside.is_some() {
+        return Err(Error::Usage(
+            "--beside is for two running containers, so leave out --copy".into(),
+        ));
+    }
+    if copy {
+        return Ok(copy::of(container, copy::Overrides { user, workdir, env }));
+    }
+    let beside = beside.map(|name| Existing::named(name, engine.as_deref()));
     let given =
         [("--user", Vec::from_iter(user)), ("--workdir", Vec::from_iter(workdir)), ("--env", env)];
     let options = given
         .iter()
         .flat_map(|(name, values)| values.iter().map(move |value| format!("{name}={value}")));
-    let options = options.collect();
-    Ok(Arc::new(Running { engine, name, options, mounts: None, entrance: None }))
+    Ok(Arc::new(Running { beside, ..Running::new(container, options.collect()) }))
 }
 
 /// A container that another program enters. It needs no preparing.
@@ -83,22 +101,19 @@ pub(super) fn entered_by(
     entrance: Vec<String>,
     executor: Executor,
 ) -> Result<Arc<dyn Backend>> {
-    let (engine, entrance) = (Some(engine), Some(entrance));
-    let named = Running { engine, name: id.into(), options: Vec::new(), mounts: None, entrance };
-    Ok(Arc::new(named.found(executor)?))
+    let container = Existing::named(id.into(), Some(engine.program())).found(executor)?;
+    Ok(Arc::new(Running { entrance: Some(entrance), ..Running::new(container, Vec::new()) }))
 }
 
-const ENGINES: [Engine; 2] = [Engine::Docker, Engine::Podman];
+impl Running {
+    fn new(container: Existing, options: Vec<String>) -> Self {
+        Self { container, options, entrance: None, beside: None, passes_probe: Arc::default() }
+    }
+}
 
 impl Backend for Running {
     fn topology(&self) -> Topology {
-        Topology {
-            location: Location::Here,
-            entry: Entry::Engine,
-            lifetime: Lifetime::InUse,
-            mounts: self.mounts.clone().unwrap_or_default(),
-            named_paths: Vec::new(),
-        }
+        self.container.topology()
     }
 
     fn supports(&self, feature: Feature) -> bool {
@@ -106,22 +121,36 @@ impl Backend for Running {
     }
 
     fn prepare(&self, context: Context, _: Programs, _: &Token) -> Result<Option<Ready>> {
-        if self.mounts.is_some() {
+        if self.container.is_found() {
             return Ok(None);
         }
-        Ok(Some(Ready::new(self.found(context.executor)?)))
+        let container = self.container.found(context.executor)?;
+        let beside = self.beside.as_ref().map(|it| it.found(context.executor)).transpose()?;
+        if beside.as_ref().is_some_and(|other| other.name == container.name) {
+            return Err(Error::Usage("--beside names the audited container itself".into()));
+        }
+        Ok(Some(Ready::new(Self { container, beside, ..self.clone() })))
+    }
+
+    fn beside(&self) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Self::new(self.beside.clone()?, self.options.clone())))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
         let Context { executor, stage, .. } = start.context;
-        let (engine, Described { mut view, .. }) = self.find(executor)?;
-        Client::new(engine, executor).describe_networks(&mut view)?;
-        let probe = stage.probe_for(|| Client::new(engine, executor).architecture())?;
+        let (client, view) = self.container.view(executor)?;
+        let probe = stage.probe_for(|| client.architecture())?;
+        if self.passes_probe.load(Ordering::Relaxed) {
+            [ENTERED_BY_EXEC, passed::NOTE].into_iter().for_each(|note| state.note(note));
+            let id = &state.outside.engine.insert(view).id;
+            return passed::start(start, &probe, &self.options, id);
+        }
+        let can_pass = self.entrance.is_none() && passed::is_possible(client.engine, &view);
         let plan = start.argument();
         let delivery = Delivery::of_probe(&start.plan.run, &probe, &plan);
         let words = self.entrance.clone().unwrap_or_else(|| {
             state.note(ENTERED_BY_EXEC);
-            let exec = [engine.program(), "exec", "--interactive"].map(String::from);
+            let exec = [client.engine.program(), "exec", "--interactive"].map(String::from);
             [&exec[..], &self.options, std::slice::from_ref(&view.id)].concat()
         });
         let mut command = executor::command(&words[0]);
@@ -130,16 +159,12 @@ impl Backend for Running {
         // Ending the client would not end what it started. The end of its input does.
         let session = Session::start(command.args(delivery.command()).stdin(Stdio::piped()))?;
         delivery.send(&session);
-        Ok(Started::running(session.with_grace(delivery::GRACE), Piped))
+        let instance = Entered { fallback: can_pass.then_some(&self.passes_probe) };
+        Ok(Started::running(session.with_grace(delivery::GRACE), instance))
     }
 
-    /// Code that runs there already must learn of no container on another network.
     fn neighbours(&self, context: Context) -> Result<Neighbours> {
-        let (engine, Described { view: own, .. }) = self.find(context.executor)?;
-        Client::new(engine, context.executor).neighbours(|other| {
-            let is_near = other.networks.iter().any(|name| own.networks.contains(name));
-            other.id != own.id && (is_near || own.shares(Namespace::Network) != Some(false))
-        })
+        self.container.neighbours(context.executor)
     }
 
     fn configuration(
@@ -147,37 +172,26 @@ impl Backend for Running {
         context: Context,
         seen: Option<&EngineView>,
     ) -> Result<Option<Configuration>> {
-        let (engine, view) = match self.engine.zip(seen.cloned()) {
-            Some(known) => known,
-            None => self.find(context.executor).map(|(engine, found)| (engine, found.view))?,
-        };
         let of = |flag| Vec::from_iter(self.options.iter().filter_map(|it| it.strip_prefix(flag)));
         let exec =
             json!({"user": of("--user="), "workingDir": of("--workdir="), "env": of("--env=")});
-        let own = json!([scrubbed(&exec), view.inspected.program]);
-        Client::new(engine, context.executor).configuration(&view, own).map(Some)
+        self.container.configuration(context.executor, seen, &exec).map(Some)
     }
 
     fn remove_file(&self, context: Context, file: &Path, _: &Outside) -> bool {
+        let Existing { engine, name, .. } = &self.container;
         let (file, options) = (file.to_string_lossy(), self.options.iter().map(String::as_str));
-        let words =
-            ["exec"].into_iter().chain(options).chain([&*self.name, "rm", "-f", "--", &file]);
-        let client = self.engine.map(|engine| Client::new(engine, context.executor.for_clean_up()));
+        let words = ["exec"].into_iter().chain(options).chain([name, "rm", "-f", "--", &file]);
+        let client = engine.map(|engine| Client::new(engine, context.executor.for_clean_up()));
         client.is_some_and(|client| client.ask("remove a file", words).is_ok())
     }
 
     fn read_versions(&self, query: VersionQuery, outside: &mut Outside) -> Result<()> {
-        let Some(engine) = self.engine else { return Ok(()) };
-        let runtime = outside.engine.as_ref().and_then(|view| view.runtime.clone());
-        versions::read(Client::new(engine, query.executor), runtime.as_deref(), None, outside)
+        self.container.read_versions(query.executor, outside)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {
         let hint = match error {
-            Error::TwoContainers(_) => "add `--engine docker` or `--engine podman`",
-            Error::NotRunning { .. } => {
-                "an audit never starts or unpauses it; `docker`, `podman` or `compose` audits a new one like it"
-            }
             Error::NeverStarted { output, .. }
                 if ["unable to find", "chdir"].iter().any(|it| output.contains(it)) =>
             {
@@ -185,46 +199,27 @@ impl Backend for Running {
             }
             Error::NeverStarted { .. } => {
                 "a running container needs `sh`, and a writable directory that allows programs to run. Do not \
-                 loosen it: `docker`, `podman` or `compose` can audit the same configuration"
+                 loosen it: `container NAME --copy` can audit the same configuration in a new container"
             }
-            _ => return errors::hint(error),
+            _ => return existing::hint(error),
         };
         Some(hint.into())
     }
 }
 
-impl Running {
-    fn found(&self, executor: Executor) -> Result<Self> {
-        let (engine, Described { view, binds, .. }) = self.find(executor)?;
-        Ok(Self { engine: Some(engine), name: view.id, mounts: Some(binds), ..self.clone() })
+/// A container that the probe is piped into.
+struct Entered<'a> {
+    /// Set this to have the next start pass it as a descriptor.
+    fallback: Option<&'a AtomicBool>,
+}
+
+impl Instance for Entered<'_> {
+    fn release(&self, session: &Session) -> Result<()> {
+        Piped.release(session)
     }
 
-    fn find(&self, executor: Executor) -> Result<(Engine, Described)> {
-        let (mut found, mut answers) = (Vec::new(), Vec::new());
-        for engine in ENGINES.into_iter().filter(|it| self.engine.is_none_or(|own| own == *it)) {
-            let program = engine.program();
-            match Client::new(engine, executor).describe(&self.name) {
-                Ok(described) => found.push((engine, described)),
-                Err(error) if client::is_absence(&error) => {
-                    answers.push(format!("{program} has none"))
-                }
-                Err(error @ (Error::MissingProgram(_) | Error::Engine { .. })) => {
-                    answers.push(error.to_string())
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        // Podman may be installed under Docker's name as well.
-        found.reverse();
-        found.dedup_by(|one, other| one.1.view.id == other.1.view.id);
-        let name = executor.redactor.name(&self.name);
-        match (found.pop(), found.is_empty()) {
-            (None, _) => Err(Error::NoContainer { name, answers: answers.join("\n") }),
-            (Some(_), false) => Err(Error::TwoContainers(name)),
-            (Some((_, Described { status, .. })), _) if status != "running" => {
-                Err(Error::NotRunning { name, status })
-            }
-            (Some(found), _) => Ok(found),
-        }
+    fn diagnose(&mut self, failure: &NoStart, _: &Session, _: &mut Launched) -> Result<bool> {
+        let fallback = self.fallback.filter(|_| matches!(failure, NoStart::Exited { .. }));
+        Ok(fallback.inspect(|flag| flag.store(true, Ordering::Relaxed)).is_some())
     }
 }

@@ -41,7 +41,8 @@ impl Arguments {
     pub fn words(&self) -> Result<Vec<String>> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
-        if options_of(*kind).is_empty() && !operands.is_empty() && !arguments.is_empty() {
+        let takes_a_line = options_of(*kind).is_empty() || *kind == TargetKind::Runner;
+        if takes_a_line && !operands.is_empty() && !arguments.is_empty() {
             return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
         }
         Ok([&options[..], operands, arguments].concat())
