@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use sandaudit_interpret::{Interpretation, Recording, Remote, interpret};
-use sandaudit_launch::Outside;
+use sandaudit_launch::{Outside, configuration::Fingerprint};
 use sandaudit_model::{CheckResult, Item, Origin, ScenarioResult, secrets::Redactor};
 
 use crate::PodView;
@@ -26,11 +26,16 @@ pub struct Findings {
     /// The container's image, and the digest by which the engine knows it.
     pub image: Option<String>,
     pub image_id: Option<String>,
+    /// A snippet has none.
+    #[doc(hidden)]
+    pub fingerprint: Option<Fingerprint>,
     /// The kernel release that the sandbox reports.
     pub kernel: Option<String>,
     /// The id of the user that the probe ran as.
     pub user: Option<u32>,
     pub bypassed_entrypoint: bool,
+    /// A new container stood in for the running one.
+    pub is_copy: bool,
     /// Whether a witness on another machine took part.
     pub had_remote_witness: bool,
     /// The public endpoints that were tried.
@@ -96,6 +101,7 @@ impl Findings {
         Self {
             image: engine.image.map(|name| names.name(&name)),
             image_id: engine.image_id,
+            fingerprint: None,
             results,
             scenarios,
             inventory,
@@ -105,6 +111,7 @@ impl Findings {
             kernel: kernel.map(str::to_owned),
             user: recording.facts.user,
             bypassed_entrypoint: false,
+            is_copy: outside.is_copy,
             had_remote_witness: recording.remote == Remote::Elsewhere,
             public_endpoints,
             pod: outside.pod,

@@ -18,9 +18,10 @@ use sandaudit_model::{
 
 pub use crate::error::Fault;
 use crate::{
-    CommandOutcome, Error, Launched, MachineView, Outside, Programs, Result, Stage, Standing,
-    Terms,
+    CommandOutcome, EngineView, Error, Launched, MachineView, Outside, Programs, Result, Stage,
+    Standing, Terms,
     cleanup::leftovers,
+    configuration::Configuration,
     history::History,
     process::{delivery, executor::Executor, session::Session},
     setup::{OwnFiles, Revision, Setup},
@@ -83,6 +84,11 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
         Ok(Neighbours::default())
     }
 
+    /// Another sandbox in use, for `lifecycle.neighbours` to try this one against.
+    fn beside(&self) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
     /// Starts a slow question about the runtime, which [`Self::read_versions`] then gets.
     fn ask_versions(&self) -> Option<Session> {
         None
@@ -91,6 +97,16 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
     /// Adds the software around the sandbox to the outside view.
     fn read_versions(&self, _: VersionQuery, _: &mut Outside) -> Result<()> {
         Ok(())
+    }
+
+    /// The image and the settings. `seen` is a launch's view; without one, the back end asks.
+    /// `None` if the arguments and the [`Self::setup`] are all that is known.
+    fn configuration(
+        &self,
+        _: Context,
+        _seen: Option<&EngineView>,
+    ) -> Result<Option<Configuration>> {
+        Ok(None)
     }
 
     /// What a report may show of the target's arguments.

@@ -7,6 +7,8 @@ pub mod backend;
 mod backends;
 mod cleanup;
 mod compat;
+#[doc(hidden)]
+pub mod configuration;
 mod engine;
 mod error;
 mod hints;
@@ -59,7 +61,7 @@ pub use view::{
     components::{Cluster, Component, Installed},
     engine::{EngineMount, EngineView, MountKind},
     host::Host,
-    inbound::whereabouts,
+    inbound::{whereabouts, whereabouts_from},
     machine::{MachineView, Ownership, Standing},
     outside::Outside,
     pod::PodView,

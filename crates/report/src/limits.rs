@@ -79,13 +79,13 @@ pub(crate) fn check_repeated(report: &Report) -> Result<(), Oversize> {
     fn size(texts: &impl serde::Serialize) -> usize {
         serde_json::to_vec(texts).map_or(usize::MAX, |json| json.len())
     }
-    let Report { target, policy, notes, untested, causes, .. } = report;
+    let Report { target, identity, policy, notes, untested, causes, .. } = report;
     let causes =
         causes.iter().map(|cause| size(&(&cause.id, &cause.title, &cause.why, &cause.fix)));
     if causes.chain([size(&(&target.kind, &target.testbed))]).any(|size| size > MAX_LABELS) {
         return Err(Oversize::Label);
     }
-    if size(&(target, policy, notes, untested)) > MAX_HEADING {
+    if size(&(target, identity, policy, notes, untested)) > MAX_HEADING {
         Err(Oversize::Heading)
     } else {
         Ok(())
@@ -110,7 +110,9 @@ pub(crate) fn check_lists(report: &Report) -> Result<(), Oversize> {
         }
     }
     match &report.fleet {
-        Some(fleet) if fleet.groups.len() + fleet.unaudited.len() > MAX_GROUPS => {
+        Some(fleet)
+            if (fleet.groups.len() + fleet.unaudited.len()).max(fleet.batch.len()) > MAX_GROUPS =>
+        {
             Err(Oversize::Groups)
         }
         _ => Ok(()),

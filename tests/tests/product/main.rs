@@ -16,6 +16,7 @@ mod debian_lab {
     mod action;
     mod agents;
     mod allowlist;
+    mod batch;
     mod calibration;
     mod compose;
     mod container;
@@ -31,6 +32,7 @@ mod debian_lab {
     mod harmless;
     mod hosted;
     mod hostile;
+    mod identity;
     mod install;
     mod internet;
     mod inventory;
@@ -47,6 +49,7 @@ mod debian_lab {
     mod reach;
     mod readme;
     mod recordings;
+    mod samples;
     mod scenarios;
     mod selinux;
     mod signals;

@@ -7,6 +7,8 @@ use sandaudit_model::{
     view::{InternalNetworks, Log, MountSource},
 };
 
+use crate::configuration::Inspected;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct EngineView {
@@ -48,6 +50,7 @@ pub struct EngineView {
     pub(crate) has_gateway: bool,
     pub(crate) internal: Option<InternalNetworks>,
     pub(crate) log: Log,
+    pub(crate) inspected: Inspected,
     /// As it was asked for.
     pub image: Option<String>,
     /// The digest by which the engine knows that image.
@@ -70,6 +73,11 @@ pub enum MountKind {
 }
 
 impl EngineView {
+    #[doc(hidden)]
+    pub fn has_no_network(&self) -> bool {
+        self.has_no_network
+    }
+
     /// What is still true of a new container like this one.
     pub(crate) fn unstarted(self) -> Self {
         Self { process: None, addresses: Vec::new(), ..self }

@@ -1,12 +1,14 @@
 //! The `sandaudit` command.
 
 mod audit;
+mod batch;
 mod checks;
 mod compare;
 mod conclusion;
 mod doctor;
 mod files;
 mod harden;
+mod identify;
 mod ingest;
 mod internet;
 mod key;
@@ -52,8 +54,12 @@ struct Arguments {
 enum Command {
     /// Run the checks in a sandbox, and hold the results against a policy
     Audit(audit::Arguments),
+    /// Audit each image, service or manifest of a list, and write one report
+    Batch(batch::Arguments),
     /// Work out the options that close what fails, and prove them by auditing again
     Harden(harden::Arguments),
+    /// Print the image, and the hashes of the configuration and the policy, without auditing
+    Identify(identify::Arguments),
     /// List the agents, engines and sandboxes that are installed, and the command that audits each
     Doctor(doctor::Arguments),
     /// Write code that audits a hosted sandbox from inside, to paste or upload
@@ -107,9 +113,17 @@ fn main() -> ExitCode {
             arguments.target.options = target_options;
             audit::run(&arguments, own)
         }
+        Command::Batch(mut arguments) => {
+            arguments.target.options = target_options;
+            batch::run(&arguments, own)
+        }
         Command::Harden(mut arguments) => {
             arguments.target.options = target_options;
             harden::run(&arguments, own)
+        }
+        Command::Identify(mut arguments) => {
+            arguments.target.options = target_options;
+            identify::run(&arguments, own)
         }
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Snippet(arguments) => snippet::run(&arguments),

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The subcommands that take a target.
-const COMMANDS: [&str; 2] = ["audit", "harden"];
+const COMMANDS: [&str; 4] = ["audit", "batch", "harden", "identify"];
 
 #[derive(clap::Args)]
 #[group(id = "targeting")]
@@ -35,12 +35,17 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn parse(&self, own: &OwnOptions) -> Result<Target> {
+        own.target(self.target, self.words()?)
+    }
+
+    pub fn words(&self) -> Result<Vec<String>> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
-        if options_of(*kind).is_empty() && !operands.is_empty() && !arguments.is_empty() {
+        let takes_a_line = options_of(*kind).is_empty() || *kind == TargetKind::Runner;
+        if takes_a_line && !operands.is_empty() && !arguments.is_empty() {
             return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
         }
-        own.target(*kind, [&options[..], operands, arguments].concat())
+        Ok([&options[..], operands, arguments].concat())
     }
 }
 
@@ -134,7 +139,7 @@ fn for_target(command: Command, name: &str, kind: TargetKind) -> Command {
     command.override_usage(format!("sandaudit {name} {kind} [OPTIONS] {words}"))
 }
 
-/// Gives `audit` and `harden` a subcommand for each target, for completions and man pages.
+/// Gives each command that takes one a subcommand for each target, for completions and man pages.
 pub fn as_subcommands(root: Command, keeps_operands: bool) -> Command {
     let options = |command: &Command| {
         Vec::from_iter(command.get_arguments().filter(|it| !it.is_positional()).cloned())

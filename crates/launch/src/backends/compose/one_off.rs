@@ -1,16 +1,18 @@
 //! One container of a service, from `compose run` to the removal of all that came with it.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use sandaudit_model::{Token, secrets::Redactor};
 
 use super::{
     adjustments::{Adjustments, Names},
     client::{Compose, ComposeArguments},
+    made_dirs::MadeDirs,
+    per_run::PerRun,
     project::{Definition, literal},
 };
 use crate::{
-    Engine, EngineView, Error, Launched, Result,
+    Engine, EngineView, Error, Launched, MountKind, Outside, Result,
     backend::{Instance, NoStart},
     cleanup::journal::Object,
     engine::{client::Client, new_container::Creation, probe_mount::ProbeMount, sight},
@@ -19,25 +21,29 @@ use crate::{
 
 /// About how long Compose takes to get to the container.
 const TO_CREATE: Duration = Duration::from_millis(150);
-/// How long a file system may take to remove the directories that the engine made.
-const TO_REMOVE: Duration = Duration::from_secs(5);
 
 /// Removed when dropped. Drop its session first.
 pub(super) struct OneOff<'a> {
     compose: Compose<'a>,
     creation: Creation<'a>,
     own: Names,
-    dirs: Vec<PathBuf>,
+    _dirs: MadeDirs<'a>,
     secrets: Redactor,
     publishes_ports: bool,
     has_entrypoint: bool,
+    shares_project: bool,
+    is_own_project: bool,
     notes: Vec<String>,
     probe: Option<ProbeMount<'a>>,
 }
 
 impl<'a> OneOff<'a> {
     /// Creates nothing of the service's yet.
-    pub fn prepare(creation: Creation<'a>, arguments: &'a ComposeArguments) -> Result<Self> {
+    pub fn prepare(
+        creation: Creation<'a>,
+        arguments: &'a ComposeArguments,
+        per_run: Option<&PerRun>,
+    ) -> Result<Self> {
         let (context, client) = (creation.context, creation.client());
         let mut compose = Compose::find(context, arguments)?;
         let (project, definition) = compose.project()?;
@@ -50,7 +56,8 @@ impl<'a> OneOff<'a> {
         let service = &arguments.service;
         let image = &definition.image_name(&project, service);
         let has_entrypoint = definition.has_entrypoint(client, image)?;
-        let dirs = definition.service(service).missing_dirs(client)?;
+        let dirs = MadeDirs::new(client);
+        dirs.add(definition.service(service).missing_dirs(client)?);
         let existing = &Names {
             networks: client.names(Object::Network)?,
             volumes: client.names(Object::Volume)?,
@@ -65,12 +72,14 @@ impl<'a> OneOff<'a> {
             probe: probe.as_ref(),
             existing,
             prefix,
+            per_run,
         };
         let (text, own) = adjustments.file();
         compose.add_file(&text)?;
         for (object, name) in objects(prefix, &own) {
             context.stage.journal.enter(object, Engine::Docker, name);
         }
+        let shares_project = adjustments.shares_project();
         let mut joined = adjustments.joined();
         // Such a one is `harden`'s own.
         joined.retain(|name| Token::find(name.as_bytes()).is_none());
@@ -81,10 +90,12 @@ impl<'a> OneOff<'a> {
             compose,
             creation,
             own,
-            dirs,
+            _dirs: dirs,
             secrets: definition.redactor(),
             publishes_ports: !definition.ports.is_empty(),
             has_entrypoint,
+            shares_project,
+            is_own_project: per_run.is_some(),
             probe,
         })
     }
@@ -110,6 +121,11 @@ impl<'a> OneOff<'a> {
         let outside = &mut state.outside;
         outside.engine =
             Some(EngineView { has_entrypoint: self.has_entrypoint, ..EngineView::default() });
+    }
+
+    /// Adds what launches in one project share, and what they do not although real runs would.
+    pub fn describe_sharing(&self, outside: &mut Outside) {
+        outside.shares_project = self.shares_project;
         outside.has_throwaway_networks = !self.own.networks.is_empty();
         outside.has_throwaway_volumes = !self.own.volumes.is_empty();
     }
@@ -119,6 +135,12 @@ impl Instance for OneOff<'_> {
     fn look(&mut self, run: &Token, state: &mut Launched) -> Result<()> {
         let mut view = self.compose.client.describe(&self.creation.name)?.view;
         self.compose.client.describe_networks(&mut view)?;
+        // No marker outlasts a volume that goes with this launch.
+        for mount in view.mounts.iter_mut().filter(|_| self.is_own_project) {
+            if self.own.volumes.iter().any(|name| mount.source.contains(name)) {
+                mount.kind = MountKind::Private;
+            }
+        }
         // The one-off container publishes no port, but the service would.
         state.outside.engine = Some(EngineView { publishes_ports: self.publishes_ports, ..view });
         state.outside.look_at_probe(run);
@@ -144,11 +166,6 @@ impl Drop for OneOff<'_> {
     fn drop(&mut self) {
         let client = self.compose.client;
         client.remove_all(objects(&self.creation.name, &self.own), self.creation.context);
-        let client = client.deaf_for(TO_REMOVE);
-        // One that has been written to stays.
-        for dir in &self.dirs {
-            let _ = client.on_path(dir, |dir| std::fs::remove_dir(dir));
-        }
     }
 }
 
