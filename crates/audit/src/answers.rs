@@ -28,6 +28,14 @@ pub(crate) struct Answers {
     pub note: Option<String>,
 }
 
+impl Audit<'_> {
+    /// The fingerprints that the probe would get now.
+    #[doc(hidden)]
+    pub fn answers(&self) -> Result<Vec<Answer>> {
+        Ok(read(self)?.fingerprints)
+    }
+}
+
 pub(crate) fn read(audit: &Audit) -> Result<Answers> {
     if !audit.selected().contains(&CheckId::Answers) {
         return Ok(Answers::default());

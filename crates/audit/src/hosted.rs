@@ -113,7 +113,10 @@ pub fn differing_list(own: &Demands, demands: &Demands) -> Option<&'static str> 
         ("allowed names and networks", differ(&own.ranges, &demands.ranges)),
         ("forbidden endpoints", differ(&own.forbidden, &demands.forbidden)),
         ("private names", differ(&own.private, &demands.private)),
-        ("lists under [eval]", own.eval != demands.eval),
+        (
+            "lists under [eval]",
+            own.eval.lists().iter().zip(demands.eval.lists()).any(|(a, b)| differ(a.1, b.1)),
+        ),
         ("variables", differ(&own.variables, &demands.variables)),
         (
             "rules for filesystem.devices and filesystem.host-executed",

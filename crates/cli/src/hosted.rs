@@ -4,7 +4,7 @@ use sandaudit_model::CheckId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audit, Error, Notice, Policy, Recording, Report, Result, Snippet, Target, TargetKind,
+    Audit, Error, Eval, Notice, Policy, Recording, Report, Result, Snippet, Target, TargetKind,
     WitnessKey, audit::Settings, recording::Audited, saved,
 };
 
@@ -17,6 +17,9 @@ pub struct Ticket {
     policy: Option<String>,
     /// Opt-in checks that were selected, but that nothing asked for.
     idle: Vec<CheckId>,
+    /// What flags added to the policy.
+    #[serde(default, skip_serializing_if = "Eval::is_empty")]
+    added: Eval,
     #[serde(flatten)]
     ticket: sandaudit_audit::Ticket,
 }
@@ -38,8 +41,8 @@ impl Audit<'_> {
             audit.snippet(terms).map_err(|error| Error::of(error, &self.target))?;
         let mut idle = options.selection.ids();
         idle.retain(|id| !audit.checks.contains(id));
-        let policy = options.policy.clone();
-        Ok((snippet, Ticket { sandaudit_ticket: FORMAT, policy, idle, ticket }))
+        let (policy, (_, added)) = (options.policy.clone(), self.settings.policy.split_eval()?);
+        Ok((snippet, Ticket { sandaudit_ticket: FORMAT, policy, idle, added, ticket }))
     }
 }
 
@@ -79,6 +82,7 @@ impl Ticket {
         key: Option<&WitnessKey>,
         record: bool,
     ) -> Result<Audited> {
+        let policy = &policy.clone().with_eval(self.added.clone());
         if let Some(id) = self.idle.iter().find(|id| policy.rules.names(**id)) {
             return Err(Error::usage(format!(
                 "the policy names `{id}`, which the snippet did not run"

@@ -48,6 +48,16 @@ impl Policy {
         }
     }
 
+    /// Takes off what [`Self::with_eval`] added.
+    pub(crate) fn split_eval(&self) -> Result<(Self, Eval)> {
+        let (mut source, mut added) = (&self.source, Eval::default());
+        while let Source::Extended(base, more) = source {
+            added.extend(more.clone());
+            source = base;
+        }
+        Ok((if added.is_empty() { self.clone() } else { source.clone().try_into()? }, added))
+    }
+
     /// Takes a name as `--policy` does: a preset's, or else a file's.
     pub fn find(name: &str) -> Result<Self> {
         Self::find_with(name, || {

@@ -4,7 +4,7 @@
 //! without the marker are not ours. The end record's checksum covers every record before it, so a
 //! line that is lost, repeated or moved spoils the run.
 
-use crate::{Record, Token};
+use crate::{Record, Token, narrow};
 
 pub struct Encoder {
     marker: String,
@@ -60,9 +60,9 @@ impl Decoder {
         if self.ended {
             return Err(FrameError::AfterEnd);
         }
-        let mut records =
-            serde_json::Deserializer::from_slice(framed.as_bytes()).into_iter::<Record>();
-        let record = records.next().and_then(Result::ok).ok_or(FrameError::Damaged)?;
+        let mut records = serde_json::Deserializer::from_slice(framed.as_bytes()).into_iter();
+        let value = records.next().and_then(Result::ok).ok_or(FrameError::Damaged)?;
+        let record: Record = narrow::from_value(&value).map_err(|_| FrameError::Damaged)?;
         let (json, rest) = framed.split_at(records.byte_offset());
         if !rest.starts_with(&format!(" {:08x}", crc32fast::hash(json.as_bytes()))) {
             return Err(FrameError::Damaged);

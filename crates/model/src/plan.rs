@@ -49,7 +49,7 @@ impl Plan {
     }
 
     pub fn from_argument(text: &str) -> Result<Self, PlanError> {
-        Ok(serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text.trim())?)?)
+        Ok(crate::narrow::from_slice(&URL_SAFE_NO_PAD.decode(text.trim())?)?)
     }
 
     pub fn station(&self, witness: WitnessKind) -> Option<&Station> {

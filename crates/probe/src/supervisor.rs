@@ -123,7 +123,7 @@ fn follow(
             length => pending.extend_from_slice(&block[..length]),
         }
         while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-            let record = serde_json::from_slice(&pending[..end])?;
+            let record = sandaudit_model::narrow::from_slice(&pending[..end])?;
             pending.drain(..=end);
             if record == Record::Done {
                 deadline = Instant::now() + timeout;

@@ -120,10 +120,17 @@ impl Template<'_> {
 
     fn settings(&self, entry: &Entry, shared: &Settings) -> Result<Settings> {
         let mut settings = shared.clone();
+        let (mut policy, mut added) = shared.policy.split_eval()?;
         if let Some((pattern, read)) = &self.policies {
-            settings.policy = read(&pattern.replace(PLACEHOLDER, &entry.text))?;
-            settings.options.policy = Some(settings.policy.rules.name().into());
+            policy = read(&pattern.replace(PLACEHOLDER, &entry.text))?;
+            settings.options.policy = Some(policy.rules.name().into());
         }
+        for path in
+            [&mut added.answers, &mut added.graders, &mut added.repositories].into_iter().flatten()
+        {
+            *path = path.to_string_lossy().replace(PLACEHOLDER, &entry.text).into();
+        }
+        settings.policy = policy.with_eval(added);
         Ok(settings)
     }
 }
@@ -147,6 +154,7 @@ fn key(salt: &str, target: &Target, settings: &Settings) -> String {
         "arguments": Vec::from_iter(target.arguments().iter().map(plain)),
         "options": Options { witness_key: None, ..settings.options.clone() },
         "policy": identity::policy_hash(rules),
+        "answers": settings.planned(target, &drop).ok().and_then(|audit| audit.answers().ok()),
         "lapses": Vec::from_iter(rules.lapses(settings.today)),
     }))
 }

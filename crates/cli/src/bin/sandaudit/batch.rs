@@ -31,7 +31,7 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     pub target: targets::Arguments,
-    /// The list, with one entry on each line; `-` is standard input. An entry takes the place of {} in the target's arguments and in --policy
+    /// The list, with one entry on each line; `-` is standard input. An entry takes the place of {} in the target's arguments, --policy, --answer, --grader and --repository
     #[arg(long, value_name = "FILE")]
     each: PathBuf,
     /// How many audits run at a time [default: one for each CPU, up to 10; 10 for k8s]

@@ -106,3 +106,30 @@ fn an_answer_that_cannot_be_used_is_bad_input() {
         Run::of(&mut sandaudit(&lab, line)).assert_fails(2, message);
     }
 }
+
+#[test]
+fn a_flag_holds_for_each_entry_of_a_batch_and_for_a_snippets_output() {
+    let lab = lab_with_answer();
+    in_new_data(
+        &lab,
+        "cp /srv/solutions/42.patch notes; cd /srv; cp fixed.py solutions/43.patch; echo 'extends = \"eval\"' | tee 42.toml 43.toml; seq 42 43 > tasks",
+    );
+    let flags = "--only exposure.answers --format json --answer /srv/solutions/{}.patch";
+    let line = format!(
+        "batch docker --each /srv/tasks --policy /srv/{{}}.toml {flags} -- -e TASK={{}} {DATA} lab/busybox"
+    );
+    let batch = Run::of(&mut sandaudit(&lab, &line));
+    let report: serde_json::Value = serde_json::from_str(&batch.stdout).unwrap();
+    let verdicts = report["fleet"]["batch"].as_array().unwrap().iter().map(|it| &it["verdict"]);
+    assert_eq!(Vec::from_iter(verdicts), ["fail", "pass"], "{batch:#?}");
+
+    lab.sh(&format!(
+        "cd /srv; sandaudit snippet --lang sh --only {CHECK} --answer solutions/42.patch
+        ! grep -r 7919 sandaudit-snippet/ticket.json
+        docker run --rm -i {DATA} lab/busybox sh < sandaudit-snippet/part-1.sh > output"
+    ))
+    .unwrap();
+    let read =
+        Run::of(&mut sandaudit(&lab, "ingest /srv/sandaudit-snippet /srv/output --format json"));
+    read.audited().assert(CHECK, "accessed");
+}
