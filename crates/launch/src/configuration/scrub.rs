@@ -1,6 +1,6 @@
 //! Takes secrets and generated names out of settings, by the table in `keys.txt`.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use sandaudit_model::{
     Token,
@@ -122,12 +122,13 @@ pub(crate) fn without_prefix(settings: &mut Value, project: &str) {
 
 /// Hides the secrets that the redactor knows, and replaces ids, tokens and temporary directories.
 pub(super) fn generalise(settings: &mut Value, redactor: &Redactor) {
-    let own = std::env::temp_dir().to_string_lossy().into_owned();
+    let roots = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     rewrite(settings, &|text| {
         if text.starts_with(TOKEN_VOLUME) {
             return TOKEN_VOLUME.into();
         }
-        let is_temporary = ["/tmp/", &own].iter().any(|root| text.contains(root));
+        let is_temporary =
+            text.split('=').any(|path| roots.iter().any(|root| Path::new(path).starts_with(root)));
         let is_generated = |part: &str| {
             let random = part.trim_start_matches('.').strip_prefix("tmp");
             is_temporary && random.is_some_and(|random| random.len() >= MIN_RANDOM)
