@@ -2,6 +2,7 @@
 
 mod batch;
 pub(crate) mod drift;
+mod entries;
 mod fold;
 mod items;
 pub(crate) mod matrix;
