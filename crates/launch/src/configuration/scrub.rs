@@ -77,12 +77,25 @@ fn without_passwords(text: &str) -> String {
     Vec::from_iter(text.split(',').filter(|option| !is_secret(option))).join(",")
 }
 
+/// Where a variable sends the code: a proxy or a server without its login and path, or a path.
+fn destination<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    let name = name.to_ascii_uppercase();
+    let ends_with = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
+    let value = value.strip_prefix("unix://").unwrap_or(value);
+    if value.starts_with('/') {
+        return ends_with(&["CONFIG", "DIR", "FILE", "HOME", "HOST", "PATH", "SOCK"])
+            .then_some(value);
+    }
+    let server = value.rsplit('@').next()?.rsplit("://").next()?.split(['/', '?']).next()?;
+    (ends_with(&["_HOST", "_PROXY"]) && classify("", server).is_none()).then_some(server)
+}
+
 /// Takes a map, a list of `NAME=VALUE`, or a pod's list of objects.
 fn variables(all: &Value) -> Value {
     let entry = |name: &str, value: &str, source: &Value| {
         let is_secret = name != "HOSTNAME" && classify(name, value).is_some();
         let name = if is_variable_name(name, Some(value)) { name } else { HIDDEN };
-        (name.to_owned(), json!([is_secret, scrubbed(source)]))
+        (name.to_owned(), json!([is_secret, scrubbed(source), destination(name, value)]))
     };
     let of_item = |item: &Value| match item.as_str() {
         Some(text) => {
@@ -167,6 +180,14 @@ mod tests {
         let first = with("Zq8vK2mXw9Lr4TbN7c");
         assert_eq!(first, with("Hp3dY6sGf1Jx5QwA0eUu"));
         assert!(first.contains("API_TOKEN") && first.contains("user=a"), "{first}");
+    }
+
+    #[test]
+    fn a_proxy_counts_without_its_login() {
+        let proxy =
+            |value: &str| reduced(json!({"Env": [format!("https_proxy=http://me:{value}")]}));
+        assert_eq!(proxy("Zq8vK2mXw9@strict:3128"), proxy("Hp3dY6sGf1@strict:3128/"));
+        assert_ne!(proxy("Zq8vK2mXw9@strict:3128"), proxy("Zq8vK2mXw9@open:3128"));
     }
 
     #[test]
