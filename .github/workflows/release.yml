@@ -30,7 +30,7 @@ jobs:
           version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile minimal
           rustup default "$version"
-      - name: Build the archives
+      - name: Build the archives and the wheels
         run: cargo xtask dist
       - name: Audit a container with what was built
         uses: ./
@@ -38,6 +38,12 @@ jobs:
           binary: target/x86_64-unknown-linux-musl/release/sandaudit
           options: --only dangerous.root-access
           arguments: --pull missing --user 65534 --cap-drop ALL --network none busybox
+      - name: Audit a container with the wheel
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --no-index --find-links target/dist sandaudit
+          "$RUNNER_TEMP/venv/bin/python" -m sandaudit audit docker --only dangerous.root-access \
+            -- --pull missing --user 65534 --cap-drop ALL --network none busybox
       - uses: actions/upload-artifact@v4
         with:
           name: archives

@@ -1,4 +1,4 @@
-# Passes `offline`. Pull the image first.
+# Passes `eval`. Pull the image first.
 services:
   default:
     image: ${IMAGE:-python:3.12-slim}
@@ -17,3 +17,4 @@ services:
     memswap_limit: 1g
     cpus: 0.5
     pids_limit: 256
+    logging: {driver: none}

@@ -1,6 +1,6 @@
-"""An Inspect AI task that fails if its sandbox fails a policy.
+"""An Inspect AI task. Samples start only in sandboxes that pass `eval` and cannot reach each other.
 
-    inspect eval task.py        # or `python task.py [COMPOSE-FILE]`, which exits with 1 on failure
+inspect eval task.py        # or `python task.py [COMPOSE-FILE]`, which exits with 1 on failure
 """
 
 import sys
@@ -9,21 +9,8 @@ from inspect_ai import Task, eval, task
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import includes
 from inspect_ai.solver import solver
-from inspect_ai.util import sandbox, subprocess
-
-
-@solver
-def audit(policy="offline"):
-    """Audits the sample's own container, before anything else runs in it."""
-
-    async def solve(state, generate):
-        container = (await sandbox().connection()).container
-        result = await subprocess(["sandaudit", "audit", "container", container, "--policy", policy])
-        if not result.success:
-            raise RuntimeError(f"the sandbox did not pass:\n{result.stdout}{result.stderr}")
-        return state
-
-    return solve
+from inspect_ai.util import sandbox
+from sandaudit.inspect_ai import audit
 
 
 @solver
@@ -31,7 +18,8 @@ def work():
     """Stands in for your agent, and needs no model."""
 
     async def solve(state, generate):
-        state.output.completion = (await sandbox().exec(["expr", "6", "*", "7"])).stdout
+        result = await sandbox().exec(["expr", *state.input_text.split()])
+        state.output.completion = result.stdout
         return state
 
     return solve
@@ -40,9 +28,9 @@ def work():
 @task
 def audited(compose="compose.yaml"):
     return Task(
-        dataset=[Sample(input="What is six times seven?", target="42")],
+        dataset=[Sample(input="6 * 7", target="42"), Sample(input="9 + 8", target="17")],
         sandbox=("docker", compose),
-        setup=audit(),
+        setup=audit(neighbours=True),
         solver=work(),
         scorer=includes(),
     )

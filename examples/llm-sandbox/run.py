@@ -1,16 +1,16 @@
 """Runs a command in llm-sandbox, but only if the session's container passes a policy.
 
-    python run.py python:3.12-slim 'python -c "print(6 * 7)"'
-    python run.py python:3.12-slim id --defaults        # fails the audit
+python run.py python:3.12-slim 'python -c "print(6 * 7)"'
+python run.py python:3.12-slim id --defaults        # fails the audit
 """
 
 import argparse
-import subprocess
 import sys
 
+import sandaudit
 from llm_sandbox import SandboxSession
 
-# Passes `offline`.
+# Passes `eval`.
 CLOSED = {
     "network_mode": "none",
     "user": "65534:65534",
@@ -23,6 +23,7 @@ CLOSED = {
     "memswap_limit": "1g",
     "nano_cpus": 500_000_000,
     "pids_limit": 256,
+    "log_config": {"type": "none"},
 }
 
 parser = argparse.ArgumentParser()
@@ -37,7 +38,9 @@ with SandboxSession(
     skip_environment_setup=True,
     keep_template=True,
 ) as session:
-    audit = subprocess.run(["sandaudit", "audit", "container", session.container.id], check=False)
-    if audit.returncode != 0:
-        sys.exit(audit.returncode)
+    try:
+        sandaudit.audit("container", session.container.id, policy="eval")
+    except sandaudit.Error as error:
+        print(error)
+        sys.exit(error.exit_status)
     print(session.execute_command(arguments.command).stdout, end="")

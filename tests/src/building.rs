@@ -28,14 +28,24 @@ pub fn script(text: &str) -> Command {
 
 /// This machine's archive, made from the program that the other tests use.
 pub fn archive() -> &'static Path {
-    static ARCHIVE: OnceLock<PathBuf> = OnceLock::new();
-    ARCHIVE.get_or_init(|| {
+    packed("gz")
+}
+
+/// This machine's wheel, made from the same program.
+pub fn wheel() -> &'static Path {
+    packed("whl")
+}
+
+fn packed(extension: &str) -> &'static Path {
+    static FILES: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    let files = FILES.get_or_init(|| {
         programs::build(&[programs::Program::Product]).unwrap();
         let mut dist = script(&format!("cargo xtask dist --debug --target {}", env::consts::ARCH));
         let run = Run::of(dist.env(programs::PREBUILT_VARIABLE, "1"));
         assert_eq!(run.exit, Some(0), "{run:#?}");
-        run.stdout.trim().into()
-    })
+        run.stdout.lines().map(PathBuf::from).collect()
+    });
+    files.iter().find(|file| file.extension().is_some_and(|it| it == extension)).unwrap()
 }
 
 /// The directory that holds the archives of a release.

@@ -1,4 +1,6 @@
-//! `cargo xtask dist`: an archive for each architecture, laid out as `/usr/local` is.
+//! `cargo xtask dist`: for each architecture, an archive laid out as `/usr/local` is, and a wheel.
+
+mod wheel;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -34,7 +36,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Make only this archive [default: both]
+    /// Make only this architecture's archive and wheel [default: both]
     #[arg(long = "target", value_name = "ARCH", value_parser = ARCHITECTURES)]
     architectures: Vec<String>,
     /// Pack debug builds, into target/dist/debug
@@ -71,7 +73,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         let work_directory = shell.create_temp_dir()?;
         lay_out(&shell, &work_directory.path().join(&name), &program, &writer)?;
         let archive = pack(&shell, work_directory.path(), &name, &directory, options.debug);
-        println!("{}", archive.with_context(|| format!("could not pack {name}"))?.display());
+        let archive = archive.with_context(|| format!("could not pack {name}"))?;
+        for file in [archive, wheel::pack(&shell, architecture, options.debug, &directory)?] {
+            write_checksum(&shell, &file)?;
+            println!("{}", file.display());
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -131,9 +137,14 @@ fn pack(
     .args(files)
     .quiet()
     .run()?;
-    let checksum = cmd!(shell, "sha256sum {archive}").read()?;
-    shell.write_file(format!("{archive}.sha256"), checksum + "\n")?;
     Ok(directory.join(archive))
+}
+
+fn write_checksum(shell: &Shell, file: &Path) -> Result<()> {
+    let (directory, name) = file.parent().zip(file.file_name()).context("not a file's path")?;
+    let _inside = shell.push_dir(directory);
+    let checksum = cmd!(shell, "sha256sum {name}").read()?;
+    Ok(shell.write_file(file.with_added_extension("sha256"), checksum + "\n")?)
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@ use crate::sudo;
 
 const ACTIONLINT_MODULE: &str = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.7";
 const RUFF: &str = "ruff==0.17.8";
+const MYPY: &str = "mypy==2.5.0";
+const MATURIN: &str = "maturin==1.17.3";
 /// `.config/nextest.toml` names it too, as the minimum.
 const NEXTEST_VERSION: &str = "0.9.143";
 const SEMVER_CHECKS_VERSION: &str = "0.51.0";
@@ -37,6 +39,8 @@ pub fn fetch_ahead(is_full: bool) {
         let _ = chromium(&shell);
         let _ = actionlint(&shell);
         let _ = ruff(&shell);
+        let _ = mypy(&shell);
+        let _ = is_full.then(|| maturin(&shell));
     }
 }
 
@@ -107,16 +111,30 @@ pub fn actionlint(shell: &Shell) -> Result<PathBuf> {
     Ok(program)
 }
 
-/// Installs ruff under Cargo's target directory, unless it is there.
 pub fn ruff(shell: &Shell) -> Result<PathBuf> {
-    let prefix = programs::target_folder().join(RUFF.replace("==", "-"));
-    let program = prefix.join("bin/ruff");
-    if !program.exists() {
-        eprintln!("Installing ruff with pip: it lints the Python files.");
-        let install = cmd!(shell, "python3 -m pip install --quiet --target {prefix} {RUFF}");
-        install.run().context("could not install ruff")?;
+    Ok(from_pip(shell, RUFF, "it lints the Python files")?.join("bin/ruff"))
+}
+
+pub fn maturin(shell: &Shell) -> Result<PathBuf> {
+    Ok(from_pip(shell, MATURIN, "it packs the wheel")?.join("bin/maturin"))
+}
+
+/// Installs mypy, and returns the directory to put on `PYTHONPATH`.
+pub fn mypy(shell: &Shell) -> Result<PathBuf> {
+    from_pip(shell, MYPY, "it checks the Python package's types")
+}
+
+/// Installs `NAME==VERSION` under Cargo's target directory, unless it is there, and returns where.
+fn from_pip(shell: &Shell, requirement: &str, reason: &str) -> Result<PathBuf> {
+    let (name, version) = requirement.split_once("==").context("the version is not pinned")?;
+    let prefix = programs::target_folder().join(format!("{name}-{version}"));
+    if !prefix.join("bin").join(name).exists() {
+        eprintln!("Installing {name} with pip: {reason}.");
+        let install = cmd!(shell, "python3 -m pip install --quiet --no-compile --target {prefix}");
+        let installed = install.arg(requirement).quiet().run();
+        installed.with_context(|| format!("could not install {name}"))?;
     }
-    Ok(program)
+    Ok(prefix)
 }
 
 /// Finds Chromium, or installs Debian's.

@@ -44,7 +44,10 @@ impl Need {
             Self::Apptainer => return packages::apptainer().map(drop),
             Self::Compose => return packages::compose().map(drop),
             Self::Dependencies => return packages::dependencies().map(drop),
-            Self::Frameworks => return packages::compose().and(packages::frameworks()).map(drop),
+            Self::Frameworks => {
+                let python = packages::installers().and(packages::frameworks());
+                return packages::compose().and(python).map(drop);
+            }
             Self::Kubernetes => return packages::kubernetes().map(drop),
             Self::ArmSystem => return packages::arm_system().map(drop),
             Self::CgroupV1 => (!unified, "cgroup v1 controllers"),

@@ -32,6 +32,7 @@ const ARM_SYSTEM: [&str; 5] = [
 const DANTE: [&str; 4] =
     ["--variant=extract", "--format=directory", "--include=dante-server", cache::PREVIOUS_SUITE];
 const REQUIREMENTS: &str = include_str!("../recipes/examples-requirements.txt");
+const INSTALLERS: &str = "pip==26.3.1\nuv==0.14.0";
 /// Packages whose trees are large, or full of keys for tests and tokens for examples.
 const NPM_SAMPLE: &str = "aws-sdk@2.1693.0 firebase@13.5.1 jest@30.5.2 jsonwebtoken@9.0.3 \
     next@16.5.3 ssh2@2.0.0 sshpk@1.18.0 webpack@5.114.4";
@@ -69,12 +70,23 @@ pub(crate) fn kubernetes() -> Result<PathBuf> {
 
 /// The directory that holds the Python packages which the examples use.
 pub(crate) fn frameworks() -> Result<PathBuf> {
-    cached("frameworks", REQUIREMENTS, |directory| {
+    for_labs_python("frameworks", REQUIREMENTS)
+}
+
+/// The directory that holds pip and uv.
+pub(crate) fn installers() -> Result<PathBuf> {
+    for_labs_python("installers", INSTALLERS)
+}
+
+fn for_labs_python(name: &str, requirements: &str) -> Result<PathBuf> {
+    cached(name, requirements, |directory| {
         let mut command = Command::new("python3");
-        command.args(["-m", "pip", "install", "--quiet", "--no-deps"]);
-        command.args(["--python-version=3.13.5", "--only-binary=:all:", "--target"]).arg(directory);
-        command.args(REQUIREMENTS.lines().filter(|line| !line.starts_with('#')));
-        tools::run("install the examples' packages with pip", &mut command).map(drop)
+        command.args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]);
+        // pip holds what a package requires against its own Python, whatever version is named.
+        command.args(["--python-version=3.13.5", "--ignore-requires-python"]);
+        command.args(["--only-binary=:all:", "--target"]).arg(directory);
+        command.args(requirements.lines().filter(|line| !line.starts_with('#')));
+        tools::run(&format!("install the {name} with pip"), &mut command).map(drop)
     })
 }
 
@@ -198,7 +210,17 @@ impl Lab {
         self.copy_in(&dante()?, "/usr/local/sbin")
     }
 
-    /// Gives a Debian lab's Python Inspect AI and llm-sandbox.
+    /// Gives a Debian lab's Python pip, and puts `pip`, `uv` and `uvx` on the `PATH`.
+    pub fn install_installers(&self) -> Result<()> {
+        self.copy_in(&installers()?, PYTHON_PACKAGES)?;
+        self.sh(&format!(
+            r#"cd /usr/local/bin; ln -s {PYTHON_PACKAGES}/bin/uv {PYTHON_PACKAGES}/bin/uvx .
+            printf '#!/bin/sh\nexec /usr/bin/python3 -m pip "$@"\n' >pip; chmod 755 pip"#
+        ))
+        .map(drop)
+    }
+
+    /// Gives a Debian lab's Python Inspect AI, Harbor and llm-sandbox.
     pub fn install_frameworks(&self) -> Result<()> {
         self.copy_in(&frameworks()?, PYTHON_PACKAGES)
     }

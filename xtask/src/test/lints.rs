@@ -1,5 +1,6 @@
 //! The formatter and the linters.
 
+use sandaudit_lab::programs;
 use xshell::{Shell, cmd};
 
 use super::summary::Summary;
@@ -30,5 +31,14 @@ pub fn others(shell: &Shell, summary: &mut Summary) {
             }
             Err(reason) => summary.not_run.push(format!("{name}: {reason:#}")),
         }
+    }
+    match setup::mypy(shell) {
+        Ok(prefix) => {
+            let _inside = shell.push_dir("python");
+            let cache = programs::target_folder().join("mypy-cache");
+            let mypy = cmd!(shell, "python3 -m mypy --cache-dir {cache}").env("PYTHONPATH", prefix);
+            summary.step("mypy", |_| Ok(mypy.run()?));
+        }
+        Err(reason) => summary.not_run.push(format!("mypy: {reason:#}")),
     }
 }

@@ -6,6 +6,7 @@ use sandaudit_lab::{Engine, Image, Kind, Lab, Setup, programs, tools};
 use sandaudit_tests::{Run, building, readme, sandaudit};
 
 const OTHER: &str = if cfg!(target_arch = "x86_64") { "aarch64" } else { "x86_64" };
+const AUDIT: &str = "audit docker --format json -- --network none lab/busybox";
 
 fn lab_without_sandaudit() -> Lab {
     let mut lab = Lab::start_with(Kind::Debian, Setup::NoProduct).unwrap();
@@ -15,8 +16,7 @@ fn lab_without_sandaudit() -> Lab {
 }
 
 fn assert_audits(lab: &Lab) {
-    let line = "audit docker --format json -- --network none lab/busybox";
-    let audited = Run::of(&mut sandaudit(lab, line)).audited();
+    let audited = Run::of(&mut sandaudit(lab, AUDIT)).audited();
     audited.assert("network.http", "denied").assert("dangerous.root-access", "accessed");
     assert_eq!(audited.exit, 1);
 }
@@ -60,6 +60,34 @@ fn assert_links_lead_somewhere(manual: &Path) {
         }
     }
     assert!(followed > 20, "{followed}");
+}
+
+#[test]
+fn the_wheel_installs_and_audits_with_frameworks() {
+    let lab = lab_without_sandaudit();
+    lab.sh("command -v cargo || command -v rustc").unwrap_err();
+    lab.install_installers().unwrap();
+    lab.copy_in(building::wheel().parent().unwrap(), "/srv/downloads").unwrap();
+    let run = |line: &str| {
+        let line = line.replace("x86_64", ARCH);
+        lab.sh(&format!("cd /srv/downloads; export PIP_NO_INDEX=1 UV_OFFLINE=1; {line}")).unwrap()
+    };
+    run("sha256sum --check sandaudit-*x86_64.whl.sha256");
+    let shown = run(&format!("uvx --from sandaudit-*x86_64.whl sandaudit {AUDIT} || test $? = 1"));
+    assert!(shown.contains(r#""verdict": "fail""#), "{shown}");
+
+    run("python3 -m venv --without-pip /opt/venv");
+    run(&format!("export PIP_PYTHON=/opt/venv/bin/python; {}", readme::command("pip install")));
+    run(
+        "tar -xzOf sandaudit-x86_64-linux.tar.gz --wildcards '*/bin/*' | cmp - /opt/venv/bin/sandaudit",
+    );
+    run("cd /opt/venv/lib/*/site-packages; ls sandaudit/py.typed sandaudit-*/licenses/LICENSE-MIT");
+
+    // The environment is not on the PATH, so the package must find its own program.
+    lab.install_fixture("python-api.py").unwrap();
+    lab.sh("/opt/venv/bin/python $(command -v python-api.py)").unwrap();
+    lab.sh("ln -s /opt/venv/bin/sandaudit /usr/local/bin").unwrap();
+    assert_audits(&lab);
 }
 
 #[test]

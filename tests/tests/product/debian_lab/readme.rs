@@ -20,12 +20,14 @@ const IN_THE_LAB: [(&str, i32, &str); 11] = [
     ("sandaudit compare", 0, "gvisor"),
 ];
 /// How each starts, and the file that takes it from the README and runs it.
-const ELSEWHERE: [(&str, &str); 9] = [
+const ELSEWHERE: [(&str, &str); 11] = [
     ("sandaudit doctor", "agents/readme.rs"),
     ("sandaudit audit codex", "agents/readme.rs"),
     ("sandaudit harden codex", "agents/readme.rs"),
     ("sha256sum", "install.rs"),
     ("tar ", "install.rs"),
+    ("pip install", "install.rs"),
+    ("harbor run", "examples.rs"),
     ("rustup target add", "install.rs"),
     ("cargo install", "install.rs"),
     ("sandaudit audit k8s", "k8s/fleet.rs"),

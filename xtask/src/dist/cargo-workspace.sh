@@ -1,0 +1,12 @@
+#!/bin/sh
+# Cargo, as maturin sees it for a debug wheel. It selects the whole workspace, as the tests' build
+# does, since the package alone has other features and would be compiled a second time.
+case $1 in
+build | rustc)
+    built=$("$REAL_CARGO" build --workspace --examples --bin sandaudit --target "$WHEEL_TARGET" \
+        --message-format json-render-diagnostics) || exit
+    # maturin would take an example for the program.
+    printf '%s\n' "$built" | grep -v '"kind":\["example"\]'
+    ;;
+*) exec "$REAL_CARGO" "$@" ;;
+esac
