@@ -193,6 +193,11 @@ class Neighbours(GateCase):
         raised = await self.together(gate(neighbours=True), *map(box, "abc"))
         self.assertEqual(raised, [None, CouldNotRun, None])
 
+    async def test_a_wrong_policy_keeps_no_sample_waiting(self):
+        self.given(error(2, "no such policy"))
+        raised = await self.together(gate(neighbours=True), *map(box, "abc"))
+        self.assertEqual(raised, [UsageError] * 3)
+
     async def test_a_sample_that_cannot_be_tried_does_not_pass(self):
         with self.assertRaisesRegex(CouldNotRun, "no second sample"):
             await self.admit(gate(neighbours=True, patience=0.05), box("a"))

@@ -18,7 +18,7 @@ from ._sandbox import Outcome, Sandbox, audit_sandbox
 DEFAULT_POLICY = "eval"
 # The key of a sample's own lists in its metadata, and the source of the entries in its log.
 NAME = "sandaudit"
-DEFAULT_PATIENCE = 300
+DEFAULT_PATIENCE = 120
 
 Log = Callable[[dict[str, Any]], None]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._api import audit_async
-from ._errors import CouldNotRun
+from ._errors import CouldNotRun, UsageError
 from ._options import Options, StrPath
 from ._sandbox import Container, Method, Outcome, Sandbox
 
@@ -36,6 +36,7 @@ class Neighbours:
         self._changed = asyncio.Condition()
         self._waiting: _Sample | None = None
         self._pairs: list[Pair] | None = None
+        self._mistake: str | None = None
 
     async def meet(self, name: str, sandboxes: Sequence[Sandbox]) -> list[Pair]:
         containers = [sandbox.container for sandbox in sandboxes if sandbox.container]
@@ -44,11 +45,17 @@ class Neighbours:
         sample = _Sample(name, containers)
         async with self._changed:
             while self._pairs is None:
+                if self._mistake is not None:
+                    raise UsageError(self._mistake)
                 if self._waiting is None:
                     await self._wait_for_another(sample)
                 else:
                     # The other cannot leave meanwhile: it needs the lock, even when cancelled.
-                    self._pairs = await self._try(sample, self._waiting)
+                    try:
+                        self._pairs = await self._try(sample, self._waiting)
+                    except UsageError as mistake:
+                        # No other pair would fare better.
+                        self._mistake = str(mistake)
                     self._changed.notify_all()
             return self._pairs
 
@@ -64,7 +71,7 @@ class Neighbours:
         finally:
             self._waiting = None
             timer.cancel()
-        if self._pairs is None:
+        if self._pairs is None and self._mistake is None:
             raise CouldNotRun(
                 f"no second sample could be tried within {self._patience:g} s; "
                 "`neighbours` needs two that run at the same time"

@@ -10,6 +10,7 @@ import functools
 import inspect
 import json
 import re
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from harbor.environments.base import BaseEnvironment, HealthcheckError
 from harbor.environments.docker.docker import DockerEnvironment
 from harbor.job import Job
 from harbor.models.job.result import JobResult
+from harbor.trial.errors import AgentTimeoutError
 from harbor.trial.hooks import TrialHookEvent
 from harbor.trial.trial import Trial
 
@@ -66,15 +68,18 @@ class Plugin:
         self._gate = Gate(options, once=once, neighbours=neighbours, patience=patience)
         self._has_engine = engine
         self._max_bytes = max_bytes
+        self._held: set[str] = set()
 
     async def on_job_start(self, job: Job) -> None:
         job.on_agent_started(self._on_agent_start)
+        job.on_agent_ended(self._on_agent_end)
 
     async def on_job_end(self, job_result: JobResult) -> None:
         """Harbor requires this. Each trial has cleaned up after itself."""
 
     async def _on_agent_start(self, event: TrialHookEvent) -> None:
         trial = _emitter(event)
+        self._held.add(event.trial_name)
         originals = [
             (agent, name, getattr(agent, name))
             for agent in (trial.agent, trial.user_agent)
@@ -87,10 +92,18 @@ class Plugin:
             for agent, name, original in originals:
                 setattr(agent, name, original)
             await self._admit(trial)
+            self._held.discard(event.trial_name)
             return await method(*arguments, **keywords)
 
         for agent, name, original in originals:
             setattr(agent, name, functools.partial(gated, original))
+
+    async def _on_agent_end(self, event: TrialHookEvent) -> None:
+        was_held = event.trial_name in self._held
+        self._held.discard(event.trial_name)
+        # Harbor emits this as the exception passes, and would grade an agent that never ran.
+        if was_held and isinstance(sys.exc_info()[1], AgentTimeoutError):
+            raise HealthcheckError(f"{NAME}: the agent's time ended during the audit")
 
     async def _admit(self, trial: Trial) -> None:
         file = trial.paths.trial_dir / LOG_FILE
