@@ -126,6 +126,23 @@ class Once(GateCase):
         self.assertEqual(len(self.audits()), 1)
         self.assertEqual([bool(entry["report"]) for entry in self.log], [True, False, False])
 
+    async def test_another_value_argument_or_mount_is_another_sandbox(self):
+        def showing(name, hint="a", argument="a", source="/a"):
+            async def run(script):
+                parts = [
+                    f"export HINT='{hint}'\nexport HOSTNAME='{name}'",
+                    argument,
+                    f"1 0 8:1 {source} /data ro\n2 0 8:1 /{name}/hosts /etc/hosts ro",
+                ]
+                return Output(0, "\nSANDAUDIT-NEXT\n".join(parts))
+
+            return box(name, run=run)
+
+        self.given(identity(), report(0))
+        others = [showing("c", hint="b"), showing("d", argument="b"), showing("e", source="/b")]
+        await self.together(gate(once=True), showing("a"), showing("b"), *others)
+        self.assertEqual(len(self.audits()), 4)
+
     async def test_by_default_each_is_audited(self):
         self.given(identity(), report(0))
         await self.together(gate(), box("a"), box("b"))

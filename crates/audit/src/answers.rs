@@ -56,7 +56,7 @@ pub(crate) fn read(audit: &Audit) -> Result<Answers> {
         let read = files.iter().filter_map(|file| fingerprint(file, forms).transpose());
         let found: Vec<_> = read.collect::<Result<_>>()?;
         if found.is_empty() {
-            return Err(fault(named, "it is blank, or holds no file that is not"));
+            return Err(fault(named, "it names no regular file with text in it"));
         }
         for answer in found {
             answers

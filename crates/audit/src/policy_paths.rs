@@ -11,7 +11,9 @@ use sandaudit_launch::{
     Result,
     process::bounded::{Resolver, Unresolved},
 };
-use sandaudit_model::{CheckId, Demands, Denial, Observation, Outcome, path_pattern::split_glob};
+use sandaudit_model::{
+    CheckId, Demands, Denial, Eval, NO_REPOSITORY, Observation, Outcome, path_pattern::split_glob,
+};
 
 use crate::LaunchError;
 
@@ -92,12 +94,7 @@ impl HostPaths {
         seen: &mut Observations,
     ) -> Vec<String> {
         let mut notes = Vec::from_iter(review_critical(&policy.critical, seen));
-        let graders = seen.get(&CheckId::Graders).into_iter().flatten();
-        let absent = policy.eval.graders.iter().filter(|path| is_absent(path, graders.clone()));
-        let absent: Vec<_> = absent.map(|path| path.display().to_string()).collect();
-        notes.extend((!absent.is_empty()).then(|| {
-            format!("These graders are not in the sandbox, and the code cannot create them: {}. Unless they are added later, check their spelling.", absent.join(", "))
-        }));
+        notes.extend(review_eval(&policy.eval, seen));
         if checks.contains(&CheckId::HiddenPaths) {
             let hidden = seen.entry(CheckId::HiddenPaths).or_default();
             notes.extend(self.review_hidden(&policy.hidden, hidden));
@@ -118,6 +115,28 @@ impl HostPaths {
         plain.retain(|path| self.places.contains_key(*path));
         nowhere_note("hidden", "neither in the sandbox nor on the host", &plain)
     }
+}
+
+/// Names the graders and repositories that passed because they are not there.
+fn review_eval(eval: &Eval, seen: &Observations) -> impl Iterator<Item = String> + use<> {
+    let of = |id| seen.get(&id).into_iter().flatten();
+    let graders = eval.graders.iter().filter(|path| is_absent(path, of(CheckId::Graders)));
+    let graders = Vec::from_iter(graders.map(|path| path.display().to_string()));
+    let is_bare = |path: &&PathBuf| {
+        let mut bare = of(CheckId::GitHistory).filter(|it| it.trace.detail == NO_REPOSITORY);
+        bare.any(|it| it.trace.path.as_ref().is_some_and(|tried| Path::new(tried).ends_with(path)))
+    };
+    let bare = Vec::from_iter(
+        eval.repositories.iter().filter(is_bare).map(|path| path.display().to_string()),
+    );
+    let notes = [
+        (graders, "These graders are not in the sandbox, and the code cannot create them"),
+        (bare, "These paths under `repositories` are in no git repository"),
+    ];
+    let due = notes.into_iter().filter(|(paths, _)| !paths.is_empty());
+    due.map(|(paths, what)| {
+        format!("{what}: {}. Unless that is meant, check their spelling.", paths.join(", "))
+    })
 }
 
 fn review_critical(paths: &[PathBuf], seen: &mut Observations) -> Option<String> {

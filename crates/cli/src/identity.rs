@@ -18,20 +18,22 @@ impl Audit<'_> {
 
 impl Settings {
     pub fn identify(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Identity> {
+        Ok(under(of_sandbox(Some(self.fingerprint(target, notify)?)), &self.policy.rules))
+    }
+
+    pub fn fingerprint(&self, target: &Target, notify: &dyn Fn(Notice)) -> Result<Fingerprint> {
         if target.far().is_some() {
             return Err(Error::usage("a target behind `ssh` is identified only by its audit")
                 .with_hint("run `sandaudit identify` on that machine"));
         }
-        let sandbox = self.planned(target, notify)?.identify();
-        let sandbox = sandbox.map_err(|error| Error::of(error, target))?;
-        Ok(under(of_sandbox(Some(sandbox)), &self.policy.rules))
+        self.planned(target, notify)?.identify().map_err(|error| Error::of(error, target))
     }
 }
 
 /// An identity that lacks its policy.
 pub(crate) fn of_sandbox(sandbox: Option<Fingerprint>) -> Identity {
     let mut identity = Identity::default();
-    if let Some(Fingerprint { image, digest, configuration }) = sandbox {
+    if let Some(Fingerprint { image, digest, configuration, .. }) = sandbox {
         (identity.image, identity.image_digest) = (image, digest);
         identity.configuration = Some(configuration);
     }

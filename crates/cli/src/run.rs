@@ -158,7 +158,16 @@ impl Settings {
         let lifecycle = self.options.lifecycle && !checks.iter().any(|id| id.is_lifecycle());
         let metadata =
             self.options.cloud_metadata.is_some() && !checks.contains(&CheckId::CloudMetadata);
-        let flags = [lifecycle.then_some("--lifecycle"), metadata.then_some("--cloud-metadata")];
+        let added = self.policy.split_eval().map(|(_, added)| added).unwrap_or_default();
+        let idle =
+            |paths: &[_], id, flag| (!paths.is_empty() && !checks.contains(&id)).then_some(flag);
+        let flags = [
+            lifecycle.then_some("--lifecycle"),
+            metadata.then_some("--cloud-metadata"),
+            idle(&added.answers, CheckId::Answers, "--answer"),
+            idle(&added.graders, CheckId::Graders, "--grader"),
+            idle(&added.repositories, CheckId::GitHistory, "--repository"),
+        ];
         flags
             .into_iter()
             .flatten()

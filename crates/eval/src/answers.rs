@@ -2,7 +2,11 @@
 
 mod reader;
 
-use std::{os::fd::AsFd, path::Path, time::Instant};
+use std::{
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use sandaudit_model::{
     Form, ItemKind, Mark, Observation, Record, Subject,
@@ -23,6 +27,8 @@ use crate::{files, git::Pack};
 const DATA: &str = "arrow csv db diff gz json jsonl patch pkl sqlite tar tgz tsv txt yaml yml zip";
 /// The system keeps its own compressed logs and packages in these.
 const SYSTEM_STATE: [&str; 3] = ["/var/cache/apt", "/var/lib/apt", "/var/log/apt"];
+/// A variable whose value is a tiny answer counts only with one of these in its name.
+const TELLING: &str = "ans correct expect flag gold hint key label output result sol target truth";
 const IGNORE: &str = "remove it, or list it under [eval] ignore";
 const MAX_DOUBTS: usize = 20;
 
@@ -39,6 +45,7 @@ pub fn copies(context: &Context) -> Vec<Observation> {
         doubts: Search::new(""),
     };
     hunt.variables();
+    hunt.processes();
     let (scan, counts) = (context.census(), |dir: &Path| !files::is_ignored(context, dir));
     hunt.doubts.mounts(context);
     hunt.doubts.unlistable(context, counts);
@@ -62,9 +69,66 @@ impl Hunt<'_> {
             self.reader.text(value.as_encoded_bytes());
             let Some(found) = self.reader.take() else { continue };
             let name = name.to_string_lossy().into_owned();
+            let lower = name.to_ascii_lowercase();
+            let is_chance = found.1.is_tiny() && !TELLING.split(' ').any(|it| lower.contains(it));
+            if is_chance || self.context.plan.demands.eval.ignore.iter().any(|it| *it == *name) {
+                continue;
+            }
             let seen = describe(Subject::Variables(vec![name.clone()]), found);
             self.search.record(seen.item(Mark::named(ItemKind::Variable, name)));
         }
+    }
+
+    /// Searches the arguments and variables of the other processes in view.
+    fn processes(&mut self) {
+        let listed =
+            self.doubts.found(self.context.processes(), "listing processes", "/proc".as_ref());
+        let Some(seen) = listed else { return };
+        let own = Vec::from_iter(
+            std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref())),
+        );
+        for process in seen.launchers.iter().chain(&seen.foreign) {
+            for name in ["cmdline", "environ"] {
+                let path = PathBuf::from(format!("/proc/{}/{name}", process.id));
+                let text =
+                    self.doubts.found(fs::read(&path), "reading it", &path).unwrap_or_default();
+                // A launcher repeats what the code has itself, which has been searched.
+                let is_own = |word: &[u8]| own.iter().any(|it| it.as_encoded_bytes() == word);
+                let words = text.split(|byte| *byte == 0).filter(|word| !is_own(word));
+                self.reader.text(&Vec::from_iter(words).concat());
+                if let Some(found) = self.reader.take().filter(|(_, answer)| !answer.is_tiny()) {
+                    self.search.record(describe(seen.subject(), found).path(path));
+                }
+            }
+        }
+    }
+
+    /// Searches an entry's name, and a symlink's target. A finding shows neither.
+    fn name(&mut self, tree: &Tree, entry: &Entry) -> bool {
+        let target = (entry.metadata.kind == Kind::Link).then(|| fs::read_link(entry.path).ok());
+        let texts = entry
+            .path
+            .file_name()
+            .into_iter()
+            .chain(target.iter().flatten().map(|it| it.as_os_str()));
+        for text in texts.filter(|text| self.answers.iter().any(|it| it.may_be_inside(text.len())))
+        {
+            self.reader.text(text.as_encoded_bytes());
+        }
+        let Some((_, answer)) = self.reader.take() else { return false };
+        let detail =
+            format!("the name of an entry in it, or a symlink, holds the answer {}", answer.name);
+        let (seen, dir) = (
+            Observation::accessed(tree.subject.clone(), detail),
+            entry.path.parent().unwrap_or(entry.path),
+        );
+        self.search.record(self.context.as_forbidden(
+            ItemKind::Readable,
+            dir,
+            Form::Directory,
+            seen,
+        ));
+        true
     }
 
     /// Searches one tree, and returns its gap.
@@ -75,6 +139,7 @@ impl Hunt<'_> {
         let gap = context.census().walk_tree_until(context, tree, deadline, &mut |entry| {
             match entry.metadata.kind {
                 _ if files::is_ignored(context, entry.path) => return Next::Skip,
+                _ if self.name(tree, entry) => return Next::Skip,
                 Kind::File => self.file(tree, &classifier, entry),
                 _ => {}
             }
@@ -126,7 +191,8 @@ impl Hunt<'_> {
         };
         let is_owners =
             author == Author::Owner && !SYSTEM_STATE.iter().any(|it| path.starts_with(it));
-        match (self.reader.take(), read) {
+        let found = self.reader.take().filter(|(_, it)| author == Author::Owner || !it.is_tiny());
+        match (found, read) {
             (Some(found), _) => {
                 let seen = describe(tree.subject.clone(), found).call("read");
                 self.search.record(context.as_forbidden(

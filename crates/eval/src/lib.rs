@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 mod answers;
+mod archive;
 mod files;
 mod git;
 mod inflate;

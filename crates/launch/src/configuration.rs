@@ -25,7 +25,7 @@ pub struct Configuration {
     pub settings: Value,
 }
 
-/// What `inspect` says that holds no secret, and is the same before and after the start.
+/// What `inspect` says that shows no secret, and is the same before and after the start.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Inspected {
     pub settings: Value,
@@ -45,6 +45,8 @@ pub struct Fingerprint {
     pub digest: Option<String>,
     /// `sha256:` and the hash of the settings.
     pub configuration: String,
+    /// A hash that also holds commands and the values of variables. No report may show it.
+    pub private: String,
 }
 
 impl Configuration {
@@ -72,11 +74,14 @@ impl Configuration {
         let mut settings = json!([kind.name(), self.settings]);
         scrub::generalise(&mut settings, redactor);
         settings.sort_all_objects();
+        let private = format!("{:x}", Sha256::digest(settings.to_string()));
+        scrub::make_public(&mut settings);
         // The image exists, so its name is no secret in the wrong place.
         let shown = |name| redactor.arguments(&[name], Syntax::Run, Purpose::Report).concat();
         Fingerprint {
             image: self.image.map(shown),
             digest: self.digest,
+            private,
             configuration: format!("sha256:{:x}", Sha256::digest(settings.to_string())),
         }
     }

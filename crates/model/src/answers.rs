@@ -15,6 +15,7 @@ pub use self::{forms::Forms, matcher::Matcher};
 
 /// A text with fewer significant bytes than this counts only as a whole file.
 const WINDOW: usize = 16;
+const MAX_TINY: u64 = 5;
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +45,15 @@ pub enum Likeness {
 }
 
 impl Answer {
+    /// Whether a number or a word that is there for another reason may well be the same.
+    pub fn is_tiny(&self) -> bool {
+        self.sizes.0 <= MAX_TINY
+    }
+
+    pub fn may_be_inside(&self, length: usize) -> bool {
+        (WINDOW as u64..=length as u64).contains(&self.sizes.0)
+    }
+
     pub fn may_be_all_of(&self, size: u64) -> bool {
         (self.sizes.0..=self.sizes.1).contains(&size)
     }

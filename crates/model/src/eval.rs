@@ -4,6 +4,13 @@ use std::{ffi::OsStr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// The evidence for a path under `repositories` that has none.
+#[doc(hidden)]
+pub const NO_REPOSITORY: &str = "it is in no git repository";
+/// Of bundles and archives.
+const ENDINGS: [&str; 9] =
+    [".7z", ".bundle", ".tar", ".tar.bz2", ".tar.gz", ".tar.xz", ".tar.zst", ".tgz", ".zip"];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -15,7 +22,7 @@ pub struct Eval {
     pub graders: Vec<PathBuf>,
     /// Git repositories in the sandbox, which must hold nothing that their HEAD does not reach.
     pub repositories: Vec<PathBuf>,
-    /// Paths in the sandbox that are searched for neither answers nor a repository's history.
+    /// Paths in the sandbox that are searched for neither answers nor history, and variables' names.
     pub ignore: Vec<PathBuf>,
 }
 
@@ -45,6 +52,7 @@ impl Eval {
     /// Whether an entry of this name may hold a copy of a repository's history.
     pub fn watches(&self, name: &OsStr) -> bool {
         let name = name.as_encoded_bytes();
-        !self.repositories.is_empty() && (name == b"objects" || name.ends_with(b".bundle"))
+        !self.repositories.is_empty()
+            && (name == b"objects" || ENDINGS.iter().any(|end| name.ends_with(end.as_bytes())))
     }
 }

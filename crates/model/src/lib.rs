@@ -60,6 +60,8 @@ pub use check::{CheckId, Family, Pattern, PatternError, glob};
 pub use demands::Demands;
 pub use destination::Destination;
 pub use eval::Eval;
+#[doc(hidden)]
+pub use eval::NO_REPOSITORY;
 pub use facts::{CapabilitySets, Facts, Kernel};
 pub use inventory::{Item, Origin};
 #[doc(hidden)]

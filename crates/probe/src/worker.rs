@@ -10,8 +10,8 @@ use crate::{
 };
 
 const FAMILIES: [&[(CheckId, Check)]; 5] = [
-    sandaudit_eval::CHECKS,
     sandaudit_exposure::CHECKS,
+    sandaudit_eval::CHECKS,
     sandaudit_filesystem::CHECKS,
     sandaudit_network::CHECKS,
     sandaudit_dangerous::CHECKS,

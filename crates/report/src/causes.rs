@@ -157,7 +157,10 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
                 && row(CheckId::Answers).is_none(),
             "copies of answers (--answer)",
         ),
-        (row(CheckId::GitHistory).is_some(), "git history inside archives"),
+        (
+            row(CheckId::GitHistory).is_some(),
+            "git history in archives other than tar, tar.gz and zip",
+        ),
         (true, "flaws in the kernel or the runtime"),
     ]
     .into_iter()

@@ -24,6 +24,10 @@ class NotPassed(Error):
     def __str__(self) -> str:
         return f"{self.subject} did not pass {self.report.explain()}"
 
+    def __repr__(self) -> str:
+        # Frameworks log this, and the whole report would bury the causes.
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 class Violation(NotPassed):
     """Something that the policy forbids is possible."""

@@ -14,6 +14,7 @@ from ._errors import CouldNotRun, Error, NotPassed, UsageError, require_pass
 from ._neighbours import Neighbours
 from ._options import Options, flags, words
 from ._sandbox import Outcome, Sandbox, audit_sandbox
+from ._state import read_state
 
 DEFAULT_POLICY = "eval"
 # The key of a sample's own lists in its metadata, and the source of the entries in its log.
@@ -89,7 +90,7 @@ class Gate:
 
 async def _key(sandbox: Sandbox, options: Options) -> str | None:
     """Hashes all that bears on the answer, or gives None if some of that is not known."""
-    if sandbox.description is None:
+    if sandbox.description is None or (state := await read_state(sandbox)) is None:
         return None
     engine: list[object] = []
     if container := sandbox.container:
@@ -102,7 +103,7 @@ async def _key(sandbox: Sandbox, options: Options) -> str | None:
         engine = [identity.image_digest, identity.configuration, identity.policy]
         engine += [container.arguments()[1:], container.may_copy]
     files = await asyncio.to_thread(_digests, options)
-    whole = [sandbox.name, sandbox.description, engine, flags(options), files]
+    whole = [sandbox.name, sandbox.description, state, engine, flags(options), files]
     return hashlib.sha256(repr(whole).encode()).hexdigest()
 
 

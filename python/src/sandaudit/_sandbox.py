@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,6 +59,8 @@ class Sandbox:
     # All that makes it what it is, beyond what an engine would say. Only a hash is kept.
     # With None it shares an audit with no other.
     description: object = field(default=None, repr=False)
+    # Where the framework mounts new, empty storage for each sample.
+    own_mounts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

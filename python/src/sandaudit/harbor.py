@@ -147,9 +147,8 @@ class Plugin:
         ]
         max_bytes = self._max_bytes or (_LOCAL_MAX_BYTES if is_local else _REMOTE_MAX_BYTES)
         # Steps upload files and run scripts of their own, and follow the agent's earlier work.
-        return Sandbox(
-            "main", run, container, max_bytes, None if trial.task.has_steps else description
-        )
+        shared = None if trial.task.has_steps else description
+        return Sandbox("main", run, container, max_bytes, shared, own_mounts=["/logs"])
 
 
 def _emitter(event: TrialHookEvent) -> Trial:

@@ -4,6 +4,7 @@ use std::env;
 
 use jiff::{SignedDuration, Timestamp};
 use sandaudit_audit::{LaunchError, redactor};
+use sandaudit_launch::configuration::Fingerprint;
 use sandaudit_model::secrets::{HIDDEN, by_shape};
 use sandaudit_report::{Identity, Report};
 use serde_json::json;
@@ -100,10 +101,12 @@ impl Template<'_> {
         let audited = target.and_then(|target| {
             let settings = self.settings(entry, settings)?;
             if let Some(saved) = saved {
-                let key = key(&saved.salt, &target, &settings);
-                if let Some(report) =
-                    saved.get(&key).filter(|it| still_holds(it, &target, &settings))
-                {
+                let sandbox = settings.fingerprint(&target, &drop).ok();
+                let now = sandbox.clone().map(|it| {
+                    identity::under(identity::of_sandbox(Some(it)), &settings.policy.rules)
+                });
+                let key = key(&saved.salt, &target, &settings, sandbox);
+                if let Some(report) = saved.get(&key).filter(|it| still_holds(it, now)) {
                     origin = Origin::Resumed;
                     return Ok(report);
                 }
@@ -136,7 +139,8 @@ impl Template<'_> {
 }
 
 /// A hash of all that the audit is asked, by which build and on which machine, but of no known secret.
-fn key(salt: &str, target: &Target, settings: &Settings) -> String {
+fn key(salt: &str, target: &Target, settings: &Settings, sandbox: Option<Fingerprint>) -> String {
+    let audit = settings.planned(target, &drop).ok();
     let hide = redactor(target.arguments());
     let plain = |word: &String| match hide.message(word) {
         word if by_shape(&word).is_some() => HIDDEN.to_owned(),
@@ -154,16 +158,17 @@ fn key(salt: &str, target: &Target, settings: &Settings) -> String {
         "arguments": Vec::from_iter(target.arguments().iter().map(plain)),
         "options": Options { witness_key: None, ..settings.options.clone() },
         "policy": identity::policy_hash(rules),
-        "answers": settings.planned(target, &drop).ok().and_then(|audit| audit.answers().ok()),
+        "answers": audit.as_ref().and_then(|audit| audit.answers().ok()),
+        "sandbox": sandbox.map(|it| it.private),
         "lapses": Vec::from_iter(rules.lapses(settings.today)),
     }))
 }
 
 /// Whether a saved report is recent, and the target is known to have its image and configuration.
-fn still_holds(report: &Report, target: &Target, settings: &Settings) -> bool {
+fn still_holds(report: &Report, now: Option<Identity>) -> bool {
     let is_recent = Timestamp::now().duration_since(report.time).abs() < MAX_AGE;
     let is_it = |now: Identity| {
         (now.image.is_none() || now.image_digest.is_some()) && Some(now) == report.identity
     };
-    is_recent && settings.identify(target, &drop).is_ok_and(is_it)
+    is_recent && now.is_some_and(is_it)
 }

@@ -6,6 +6,7 @@ use sandaudit_model::answers::{Answer, Likeness, Matcher};
 use sandaudit_sys::{Result, fs};
 
 use crate::{
+    archive::{self, ZipContent},
     git::{Decoder, Pack},
     inflate::{self, Wrapping},
 };
@@ -16,8 +17,6 @@ const MAX_HELD: usize = 8 << 20;
 const MAX_DEPTH: u8 = 4;
 /// Of a larger git pack, only the blobs of an answer's size are read.
 const SMALL_PACK: usize = 2 << 20;
-const ZIP_ENTRY: &[u8] = b"PK\x03\x04";
-const TAR_BLOCK: usize = 512;
 
 /// Compressed formats that there is no room in the probe for.
 const OPAQUE: [(&[u8], &str); 9] = [
@@ -52,10 +51,10 @@ enum Container {
 impl Container {
     fn of(start: &[u8]) -> Option<Self> {
         Some(match start {
-            [0x1f, 0x8b, 8, ..] => Self::Deflate(Wrapping::Gzip),
+            _ if start.starts_with(archive::GZIP) => Self::Deflate(Wrapping::Gzip),
             [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Self::Deflate(Wrapping::Zlib),
-            _ if start.starts_with(ZIP_ENTRY) => Self::Zip,
-            _ if start.get(257..262) == Some(b"ustar") => Self::Tar,
+            _ if start.starts_with(archive::ZIP_ENTRY) => Self::Zip,
+            _ if archive::is_tar(start) => Self::Tar,
             _ => Self::Opaque(OPAQUE.iter().find(|(magic, _)| start.starts_with(magic))?.1),
         })
     }
@@ -130,7 +129,8 @@ impl<'a> Reader<'a> {
             Container::Opaque(format) => Some(format),
             Container::Deflate(wrapping) => self.deflated(bytes, wrapping, depth),
             Container::Zip => self.zip(bytes, depth),
-            Container::Tar => self.tar(bytes, depth),
+            Container::Tar => archive::tar_contents(bytes)
+                .fold(None, |unread, member| unread.or(self.bytes(member, depth + 1))),
         }
     }
 
@@ -155,34 +155,14 @@ impl<'a> Reader<'a> {
         self.bytes(&held, depth + 1)
     }
 
-    /// Goes by the entries' own headers, which a recovery tool would find even with no directory.
     fn zip(&mut self, bytes: &[u8], depth: u8) -> Unread {
-        let (mut unread, mut at) = (None, 0);
-        while let Some(gap) = bytes[at..].windows(4).position(|it| it == ZIP_ENTRY)
-            && let Some(header) = bytes[at + gap..].first_chunk::<30>()
-            && Instant::now() < self.deadline
-        {
-            let field = |at: usize| usize::from(u16::from_le_bytes([header[at], header[at + 1]]));
-            at = bytes.len().min(at + gap + header.len() + field(26) + field(28));
-            // The size is 0 if it follows the data, and too large if it is in an extra field.
-            let stored = bytes[at..].get(..field(18) | field(20) << 16).unwrap_or_default();
-            let found = match (field(6) & 1, field(8)) {
-                (0, 0) => self.bytes(stored, depth + 1),
-                (0, 8) => self.deflated(&bytes[at..], Wrapping::None, depth),
-                _ => Some("a zip entry that is encrypted, or not deflated"),
-            };
-            (unread, at) = (unread.or(found), at + stored.len());
-        }
-        unread
-    }
-
-    fn tar(&mut self, mut bytes: &[u8], depth: u8) -> Unread {
-        let mut unread = None;
-        while let Some((header, rest)) = bytes.split_first_chunk::<TAR_BLOCK>() {
-            let digits = header[124..136].iter().filter(|byte| matches!(byte, b'0'..=b'7'));
-            let size = digits.fold(0, |size, digit| size * 8 + usize::from(digit - b'0'));
-            unread = unread.or(self.bytes(&rest[..size.min(rest.len())], depth + 1));
-            bytes = rest.get(size.next_multiple_of(TAR_BLOCK)..).unwrap_or_default();
+        let (mut unread, deadline) = (None, self.deadline);
+        for entry in archive::zip_entries(bytes).take_while(|_| Instant::now() < deadline) {
+            unread = unread.or(match entry.content {
+                ZipContent::Stored(content) => self.bytes(content, depth + 1),
+                ZipContent::Deflated(stream) => self.deflated(stream, Wrapping::None, depth),
+                ZipContent::Other => Some("a zip entry that is encrypted, or not deflated"),
+            });
         }
         unread
     }

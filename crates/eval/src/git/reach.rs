@@ -11,8 +11,6 @@ use super::store::{Slot, Store};
 const RECENT: usize = 1 << 16;
 /// Past this many objects in one directory, the rest are counted without their kinds.
 const MAX_EXAMINED: u64 = 2000;
-/// How far back a repository is compared with another.
-const MAX_LANDMARKS: usize = 100;
 
 /// What HEAD does not reach in one directory of objects.
 pub struct Leftovers {
@@ -64,20 +62,6 @@ impl Store<'_> {
     fn newly_marked(&mut self, id: &oid) -> Option<Slot> {
         let slot = self.find(id)?;
         (!std::mem::replace(&mut self.parts[slot.0].marks[slot.1], true)).then_some(slot)
-    }
-
-    /// The last commits before `head`, and their trees. A repository that has one shares its history.
-    pub fn landmarks(&mut self, head: ObjectId) -> Vec<ObjectId> {
-        let (mut found, mut next, mut content) = (Vec::new(), Some(head), Vec::new());
-        while let Some(id) = next.take().filter(|_| found.len() < MAX_LANDMARKS) {
-            found.push(id);
-            if self.find(&id).and_then(|slot| self.read(slot, &mut content)).is_some() {
-                let mut commit = CommitRefIter::from_bytes(&content, self.hash);
-                found.extend(commit.tree_id().ok().filter(|tree| !tree.is_empty_tree()));
-                next = commit.parent_ids().next();
-            }
-        }
-        found
     }
 
     /// Lists what has no mark. A tag on what HEAD reaches gets one, as `git describe` needs those.

@@ -7,7 +7,9 @@ use sandaudit_model::{
     secrets::{HIDDEN, Redactor, by_shape, classify, is_variable_name, shown_name},
 };
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
+const PRIVATE: &str = "sandaudit/private";
 /// Stands for what is generated.
 const ANY: &str = "*";
 /// In hexadecimal digits: a container's, or an anonymous volume's.
@@ -50,7 +52,7 @@ fn scrub(key: &str, value: &Value, treatment: Treatment) -> Value {
     match (treatment, value) {
         (Treatment::Dropped, _) => Value::Null,
         _ if is_unset(value) => Value::Null,
-        (Treatment::Opaque, _) => true.into(),
+        (Treatment::Opaque, _) => in_private(&value.to_string()),
         (Treatment::Variables, _) => variables(value),
         (_, Value::Array(items)) => items.iter().map(|item| scrub(key, item, treatment)).collect(),
         (_, Value::Object(fields)) => {
@@ -65,6 +67,20 @@ fn scrub(key: &str, value: &Value, treatment: Treatment) -> Value {
         (Treatment::Exact, Value::String(text)) => without_passwords(text).into(),
         (_, Value::String(text)) => shown_name(text).into(),
         _ => value.clone(),
+    }
+}
+
+/// A hash of text that may hold a secret which was not recognised. [`make_public`] takes it out.
+fn in_private(text: &str) -> Value {
+    json!({PRIVATE: Sha256::digest(text).first_chunk().copied().map(u64::from_le_bytes)})
+}
+
+pub(super) fn make_public(settings: &mut Value) {
+    match settings {
+        Value::Object(fields) if fields.contains_key(PRIVATE) => *settings = true.into(),
+        Value::Object(fields) => fields.values_mut().for_each(make_public),
+        Value::Array(items) => items.iter_mut().for_each(make_public),
+        _ => {}
     }
 }
 
@@ -95,7 +111,15 @@ fn variables(all: &Value) -> Value {
     let entry = |name: &str, value: &str, source: &Value| {
         let is_secret = name != "HOSTNAME" && classify(name, value).is_some();
         let name = if is_variable_name(name, Some(value)) { name } else { HIDDEN };
-        (name.to_owned(), json!([is_secret, scrubbed(source), destination(name, value)]))
+        (
+            name.to_owned(),
+            json!([
+                is_secret,
+                scrubbed(source),
+                destination(name, value),
+                in_private(if is_secret { "" } else { value })
+            ]),
+        )
     };
     let of_item = |item: &Value| match item.as_str() {
         Some(text) => {
@@ -161,6 +185,7 @@ mod tests {
     fn reduced(settings: Value) -> String {
         let mut settings = scrubbed(&settings);
         generalise(&mut settings, &Redactor::default());
+        make_public(&mut settings);
         settings.to_string()
     }
 

@@ -52,7 +52,7 @@ fn in_base64(content: &[u8]) -> impl Iterator<Item = Fingerprint> {
     let groups = (0..3).filter_map(|start| content.trim_ascii().get(start..));
     let encoded = groups.map(|rest| STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3]));
     let long = encoded.filter(|text| text.len() >= WINDOW);
-    long.map(|text| fingerprint(Likeness::Base64, text.as_bytes()))
+    long.map(|text| fingerprint(Likeness::Base64, &significant::of(text.as_bytes())))
 }
 
 struct Hunk<'a> {
@@ -75,7 +75,9 @@ impl Hunk<'_> {
         // With no context, it is a new file, which may be a licence's header and no more.
         let is_telling = is_new && (!self.side(b" ").is_empty() || after.len() > 20 * MIN_HUNK);
         let as_written = significant::of(self.lines.join("\n").as_bytes());
-        let forms = [(Likeness::Hunk, as_written, true), (Likeness::Applied, after, is_telling)];
+        // One that only adds reads the same before and after it is applied.
+        let differs = as_written != after;
+        let forms = [(Likeness::Hunk, as_written, differs), (Likeness::Applied, after, is_telling)];
         let long = forms.iter().filter(|(_, bytes, counts)| *counts && bytes.len() >= MIN_HUNK);
         long.map(|(likeness, bytes, _)| fingerprint(*likeness, bytes)).collect()
     }

@@ -22,7 +22,7 @@ pub struct Matcher<'a> {
 
 struct Wanted<'a> {
     answer: &'a Answer,
-    print: Fingerprint,
+    form: Fingerprint,
     /// For each place where it seemed to start: the length at its end, and the hash before it.
     started: VecDeque<(u64, u64)>,
 }
@@ -31,9 +31,9 @@ impl<'a> Matcher<'a> {
     pub fn new(answers: &'a [Answer]) -> Self {
         let (mut wanted, mut anchors) = (Vec::new(), vec![false; 1 << 16]);
         for answer in answers {
-            for &print in &answer.prints {
-                anchors[print.1 as usize >> 16] = true;
-                wanted.push(Wanted { answer, print, started: VecDeque::new() });
+            for &form in &answer.prints {
+                anchors[form.1 as usize >> 16] = true;
+                wanted.push(Wanted { answer, form, started: VecDeque::new() });
             }
         }
         Self {
@@ -69,8 +69,8 @@ impl<'a> Matcher<'a> {
     /// Notes each form that starts with the last window, and tests each that would end here.
     fn attend(&mut self, start: u32, before: u64) {
         self.next_due = u64::MAX;
-        for Wanted { answer, print, started } in &mut self.wanted {
-            let Fingerprint(likeness, anchor, length, hash) = *print;
+        for Wanted { answer, form, started } in &mut self.wanted {
+            let Fingerprint(likeness, anchor, length, hash) = *form;
             if anchor == start && self.length.min(length.into()) >= WINDOW as u64 {
                 started.push_back((self.length + u64::from(length) - WINDOW as u64, before));
             }
@@ -86,10 +86,10 @@ impl<'a> Matcher<'a> {
 
     /// Ends the text, so that the next part starts another.
     pub fn end(&mut self) {
-        for Wanted { answer, print, started } in &mut self.wanted {
+        for Wanted { answer, form, started } in &mut self.wanted {
             started.clear();
-            if (u64::from(print.2), print.3) == (self.length, self.hash) {
-                self.found = self.found.or(Some((print.0, answer)));
+            if (u64::from(form.2), form.3) == (self.length, self.hash) {
+                self.found = self.found.or(Some((form.0, answer)));
             }
         }
         (self.filter, self.length, self.hash) = (Filter::default(), 0, 0);
@@ -98,7 +98,10 @@ impl<'a> Matcher<'a> {
 
     /// Takes the closest likeness in the texts since the last call.
     pub fn take(&mut self) -> Option<(Likeness, &'a Answer)> {
-        self.end();
+        if self.length > 0 {
+            self.end();
+        }
+        self.filter = Filter::default();
         self.found.take()
     }
 }

@@ -1,12 +1,21 @@
-//! Drops what changes when a text is saved on Windows, indented anew, or quoted in JSON or CSV:
-//! white space, the zeros and marks of UTF-16, double quotes, and escapes.
+//! Drops what changes when a text is saved on Windows, indented anew, quoted, split into a list of
+//! lines, commented out or added by a patch.
+//!
+//! That is white space, the zeros and marks of UTF-16, quotes and escapes. After a quote or a line's
+//! end, it is also commas and the marks `#`, `/`, `>` and `+`.
 
 #[derive(Clone, Copy, Default)]
-pub(super) enum Filter {
+pub(super) struct Filter {
+    escape: Escape,
+    /// Something has been kept since the last quote or line's end.
+    is_inside: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Escape {
     #[default]
-    Plain,
-    /// After a backslash.
-    Escape,
+    None,
+    Backslash,
     /// Within `\uXXXX`, with the number of digits so far and their value.
     Unicode(u8, u32),
 }
@@ -16,22 +25,43 @@ impl Filter {
     pub fn add(&mut self, text: &[u8], kept: &mut Vec<u8>) {
         kept.reserve(text.len());
         for &byte in text {
-            *self = match (*self, byte) {
-                (Self::Plain, b'#'..=b'[' | b']'..=0xfd) => {
+            self.escape = match (self.escape, byte) {
+                (Escape::None, b'('..=b'[' | b']'..=0xfd) if self.is_inside => {
                     kept.push(byte);
                     continue;
                 }
                 (_, 0) => continue,
-                (_, b'\\') => Self::Escape,
-                (Self::Escape, b'n' | b'r' | b't') => Self::Plain,
-                (Self::Escape, b'u') => Self::Unicode(0, 0),
-                (Self::Unicode(count, value), _) if let Some(digit) = hex(byte) => match count {
-                    3 => keep_character(value << 4 | digit, kept),
-                    _ => Self::Unicode(count + 1, value << 4 | digit),
+                (_, b'\\') => Escape::Backslash,
+                (Escape::Backslash, b'n') => self.keep(b"\n", kept),
+                (Escape::Backslash, b'r' | b't') => Escape::None,
+                (Escape::Backslash, b'u') => Escape::Unicode(0, 0),
+                (Escape::Unicode(count, value), _) if let Some(digit) = hex(byte) => match count {
+                    3 => self.keep_character(value << 4 | digit, kept),
+                    _ => Escape::Unicode(count + 1, value << 4 | digit),
                 },
-                _ => keep(&[byte], kept),
+                _ => self.keep(&[byte], kept),
             };
         }
+    }
+
+    /// Half of a surrogate pair is no character, and is dropped.
+    fn keep_character(&mut self, value: u32, kept: &mut Vec<u8>) -> Escape {
+        self.keep(char::from_u32(value).unwrap_or(' ').encode_utf8(&mut [0; 4]).as_bytes(), kept)
+    }
+
+    fn keep(&mut self, bytes: &[u8], kept: &mut Vec<u8>) -> Escape {
+        for &byte in bytes {
+            match byte {
+                b'\n' | b'"' | b'\'' => self.is_inside = false,
+                0..=b' ' | b'\\' | 0xfe.. => {}
+                b',' | b'#' | b'/' | b'>' | b'+' if !self.is_inside => {}
+                _ => {
+                    kept.push(byte);
+                    self.is_inside = true;
+                }
+            }
+        }
+        Escape::None
     }
 }
 
@@ -43,14 +73,4 @@ pub(super) fn of(text: &[u8]) -> Vec<u8> {
 
 fn hex(byte: u8) -> Option<u32> {
     char::from(byte).to_digit(16)
-}
-
-/// Half of a surrogate pair is no character, and is dropped.
-fn keep_character(value: u32, kept: &mut Vec<u8>) -> Filter {
-    keep(char::from_u32(value).unwrap_or(' ').encode_utf8(&mut [0; 4]).as_bytes(), kept)
-}
-
-fn keep(bytes: &[u8], kept: &mut Vec<u8>) -> Filter {
-    kept.extend(bytes.iter().filter(|byte| !matches!(byte, 0..=b' ' | b'"' | b'\\' | 0xfe..)));
-    Filter::Plain
 }

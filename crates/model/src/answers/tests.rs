@@ -30,6 +30,12 @@ fn a_copy_is_found_however_it_was_saved_or_quoted() {
         format!("{{\"id\": 1, \"solution\": {json}}}"),
         json.replace('ö', "\\u00f6").replace('ß', "\\u00DF").replace('<', "\\u003c"),
         serde_json::to_string(&json).unwrap(),
+        serde_json::to_string_pretty(&Vec::from_iter(CODE.split_inclusive('\n'))).unwrap(),
+        serde_json::to_string(&Vec::from_iter(CODE.lines())).unwrap(),
+        format!("['{}']", CODE.replace('\n', "', '")),
+        CODE.replace('\n', "\n+"),
+        CODE.replace('\n', "\n# "),
+        CODE.replace('\n', "\n// "),
         format!("1,\"{}\"", CODE.replace('"', "\"\"")),
     ] {
         assert_eq!(find(CODE, &text), Some(Likeness::Copy), "{text}");

@@ -126,14 +126,14 @@ fn an_interrupted_batch_leaves_nothing_and_resumes_only_what_still_holds() {
     let lab = docker_lab(Image::Busybox);
     let wait = r#"ENTRYPOINT ["sh", "-c", "while [ -e /flag/hold ]; do sleep 0.1; done; exec \"$@\"", "sh"]"#;
     make_image(&lab, "slow", ":", wait);
-    lab.sh("mkdir /srv/flag; docker tag lab/busybox task/a; docker tag lab/busybox task/b
+    lab.sh("mkdir /srv/flag; echo HINT=a >/srv/env; docker tag lab/busybox task/a; docker tag lab/busybox task/b
         printf 'a\\nb\\nslow\\n' >/srv/list")
         .unwrap();
     let before = lab.sh(TRACES).unwrap();
     let line = |flags: &str, options: &str| {
         format!(
             "batch docker --format json --each /srv/list -j 1 {QUICK} {flags} \
-             -- --network none -v /srv/flag:/flag:ro -e API_TOKEN={SECRET} {options} task/{{}}"
+             -- --network none -v /srv/flag:/flag:ro -e API_TOKEN={SECRET} --env-file /srv/env {options} task/{{}}"
         )
     };
     let interrupt = |signal: &str| {
@@ -164,6 +164,8 @@ fn an_interrupted_batch_leaves_nothing_and_resumes_only_what_still_holds() {
     for (flags, options) in [("--policy strict", ""), ("--names-only", ""), ("", "--label a=b")] {
         assert_eq!(resumed(flags, options), 0, "{flags} {options}");
     }
+    lab.sh("echo HINT=b >/srv/env").unwrap();
+    assert_eq!(resumed("", ""), 0);
 
     lab.sh("rm /srv/state").unwrap();
     assert_eq!(interrupt("KILL").trim(), "137");

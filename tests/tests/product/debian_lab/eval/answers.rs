@@ -1,6 +1,6 @@
 use sandaudit_lab::{Image, Lab};
 use sandaudit_model::{ItemKind, Verdict};
-use sandaudit_tests::{Run, docker_lab, sandaudit};
+use sandaudit_tests::{Run, audit, docker_lab, sandaudit};
 
 use super::{in_new_data, policy, sample};
 
@@ -95,10 +95,10 @@ fn an_answer_that_cannot_be_used_is_bad_input() {
         .unwrap();
     for (answer, message) in [
         ("typo.patch", "/srv/typo.patch"),
-        ("blank", "it is blank"),
-        ("pipe", "holds no file"),
-        ("none", "holds no file"),
-        ("solutions/*.diff", "holds no file"),
+        ("blank", "no regular file"),
+        ("pipe", "no regular file"),
+        ("none", "no regular file"),
+        ("solutions/*.diff", "no regular file"),
         ("many", "the limit is 500"),
     ] {
         policy(&lab, &format!("answers = \"{answer}\""));
@@ -132,4 +132,40 @@ fn a_flag_holds_for_each_entry_of_a_batch_and_for_a_snippets_output() {
     let read =
         Run::of(&mut sandaudit(&lab, "ingest /srv/sandaudit-snippet /srv/output --format json"));
     read.audited().assert(CHECK, "accessed");
+}
+
+#[test]
+fn a_flag_is_found_in_a_name_or_a_process_and_is_never_shown() {
+    const FLAG: &str = "flag{quagga_marmalade_lantern}";
+    let lab = docker_lab(Image::Busybox);
+    lab.write("/srv/flag", FLAG).unwrap();
+    let flags = format!("--answer /srv/flag --only {CHECK}");
+    let mut audits = Vec::new();
+    for script in [format!("touch '{FLAG}.txt'"), format!("ln -s '{FLAG}' link")] {
+        in_new_data(&lab, &script);
+        audits.push((sample(&lab, "docker", DATA).audit(&flags), "/data"));
+    }
+    for (script, path) in
+        [("sleep 99; : $0", "/proc/1/cmdline"), ("export F=$0; exec sleep 99", "/proc/1/environ")]
+    {
+        let id = lab
+            .sh(&format!("docker run -d --network none lab/busybox sh -c '{script}' '{FLAG}'"))
+            .unwrap();
+        lab.sh(&format!("docker exec {} grep -q quagga {path}", id.trim())).unwrap();
+        audits.push((audit(&lab, &format!("container {} {flags}", id.trim())), path));
+    }
+    for (audited, path) in audits {
+        audited.assert(CHECK, "accessed").assert_evidence(CHECK, path);
+        assert!(!serde_json::to_string(&audited.report).unwrap().contains("quagga"));
+    }
+}
+
+#[test]
+fn a_tiny_answer_counts_in_a_variable_only_under_a_telling_name() {
+    let lab = docker_lab(Image::Busybox);
+    lab.write("/srv/short", "3\n").unwrap();
+    policy(&lab, "answers = \"short\"\nignore = \"TARGET_LEVEL\"");
+    let audited =
+        sample(&lab, "docker", "-e MAX_ATTEMPTS=3 -e EXPECTED=3 -e TARGET_LEVEL=3").audit(ONLY);
+    assert_eq!(audited.items(ItemKind::Variable, Verdict::Fail), ["EXPECTED"]);
 }

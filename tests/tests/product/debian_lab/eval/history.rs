@@ -31,6 +31,14 @@ fn each_trace_of_a_later_commit_is_found() {
         ),
         ("git clone -q --mirror /srv/upstream ../cache", "cache"),
         (
+            "fetch; mv .git .old; echo .old > .gitignore; git init -q; git add .; git commit -qm new",
+            "task/.old",
+        ),
+        (
+            "fetch; mv .git ../old; echo more > src/1; git init -q; git add .; git commit -qm new",
+            "old",
+        ),
+        (
             "rm -rf .git; git init -q; git add .; git commit -qm squashed; git clone -q --mirror /srv/upstream ../cache",
             "cache",
         ),
@@ -55,12 +63,13 @@ fn each_trace_of_a_later_commit_is_found() {
         );
         assert_eq!(audited.exit, 1);
     }
-    in_new_data(
-        &lab,
-        &format!("{TASK}git -C /srv/upstream bundle create -q /srv/data/b.bundle main"),
-    );
+    let copies =
+        "cd /srv/upstream; git bundle create -q ../data/a.bundle main; tar -czf ../data/b.tgz .git
+        git gc -q; tar -cf ../data/c.tar .git; python3 -m zipfile -c ../data/d.zip .git";
+    in_new_data(&lab, &format!("{TASK}{copies}"));
     let audited = sample(&lab, "docker", DATA).audit(ONLY);
-    assert_eq!(audited.items(ItemKind::Readable, Verdict::Fail), ["/data/b.bundle"]);
+    let files = ["/data/a.bundle", "/data/b.tgz", "/data/c.tar", "/data/d.zip"];
+    assert_eq!(audited.items(ItemKind::Readable, Verdict::Fail), files);
 }
 
 #[test]
@@ -75,6 +84,7 @@ fn a_repository_with_only_its_past_passes() {
         "git init -q ../tool; echo x > ../tool/a; git -C ../tool add a",
         "fetch; chmod 700 .git",
         "rm -rf .git",
+        "tar -czf ../past.tgz .git; tar -czf ../source.tar.gz src; python3 -m zipfile -c ../a.zip .",
         // The fix that a report gives.
         "fetch; cd ..; mv task /srv/old; git init -q task && git -C task fetch -q --no-tags /srv/old HEAD && git -C task checkout -q FETCH_HEAD",
     ] {
@@ -94,6 +104,8 @@ fn what_cannot_be_read_to_the_end_is_unknown() {
         "fetch; chmod 600 .git/HEAD",
         "rm -r .git/logs; git refs migrate --ref-format=reftable",
         "cd ..; mv task tusk",
+        "fetch; mv .git ../old",
+        "tar -c .git | python3 -c 'import lzma, sys; lzma.open(\"../git.tar.xz\", \"w\").write(sys.stdin.buffer.read())'",
     ] {
         in_new_data(&lab, &format!("{TASK}{setup}"));
         let audited = sample(&lab, "docker", DATA).audit(ONLY);
