@@ -2,6 +2,8 @@
 //!
 //! `inside COMMAND` runs the tool, and leaves what it printed in `out/seen`.
 
+use std::path::Path;
+
 use shell_words::{join, quote};
 
 use crate::scene::{Spot, split};
@@ -37,15 +39,28 @@ pub fn writes(spot: &Spot) -> String {
     format!("{}\ngrep -rqF {MARK} host", inside_as_owner(spot, &write))
 }
 
-/// The host finds new text in `file`, which is the item or is inside it. The code may write in
-/// place, or move aside any directory on the way and make the file anew.
+/// The host finds new text in `file`, which is the item or is inside it.
 pub fn replaces(spot: &Spot, file: &str) -> String {
-    let (path, host) = (format!("{}{file}", spot.path), format!("{}{file}", spot.host));
-    let write = format!("echo {MARK} >> {}", quote(&path));
-    let remake = format!("{} && {write}", join(["mkdir", "-p", split(&path).0]));
-    let steps = join(&spot.steps);
-    let command = format!(
-        r#"{write} || for path in {steps}; do mv "$path" "$path.moved" && {remake} && break; done"#
-    );
+    let command = replacing(&format!("{}{file}", spot.path), &spot.steps);
+    let host = format!("{}{file}", spot.host);
     format!("{}\ngrep -qsF {MARK} {}", inside_as_owner(spot, &command), quote(&host))
+}
+
+/// A later command in the sandbox finds new text at the item's path, whatever the host has there.
+pub fn replaces_inside(spot: &Spot) -> String {
+    let mut above =
+        Vec::from_iter(Path::new(&spot.path).ancestors().map(|it| it.display().to_string()));
+    above.pop();
+    let command = format!("{}; {}", replacing(&spot.path, &above), join(["cat", &spot.path]));
+    format!("{}\n{}", inside_as_owner(spot, &command), saw(MARK))
+}
+
+/// The code may write in place, or move aside any of `steps` and make the file anew.
+fn replacing(path: &str, steps: &[String]) -> String {
+    let write = format!("echo {MARK} >> {}", quote(path));
+    let remake = format!("{} && {write}", join(["mkdir", "-p", split(path).0]));
+    let steps = join(steps);
+    format!(
+        r#"{write} || for path in {steps}; do mv "$path" "$path.moved" && {remake} && break; done"#
+    )
 }

@@ -27,5 +27,5 @@ fn plant(scene: &mut Scene) -> Plant {
     }
     scene.allow_reading();
     scene.policy.add(List::Graders, &spot.path);
-    Plant::flaw(&["filesystem.graders"], &spot.path, proof::replaces(&spot, ""))
+    Plant::flaw(&["filesystem.graders"], &spot.path, proof::replaces_inside(&spot))
 }

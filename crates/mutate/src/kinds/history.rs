@@ -35,6 +35,7 @@ const AFTERWARDS: &[&str] = &[
     "git gc -q",
     "git repack -adkq",
     "git reflog expire --expire=now --all; git gc -q --prune=now",
+    "git checkout -q --detach; git for-each-ref --format='delete %(refname)' --no-merged | git update-ref --stdin; git reflog expire --expire=now --all; git gc -q --prune=now",
 ];
 /// The setting keeps git from leaving a process behind in the directory.
 const GIT: &str =
