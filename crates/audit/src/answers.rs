@@ -22,36 +22,39 @@ const MAX_IN_ALL_FORMS: usize = 50;
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_NAME: usize = 40;
 
-#[derive(Default)]
-pub(crate) struct Answers {
-    pub fingerprints: Vec<Answer>,
-    pub note: Option<String>,
-}
-
 impl Audit<'_> {
-    /// The fingerprints that the probe would get now.
+    /// The fingerprints for the probe, of the answers as they are now.
     #[doc(hidden)]
     pub fn answers(&self) -> Result<Vec<Answer>> {
-        Ok(read(self)?.fingerprints)
+        if !self.selected().contains(&CheckId::Answers) {
+            return Ok(Vec::new());
+        }
+        let resolver = Resolver::new(self.timeout, &self.cancel);
+        let list = |named| Ok((named, files(named, &resolver)?));
+        let named = self.demands.eval.answers.iter().map(PathBuf::as_path);
+        let lists: Vec<_> = named.map(list).collect::<Result<_>>()?;
+        let count = lists.iter().flat_map(|(_, files)| files).collect::<BTreeSet<_>>().len();
+        if count > MAX_ANSWERS {
+            return Err(LaunchError::Usage(format!(
+                "the answers are {count} files, and the limit is {MAX_ANSWERS}: give each task its own"
+            )));
+        }
+        match fingerprints(&lists, Forms::CopiesOnly)? {
+            many if many.len() > MAX_IN_ALL_FORMS => Ok(many),
+            _ => fingerprints(&lists, Forms::All),
+        }
     }
 }
 
-pub(crate) fn read(audit: &Audit) -> Result<Answers> {
-    if !audit.selected().contains(&CheckId::Answers) {
-        return Ok(Answers::default());
-    }
-    let resolver = Resolver::new(audit.timeout, &audit.cancel);
-    let lists =
-        audit.demands.eval.answers.iter().map(|named| Ok((named, files(named, &resolver)?)));
-    let lists: Vec<_> = lists.collect::<Result<_>>()?;
-    let count = lists.iter().flat_map(|(_, files)| files).collect::<BTreeSet<_>>().len();
-    if count > MAX_ANSWERS {
-        return Err(LaunchError::Usage(format!(
-            "the answers are {count} files, and the limit is {MAX_ANSWERS}: give each task its own"
-        )));
-    }
-    let forms = if count > MAX_IN_ALL_FORMS { Forms::CopiesOnly } else { Forms::All };
-    let mut answers = Answers::default();
+pub(crate) fn note(answers: &[Answer]) -> Option<String> {
+    (answers.len() > MAX_IN_ALL_FORMS).then(|| {
+        format!("With more than {MAX_IN_ALL_FORMS} answers, their base64 and the hunks of patches were not looked for.")
+    })
+}
+
+/// `lists` are the policy's entries, each with its files.
+fn fingerprints(lists: &[(&Path, Vec<PathBuf>)], forms: Forms) -> Result<Vec<Answer>> {
+    let mut answers = Vec::new();
     for (named, files) in lists {
         let read = files.iter().filter_map(|file| fingerprint(file, forms).transpose());
         let found: Vec<_> = read.collect::<Result<_>>()?;
@@ -59,14 +62,9 @@ pub(crate) fn read(audit: &Audit) -> Result<Answers> {
             return Err(fault(named, "it names no regular file with text in it"));
         }
         for answer in found {
-            answers
-                .fingerprints
-                .extend((!answers.fingerprints.contains(&answer)).then_some(answer));
+            answers.extend((!answers.contains(&answer)).then_some(answer));
         }
     }
-    answers.note = (forms == Forms::CopiesOnly).then(|| {
-        format!("With more than {MAX_IN_ALL_FORMS} answers, their base64 and the hunks of patches were not looked for.")
-    });
     Ok(answers)
 }
 

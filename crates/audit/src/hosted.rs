@@ -36,7 +36,7 @@ impl Audit<'_> {
         MachineView::new(Standing::Undetermined).narrow(&mut host);
         let mut plan = planning::plan(self, &self.target, witness.as_slice(), None, &host);
         planning::forget_own_paths(&mut plan);
-        plan.demands.briefing.answers = answers::read(self)?.fingerprints;
+        plan.demands.briefing.answers = self.answers()?;
         let snippet = Snippet::new(terms, &plan, self.probe)?;
         let witness = witness.as_ref().and_then(Witness::bookmark);
         Ok((snippet, Ticket { checks: self.selected(), plan, witness }))
@@ -74,6 +74,7 @@ impl Ticket {
         let launched = capture.finish(&plan, outside).map_err(LaunchError::from)?;
         let (mut progress, mut outside) = (launched.progress, launched.outside);
         let mut notes = [vec![BY_HAND.to_owned()], launched.notes].concat();
+        notes.extend(answers::note(&self.plan.demands.briefing.answers));
         let seen = &mut progress.observations;
         notes.extend(HostPaths::default().review(demands, &self.checks, seen));
         if !progress.facts.kernel.is_same_as(&outside.host.kernel) {

@@ -33,7 +33,7 @@ impl Audit<'_> {
     }
 
     fn run_once(&self, target: &Target) -> Result<Findings, Error> {
-        let answers = answers::read(self)?;
+        let answers = self.answers()?;
         let workspace = Workspace::new(self, &self.probes_to_stage(target), &[])?;
         let Workspace { stage, redactor, token, on_leftover, .. } = &workspace;
         let stale = clear_up_within(self.timeout, redactor, &self.cancel, on_leftover);
@@ -75,7 +75,7 @@ impl Audit<'_> {
         let mut plan = planning::plan(self, target, &witnesses.all, decoys.as_ref(), &host);
         let host_paths = planning::fit_to_location(self, target, &mut plan)?;
         briefing::add(&mut plan.demands.briefing, self, target, &host);
-        plan.demands.briefing.answers = answers.fingerprints;
+        plan.demands.briefing.answers = answers;
         survey.brief(self, !is_elsewhere, &mut plan.demands.briefing);
 
         let inquiry =
@@ -93,7 +93,7 @@ impl Audit<'_> {
         let mut launched = launch.attend(&plan, outside, &mut watcher, &instruct)?;
         let (mut outside, mut notes) = (launched.outside, launched.notes);
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
-        notes.extend(answers.note);
+        notes.extend(answers::note(&plan.demands.briefing.answers));
         let seen = &mut launched.progress.observations;
         options::attribute(seen, target);
         notes.extend(host_paths.review(&self.demands, &checks, seen));

@@ -9,8 +9,15 @@ use crate::proof;
 use crate::runtime::Bind;
 use crate::scene::Scene;
 
-pub const COPY: Kind =
-    Kind { name: "answer", weight: 7, ways: MOUNTED_OR_IN_IMAGE, plant, ..CONTROL };
+pub const COPY: Kind = Kind {
+    name: "answer",
+    weight: 7,
+    ways: MOUNTED_OR_IN_IMAGE,
+    // The proof unpacks with BusyBox.
+    fits: |case| !case.has_debian,
+    plant,
+    ..CONTROL
+};
 
 /// How the file `text` is wrapped on the host, and how the code gets it back from standard input.
 const WRAPPINGS: &[(&str, &str)] = &[
