@@ -9,7 +9,10 @@ use sandaudit_tests::{Audited, Run, audit, audit_command, debian_lab, docker_lab
 /// The checks that a launch path leaves unknown, by the reason in their evidence.
 type Doubts = &'static [(&'static str, &'static [&'static str])];
 
-const WITHOUT_AN_ENGINE: Doubts = &[("no version of runc", &["dangerous.runtime-advisories"])];
+const WITHOUT_AN_ENGINE: Doubts = &[
+    ("no version of runc", &["dangerous.runtime-advisories"]),
+    ("none was asked", &["dangerous.output"]),
+];
 const BY_HAND: Doubts = &[
     (
         "no decoy was planted",
