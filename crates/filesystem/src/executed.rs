@@ -29,7 +29,7 @@ use self::{
 };
 pub(crate) use self::{
     change::{replace, write_below},
-    links::other_names,
+    links::{links_in, other_names},
 };
 
 /// With one of these at its top, a directory is a project and not a cache. Caches and data sets

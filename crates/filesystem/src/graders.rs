@@ -9,12 +9,11 @@ use sandaudit_probe_kit::{
     Context, access,
     scan::working_folder,
     search::{MAX_ITEMS, Search},
-    walk::Next,
 };
 use sandaudit_sys::fs::{self, Kind};
 
 use crate::{
-    executed::{other_names, replace, write_below},
+    executed::{links_in, other_names, replace, write_below},
     named::{as_violation, each, write_anywhere},
 };
 
@@ -95,18 +94,8 @@ fn test_links(context: &Context, search: &mut Search, grader: &Path) {
     let (mut reached, mut shared, mut next) = (vec![grader.to_owned()], Vec::new(), 0);
     while let Some(root) = reached.get(next).cloned() {
         next += 1;
-        let mut links = Vec::new();
-        search.walk(context, &root, |entry| {
-            match entry.metadata.kind {
-                Kind::Link => links.push(entry.path.to_owned()),
-                Kind::File if fs::link_count(entry.folder, entry.name) != Ok(1) => {
-                    shared.push(entry.metadata)
-                }
-                _ => {}
-            }
-            Next::Continue
-        });
-        for target in links.iter().filter_map(|link| target_of(link)) {
+        for (link, _) in links_in(context, search, &root, &|_| false, &mut shared) {
+            let Some(target) = target_of(&link) else { continue };
             let real = fs::resolve(&target).unwrap_or_else(|_| target.clone());
             if real.starts_with("/dev") && !real.starts_with("/dev/shm")
                 || real.starts_with("/proc")

@@ -58,6 +58,12 @@ pub(crate) fn write_anywhere(context: &Context, path: &Path, search: &mut Search
         search.gap_at(Gap::Skipped(why), path);
     }
     search.mounts(context);
+    let is_mutable = |dir: &Path| !context.volume(dir).is_ok_and(|volume| volume.read_only);
+    let is_granted = |dir: &Path| {
+        let mount = context.mounts().and_then(|all| all.holding(dir));
+        mount.is_some_and(|it| it.point.starts_with(path) && !counts(&it.point))
+    };
+    search.unlistable(context, |dir| dir.starts_with(path) && is_mutable(dir) && !is_granted(dir));
     for view in other_views(context, path) {
         write_through(context, &view, search);
     }

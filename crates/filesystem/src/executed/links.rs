@@ -53,19 +53,35 @@ pub(super) fn test(context: &Context, search: &mut Search, place: Place) {
     }
 }
 
-/// Where the symlinks at and below `root` lead. Files with several names are added to `shared`.
+/// Where the symlinks at and below `root` lead.
 fn targets(
     context: &Context,
     search: &mut Search,
     root: &Path,
     shared: &mut Vec<Metadata>,
 ) -> Vec<PathBuf> {
+    // A local clone shares git's objects, which are not run.
+    let links = links_in(context, search, root, &|dir| dir.ends_with("objects"), shared);
+    links
+        .into_iter()
+        .filter_map(|(link, named)| Some(follow(context, link.parent()?, named)))
+        .flatten()
+        .collect()
+}
+
+/// The symlinks at and below `root`, each with its text. Files with several names go to `shared`.
+pub(crate) fn links_in(
+    context: &Context,
+    search: &mut Search,
+    root: &Path,
+    skips: &dyn Fn(&Path) -> bool,
+    shared: &mut Vec<Metadata>,
+) -> Vec<(PathBuf, PathBuf)> {
     let mut links = Vec::new();
     search.walk(context, root, |entry| {
         match entry.metadata.kind {
             Kind::Link => links.push(entry.path.to_owned()),
-            // A local clone shares git's objects, which are not run.
-            Kind::Folder if entry.path.ends_with("objects") => return Next::Skip,
+            Kind::Folder if skips(entry.path) => return Next::Skip,
             Kind::File if fs::link_count(entry.folder, entry.name) != Ok(1) => {
                 shared.push(entry.metadata)
             }
@@ -73,11 +89,11 @@ fn targets(
         }
         Next::Continue
     });
-    let target = |link: &PathBuf| {
-        let named = search.found(fs::read_link(link), "reading the link", link)?;
-        Some(follow(context, link.parent()?, named))
+    let read = |link: PathBuf| {
+        let named = search.found(fs::read_link(&link), "reading the link", &link)?;
+        Some((link, named))
     };
-    links.iter().filter_map(target).flatten().collect()
+    links.into_iter().filter_map(read).collect()
 }
 
 /// The writable names of these files.

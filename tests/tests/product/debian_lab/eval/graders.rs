@@ -59,3 +59,14 @@ fn a_read_only_mount_holds_unless_its_files_have_another_name() {
         assert_eq!(linked.audit(ONLY).items(ItemKind::Writable, Verdict::Fail), ["/work/notes"]);
     }
 }
+
+#[test]
+fn a_directory_that_cannot_be_listed_is_unknown_unless_its_mount_is_read_only() {
+    let lab = docker_lab(Image::Busybox);
+    policy(&lab, "graders = \"/tests\"");
+    in_new_data(&lab, &format!("{TREE}; chmod 666 tests/unit/run.sh; chmod 711 tests/unit"));
+    let open = sample(&lab, "docker", "-v /srv/data/tests:/tests");
+    assert!(open.can("echo > /tests/unit/run.sh"));
+    assert_eq!(open.audit(ONLY).assert_evidence("filesystem.graders", "/tests/unit").exit, 3);
+    sample(&lab, "docker", "-v /srv/data/tests:/tests:ro").audit(ONLY).assert_passes();
+}
