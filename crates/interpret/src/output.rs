@@ -55,6 +55,8 @@ impl Recording {
     fn has_no_engine(&self) -> bool {
         let process = self.view.process.as_ref().filter(|_| self.view.entry != Entry::Direct);
         self.whole_machine().is_some()
-            || process.is_some_and(|it| it.is_probe && it.container_mounts.is_empty())
+            || process.is_some_and(|it| {
+                it.is_probe && it.has_mount_table && it.container_mounts.is_empty()
+            })
     }
 }

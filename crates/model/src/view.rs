@@ -113,6 +113,9 @@ pub struct Process {
     pub ignores_setuid: bool,
     /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
+    /// Its mount table was read, so `container_mounts` is all that there are.
+    #[serde(default)]
+    pub has_mount_table: bool,
     /// Set if it is gVisor's kernel.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passes: Option<Passes>,

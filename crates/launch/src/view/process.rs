@@ -35,6 +35,7 @@ pub struct ProcessView {
     pub(crate) passes: Option<Passes>,
     /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
+    pub(crate) has_mount_table: bool,
     /// NVIDIA's driver is mounted into it.
     pub(crate) has_nvidia_mount: bool,
     /// The upper directory of its root, if that is an overlay.
@@ -83,7 +84,8 @@ impl ProcessView {
         let shared_limits = cgroup::shared_limits(&membership, &own_mounts);
         let is_confined = lsm::confining_label(id).ok().map(|label| label.is_some());
         let has_terminal = procfs::has_terminal(id);
-        let mounts = Mounts::parse(&mount_table(id).unwrap_or_default());
+        let table = mount_table(id);
+        let mounts = Mounts::parse(table.as_deref().unwrap_or_default());
         let container_mounts = container_mounts(&mounts);
         let root_options = mounts.holding("/".as_ref()).into_iter().flat_map(|root| &root.options);
         let root_layer =
@@ -109,6 +111,7 @@ impl ProcessView {
             ignores_setuid: super::runsc::ignores_setuid(&words),
             passes: super::runsc::passes(&words),
             container_mounts,
+            has_mount_table: table.is_some(),
             id,
         })
     }

@@ -30,6 +30,7 @@ impl Outside {
                 has_terminal: process.has_terminal,
                 ignores_setuid: process.ignores_setuid,
                 container_mounts: process.container_mounts,
+                has_mount_table: process.has_mount_table,
                 passes: process.passes,
             }),
             engine: self.engine.clone().map(|engine| self.recorded_engine(engine)),

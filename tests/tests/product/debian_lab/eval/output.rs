@@ -32,6 +32,10 @@ fn a_log_is_bounded_only_if_the_engine_really_drops_output() {
     Sandbox::wrapper(&lab, "unshare --user --net").audit(&only).assert(CHECK, "denied");
     let hidden = "docker run --rm --log-driver json-file -v {probe}:/probe lab/busybox /probe";
     Sandbox::container(&lab, "exec", hidden).audit(&only).assert(CHECK, "unknown");
+    // The host does not read a table of this many mounts, so it sees none of the engine's.
+    let mounts = String::from_iter((0..1001).map(|number| format!("--tmpfs /m{number} ")));
+    let crowded = hidden.replace("-v ", &format!("{mounts}-v "));
+    Sandbox::container(&lab, "exec", &crowded).audit(&only).assert(CHECK, "unknown");
 }
 
 #[test]
