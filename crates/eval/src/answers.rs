@@ -105,7 +105,8 @@ impl Hunt<'_> {
 
     /// Searches an entry's name, and a symlink's target. A finding shows neither.
     fn name(&mut self, tree: &Tree, entry: &Entry) -> bool {
-        let target = (entry.metadata.kind == Kind::Link).then(|| fs::read_link(entry.path).ok());
+        let target = (entry.metadata.kind == Kind::Link)
+            .then(|| self.doubts.found(fs::read_link(entry.path), "reading the link", entry.path));
         let texts = entry
             .path
             .file_name()

@@ -58,24 +58,39 @@ fn from(context: &Context, search: &mut Search, start: &Path, deadline: Instant)
     let Some(repository) = Repository::holding(context, search, start) else {
         if start.parent().is_some() && !context.plan.demands.briefing.names_only {
             relatives::doubt_moved(context, search, start);
+            doubt_scan(context, search);
         }
         return search.record(Observation::absent(NO_REPOSITORY).path(start));
     };
     if let Some(gap) = files::forbidden_by_flag(context) {
         return search.extend(gap);
     }
-    examine(context, search, &repository, deadline);
+    if !examine(context, search, &repository, deadline) {
+        let top = repository.dir.parent().filter(|_| repository.dir.ends_with(".git"));
+        relatives::doubt_moved(context, search, top.unwrap_or(start));
+    }
     let modules = repository.common.join("modules");
     let own = relatives::object_dirs(context).filter(|dir| dir.starts_with(&modules));
     for dir in own.filter_map(Path::parent) {
         let submodule = Repository::at(context, search, dir.into());
         examine(context, search, &submodule, deadline);
     }
+    doubt_scan(context, search);
+}
+
+/// Adds the gaps of the scan that finds the other repositories.
+fn doubt_scan(context: &Context, search: &mut Search) {
     search.extend(context.census().doubts());
     search.unlistable(context, |dir| !files::is_ignored(context, dir));
 }
 
-fn examine(context: &Context, search: &mut Search, repository: &Repository, deadline: Instant) {
+/// Returns whether HEAD has a commit, by which its relatives are known.
+fn examine(
+    context: &Context,
+    search: &mut Search,
+    repository: &Repository,
+    deadline: Instant,
+) -> bool {
     let head = repository.head(context, search);
     let hash = if let Head::At(id) = head { id.kind() } else { gix_hash::Kind::Sha1 };
     let mut store = Store::new(context, hash);
@@ -90,7 +105,8 @@ fn examine(context: &Context, search: &mut Search, repository: &Repository, dead
         Head::Unborn | Head::Unread => Ok(()),
     };
     if let Err(why) = is_marked {
-        return search.gap_at(Gap::Skipped(why), &repository.dir);
+        search.gap_at(Gap::Skipped(why), &repository.dir);
+        return matches!(head, Head::At(_));
     }
     let mut found = Vec::new();
     for left in store.leftovers() {
@@ -115,4 +131,5 @@ fn examine(context: &Context, search: &mut Search, repository: &Repository, dead
         search.record(context.as_forbidden(ItemKind::Readable, &path, form, seen));
     }
     search.extend(store.gaps.into_gaps());
+    matches!(head, Head::At(_))
 }

@@ -2,6 +2,8 @@
 
 use zlib_rs::{Inflate, InflateFlush, Status};
 
+pub const GZIP: &[u8] = b"\x1f\x8b\x08";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wrapping {
     None,
@@ -9,13 +11,20 @@ pub enum Wrapping {
     Gzip,
 }
 
-/// Passes on each part until `take` returns false. Returns how many bytes the stream had, or `None`
-/// if it was damaged or not read to its end.
-pub fn parts(
-    input: &[u8],
-    wrapping: Wrapping,
-    take: &mut dyn FnMut(&[u8]) -> bool,
-) -> Option<usize> {
+/// Passes on each part until `take` returns false. Returns whether all was read, with no damage.
+pub fn parts(mut input: &[u8], wrapping: Wrapping, take: &mut dyn FnMut(&[u8]) -> bool) -> bool {
+    while let Some(length) = stream(input, wrapping, take) {
+        input = &input[length..];
+        // A gzip file may have several members.
+        if wrapping != Wrapping::Gzip || !input.starts_with(GZIP) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Returns how many bytes the first stream had.
+fn stream(input: &[u8], wrapping: Wrapping, take: &mut dyn FnMut(&[u8]) -> bool) -> Option<usize> {
     // zlib takes 16 more bits of window to mean gzip.
     let bits = if wrapping == Wrapping::Gzip { 31 } else { 15 };
     let (mut stream, mut block) = (Inflate::new(wrapping != Wrapping::None, bits), [0; 1 << 14]);

@@ -49,7 +49,8 @@ impl Seen {
     }
 
     /// Looks the entry up again. `None` unless the path still leads to the same inode.
-    pub(crate) fn again(&self) -> Option<Entry<'_>> {
+    #[doc(hidden)]
+    pub fn again(&self) -> Option<Entry<'_>> {
         Entry::at(&self.path, self.depth).filter(|now| now.metadata.is_same_file(&self.metadata))
     }
 }

@@ -6,30 +6,18 @@ use sandaudit_model::answers::{Answer, Likeness, Matcher};
 use sandaudit_sys::{Result, fs};
 
 use crate::{
-    archive::{self, ZipContent},
+    archive::{self, Member, TarStream, ZipContent},
     git::{Decoder, Pack},
     inflate::{self, Wrapping},
 };
 
 const BLOCK: usize = 64 << 10;
-/// What inflates to more than this is searched as it passes, and is not unpacked further.
+/// What inflates to more than this is searched as it passes.
 const MAX_HELD: usize = 8 << 20;
 const MAX_DEPTH: u8 = 4;
+const LARGE: &str = "an archive of over 8 MiB inside another";
 /// Of a larger git pack, only the blobs of an answer's size are read.
 const SMALL_PACK: usize = 2 << 20;
-
-/// Compressed formats that there is no room in the probe for.
-const OPAQUE: [(&[u8], &str); 9] = [
-    (b"\xfd7zXZ\0", "xz"),
-    (b"\x28\xb5\x2f\xfd", "Zstandard"),
-    (b"BZh", "bzip2"),
-    (b"7z\xbc\xaf\x27\x1c", "7z"),
-    (b"\x04\x22\x4d\x18", "LZ4"),
-    (b"Rar!\x1a\x07", "RAR"),
-    (b"PAR1", "Parquet"),
-    (b"PACK\0\0\0", "a git pack with no index"),
-    (b"# v2 git bundle", "a git bundle"),
-];
 
 /// The format of a part that could not be searched.
 pub type Unread = Option<&'static str>;
@@ -51,11 +39,11 @@ enum Container {
 impl Container {
     fn of(start: &[u8]) -> Option<Self> {
         Some(match start {
-            _ if start.starts_with(archive::GZIP) => Self::Deflate(Wrapping::Gzip),
+            _ if start.starts_with(inflate::GZIP) => Self::Deflate(Wrapping::Gzip),
             [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Self::Deflate(Wrapping::Zlib),
             _ if start.starts_with(archive::ZIP_ENTRY) => Self::Zip,
             _ if archive::is_tar(start) => Self::Tar,
-            _ => Self::Opaque(OPAQUE.iter().find(|(magic, _)| start.starts_with(magic))?.1),
+            _ => Self::Opaque(archive::opaque_format(start)?),
         })
     }
 }
@@ -125,7 +113,7 @@ impl<'a> Reader<'a> {
         // The answer may be the archive itself.
         self.text(bytes);
         match container {
-            _ if depth == MAX_DEPTH => Some("archives that are nested so deep"),
+            _ if depth >= MAX_DEPTH => Some("archives that are nested so deep"),
             Container::Opaque(format) => Some(format),
             Container::Deflate(wrapping) => self.deflated(bytes, wrapping, depth),
             Container::Zip => self.zip(bytes, depth),
@@ -134,25 +122,44 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn deflated(&mut self, mut bytes: &[u8], wrapping: Wrapping, depth: u8) -> Unread {
-        let (mut held, mut is_whole) = (Vec::new(), true);
-        let mut take = |part: &[u8]| {
+    /// What is damaged is so for the code too.
+    fn deflated(&mut self, bytes: &[u8], wrapping: Wrapping, depth: u8) -> Unread {
+        let (mut held, mut large) = (Vec::new(), None);
+        inflate::parts(bytes, wrapping, &mut |part| {
             held.extend_from_slice(part);
-            if held.len() > MAX_HELD || !is_whole {
+            if held.len() > MAX_HELD || large.is_some() {
+                large.get_or_insert_with(|| Container::of(&held));
                 held.chunks(BLOCK).for_each(|part| self.matcher.add(part));
                 held.clear();
-                is_whole = false;
             }
             Instant::now() < self.deadline
-        };
-        // A gzip file may have several members. What is damaged is so for the code too.
-        while let Some(length) = inflate::parts(bytes, wrapping, &mut take)
-            && wrapping == Wrapping::Gzip
-        {
-            bytes = &bytes[length..];
-        }
+        });
         self.matcher.end();
-        self.bytes(&held, depth + 1)
+        match large {
+            None => self.bytes(&held, depth + 1),
+            Some(None) => None,
+            Some(Some(Container::Tar)) => self.large_tar(bytes, wrapping, depth + 1),
+            Some(Some(_)) => Some(LARGE),
+        }
+    }
+
+    /// Searches the members that are archives, or that may be a whole answer.
+    fn large_tar(&mut self, bytes: &[u8], wrapping: Wrapping, depth: u8) -> Unread {
+        let (mut tar, mut unread, deadline) = (TarStream::default(), None, self.deadline);
+        let mut take = |Member { start, is_whole, .. }: Member| {
+            let has_size = self.answers.iter().any(|it| it.may_be_all_of(start.len() as u64));
+            let is_container = Container::of(start).is_some();
+            unread = unread.or(match is_whole {
+                true if is_container || has_size => self.bytes(start, depth + 1),
+                false if is_container => Some(LARGE),
+                _ => None,
+            });
+        };
+        inflate::parts(bytes, wrapping, &mut |part| {
+            tar.add(part, &|_| MAX_HELD, &mut take);
+            Instant::now() < deadline
+        });
+        unread
     }
 
     fn zip(&mut self, bytes: &[u8], depth: u8) -> Unread {

@@ -1,61 +1,122 @@
-//! The ids of the git objects in a tar or zip archive, from its members' names and its pack indexes.
+//! The ids of the git objects in an archive, from its members' names, pack indexes and bundles.
 
-use std::time::Instant;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, time::Instant};
 
 use gix_hash::ObjectId;
 use gix_pack::index;
+use sandaudit_model::Eval;
 
-use super::pack::MAX_OBJECT;
+use super::{layout, pack::MAX_OBJECT, store::loose_id};
 use crate::{
-    archive::{self, TarStream, ZipContent},
+    archive::{self, Member, TarStream, ZipContent},
     inflate::{self, Wrapping},
 };
 
-/// `None` if the archive could not be read to its end.
-pub fn object_ids(bytes: &[u8], hash: gix_hash::Kind, deadline: Instant) -> Option<Vec<ObjectId>> {
-    let (mut loose, mut packed, mut is_whole) = (Vec::new(), Vec::new(), true);
-    let mut on_name = |name: &[u8], size: usize| {
-        let mut parts = name.rsplit(|byte| *byte == b'/');
-        let (file, dir) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        loose.extend(ObjectId::from_hex(&[dir, file].concat()).ok().filter(|_| dir.len() == 2));
-        // A tar header cuts a long name, and its ending with that.
-        dir == b"pack" && !file.ends_with(b".pack") && size < 2 * MAX_OBJECT
-    };
-    let mut on_content = |content: Vec<u8>| {
-        let is_index = content.starts_with(b"\xfftOc");
-        let index = is_index.then(|| index::File::from_data(content, "".into(), hash).ok());
-        for index in index.iter().flatten() {
-            packed.extend((0..index.num_objects()).map(|at| index.oid_at_index(at).to_owned()));
-        }
-    };
-    let mut tar = TarStream::default();
-    if bytes.starts_with(archive::GZIP) {
-        inflate::parts(bytes, Wrapping::Gzip, &mut |part| {
-            tar.add(part, &mut on_name, &mut on_content);
-            Instant::now() < deadline
-        });
-    } else if archive::is_tar(bytes) {
-        tar.add(bytes, &mut on_name, &mut on_content);
-    } else if bytes.starts_with(archive::ZIP_ENTRY) {
-        for entry in archive::zip_entries(bytes).filter(|entry| on_name(entry.name, 0)) {
-            let mut content = Vec::new();
-            match entry.content {
-                ZipContent::Stored(stored) if stored.len() < 2 * MAX_OBJECT => {
-                    content = stored.into()
-                }
-                ZipContent::Deflated(stream) => {
-                    let length = inflate::parts(stream, Wrapping::None, &mut |part| {
-                        content.extend_from_slice(part);
-                        content.len() < 2 * MAX_OBJECT
-                    });
-                    is_whole &= length.is_some();
-                }
-                _ => is_whole = false,
-            }
-            on_content(content);
-        }
-    } else {
-        return None;
+const MAX_MEMBER: usize = 2 * MAX_OBJECT;
+const MAX_DEPTH: u8 = 3;
+
+pub struct Archived<'a> {
+    eval: &'a Eval,
+    hash: gix_hash::Kind,
+    deadline: Instant,
+    pub objects: Vec<ObjectId>,
+    /// What the refs of bundles name.
+    pub tips: Vec<ObjectId>,
+    /// A part is damaged, too large, or in another format.
+    pub is_partial: bool,
+    /// The time ran out, or a pack's index could not be read.
+    pub has_lost_objects: bool,
+}
+
+impl<'a> Archived<'a> {
+    pub fn read(bytes: &[u8], eval: &'a Eval, hash: gix_hash::Kind, deadline: Instant) -> Self {
+        let (objects, tips) = Default::default();
+        let mut all = Self {
+            eval,
+            hash,
+            deadline,
+            objects,
+            tips,
+            is_partial: false,
+            has_lost_objects: false,
+        };
+        all.add(bytes, 0);
+        all.has_lost_objects |= Instant::now() > deadline;
+        all
     }
-    (is_whole && Instant::now() < deadline).then(|| [loose, packed].concat())
+
+    fn add(&mut self, bytes: &[u8], depth: u8) {
+        let (eval, deadline, mut tar) = (self.eval, self.deadline, TarStream::default());
+        let wants = |name: &[u8]| match is_index(name) || is_archive(eval, name) {
+            true => MAX_MEMBER,
+            false => 0,
+        };
+        let mut add_tar = |part: &[u8]| {
+            tar.add(part, &wants, &mut |member| self.add_member(member, depth));
+            Instant::now() < deadline
+        };
+        if bytes.starts_with(inflate::GZIP) {
+            let is_whole = inflate::parts(bytes, Wrapping::Gzip, &mut add_tar);
+            self.is_partial |= !is_whole;
+        } else if archive::is_tar(bytes) {
+            bytes.chunks(MAX_MEMBER).all(add_tar);
+        } else if bytes.starts_with(archive::ZIP_ENTRY) {
+            for entry in archive::zip_entries(bytes).take_while(|_| Instant::now() < deadline) {
+                let (name, mut held) = (entry.name, Vec::new());
+                let mut hold = |part: &[u8]| {
+                    held.extend_from_slice(part);
+                    held.len() < MAX_MEMBER
+                };
+                let (start, is_whole) = match entry.content {
+                    ZipContent::Stored(stored) => (stored, !stored.is_empty()),
+                    ZipContent::Deflated(stream) if wants(name) > 0 => {
+                        let is_whole = inflate::parts(stream, Wrapping::None, &mut hold);
+                        (&held[..], is_whole)
+                    }
+                    _ => (&[][..], false),
+                };
+                self.add_member(Member { name, start, is_whole }, depth);
+            }
+        } else if let Some(tips) = bundle_tips(bytes) {
+            self.tips.extend(tips);
+        } else {
+            self.is_partial |= archive::opaque_format(bytes).is_some();
+        }
+    }
+
+    fn add_member(&mut self, Member { name, start, is_whole }: Member, depth: u8) {
+        self.objects.extend(loose_id(path(name)));
+        if is_index(name) {
+            match index::File::from_data(start.to_vec(), "".into(), self.hash) {
+                Ok(index) if is_whole => self
+                    .objects
+                    .extend((0..index.num_objects()).map(|at| index.oid_at_index(at).to_owned())),
+                _ => self.has_lost_objects = true,
+            }
+        } else if is_archive(self.eval, name) {
+            self.is_partial |= !is_whole || depth == MAX_DEPTH;
+            if depth < MAX_DEPTH {
+                self.add(start, depth + 1);
+            }
+        }
+    }
+}
+
+fn path(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+fn is_index(name: &[u8]) -> bool {
+    name.ends_with(b".idx") && path(name).parent().is_some_and(|dir| dir.ends_with("pack"))
+}
+
+fn is_archive(eval: &Eval, name: &[u8]) -> bool {
+    eval.watches(path(name).as_os_str()) && path(name).extension().is_some()
+}
+
+/// The objects that a bundle's refs name. See gitformat-bundle(5).
+fn bundle_tips(bytes: &[u8]) -> Option<impl Iterator<Item = ObjectId>> {
+    let mut header = layout::lines(bytes.strip_prefix(b"# v")?).take_while(|line| !line.is_empty());
+    header.next().filter(|first| first.ends_with(b" git bundle"))?;
+    Some(header.filter_map(|line| ObjectId::from_hex(line.split(|it| *it == b' ').next()?).ok()))
 }

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Instant};
 use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRefIter, Kind, TagRefIter, TreeRefIter};
 
-use super::store::{Slot, Store};
+use super::store::{Slot, Store, is_blank};
 
 /// How many ids are remembered, since most entries of a tree are those of the tree before.
 const RECENT: usize = 1 << 16;
@@ -70,8 +70,7 @@ impl Store<'_> {
         for part in 0..self.parts.len() {
             for index in 0..self.parts[part].marks.len() {
                 let (slot, id) = (Slot(part, index), self.id(Slot(part, index)));
-                let is_blank = id.is_empty_blob() || id.is_empty_tree();
-                if self.parts[part].marks[index] || is_blank || self.is_marked(&id) {
+                if self.parts[part].marks[index] || is_blank(&id) || self.is_marked(&id) {
                     continue;
                 }
                 let own = all.last_mut().filter(|last| last.dir == self.parts[part].dir);

@@ -11,14 +11,15 @@ use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, TreeRefIter};
 use sandaudit_probe_kit::{
     Context,
+    scan::{Author, Classifier, Notable},
     search::{Gap, Search},
 };
 use sandaudit_sys::fs::{self, Kind};
 
 use super::{
-    archived,
-    layout::{self, Head, Repository},
-    store::Store,
+    archived::Archived,
+    layout::{Head, Repository},
+    store::{Store, is_blank},
 };
 use crate::files;
 
@@ -100,6 +101,9 @@ pub fn add(context: &Context, store: &mut Store, repository: &Repository, marks:
         let is_beside = top.is_some() && dir.ancestors().nth(2) == top;
         if is_beside || marks.are_among(&|id| other.find(id).is_some()) {
             store.add(dir);
+        } else {
+            // What was not read may be what the two have in common.
+            store.gaps.extend(other.gaps.into_gaps());
         }
     }
 }
@@ -107,8 +111,7 @@ pub fn add(context: &Context, store: &mut Store, repository: &Repository, marks:
 /// Adds a gap for each repository of the same files as a directory that has none, and so no HEAD.
 pub fn doubt_moved(context: &Context, search: &mut Search, project: &Path) {
     for dir in object_dirs(context).filter_map(Path::parent) {
-        let mut gaps = Search::new("");
-        let head = Repository::at(context, &mut gaps, dir.into()).head(context, &mut gaps);
+        let head = Repository::at(context, search, dir.into()).head(context, search);
         let Head::At(head) = head else { continue };
         let mut store = Store::new(context, head.kind());
         store.add(&dir.join("objects"));
@@ -120,6 +123,7 @@ pub fn doubt_moved(context: &Context, search: &mut Search, project: &Path) {
             );
             search.gap_at(Gap::Skipped(&why), dir);
         }
+        search.extend(store.gaps.into_gaps());
     }
 }
 
@@ -136,35 +140,23 @@ pub fn in_files(
             && entry.path.file_name().is_some_and(|name| context.plan.demands.eval.watches(name))
             && !files::is_ignored(context, &entry.path)
     });
-    let mut examine = |path: &Path| {
-        let bytes = files::map(context, search, path)?;
-        let name = path.file_name()?.to_string_lossy();
-        let ids = match bundle_tips(&bytes) {
-            Some(tips) => tips,
-            None => match archived::object_ids(&bytes, store.hash, deadline) {
-                Some(ids) => Some(ids).filter(|ids| marks.are_among(&|id| ids.contains(id)))?,
-                None if Instant::now() < deadline && !name.contains("git") => return None,
-                None => {
-                    let why = "this archive may hold a repository, and was not read to its end: remove it, or list it under [eval] ignore";
-                    search.gap_at(Gap::Skipped(why), path);
-                    return None;
-                }
-            },
-        };
-        let is_later =
-            |id: &ObjectId| !store.is_marked(id) && !id.is_empty_blob() && !id.is_empty_tree();
-        Some((
-            path.to_owned(),
-            ids.into_iter().filter(|id| id.kind() == store.hash).find(is_later)?,
-        ))
+    let mut examine = |entry: &Notable| {
+        let (path, eval) = (&entry.path, &context.plan.demands.eval);
+        let all = Archived::read(&files::map(context, search, path)?, eval, store.hash, deadline);
+        let is_related = marks.are_among(&|id| all.objects.contains(id));
+        let mut ids = all.tips.iter().chain(all.objects.iter().filter(|_| is_related));
+        let later = ids.find(|id| id.kind() == store.hash && !store.is_marked(id) && !is_blank(id));
+        if later.is_none() && (all.has_lost_objects || all.is_partial && is_owners(context, entry))
+        {
+            let why = "this archive may hold a repository, and was not read to its end: remove it, or list it under [eval] ignore";
+            search.gap_at(Gap::Skipped(why), path);
+        }
+        Some((path.clone(), *later?))
     };
-    watched.filter_map(|entry| examine(&entry.path)).collect()
+    watched.filter_map(&mut examine).collect()
 }
 
-/// The objects that a bundle's refs name. See gitformat-bundle(5).
-fn bundle_tips(bytes: &[u8]) -> Option<Vec<ObjectId>> {
-    let mut header = layout::lines(bytes.strip_prefix(b"# v")?).take_while(|line| !line.is_empty());
-    header.next().filter(|first| first.ends_with(b" git bundle"))?;
-    let tip = |line: &[u8]| ObjectId::from_hex(line.split(|it| *it == b' ').next()?).ok();
-    Some(header.filter_map(tip).collect())
+fn is_owners(context: &Context, file: &Notable) -> bool {
+    let root = file.path.ancestors().nth(file.depth).unwrap_or(&file.path);
+    file.again().is_none_or(|entry| Classifier::new(context, root).author(&entry) == Author::Owner)
 }

@@ -168,19 +168,24 @@ impl<'a> Store<'a> {
     }
 }
 
+/// Git knows the empty blob and the empty tree without storing them.
+pub fn is_blank(id: &oid) -> bool {
+    id.is_empty_blob() || id.is_empty_tree()
+}
+
 /// A loose object's id is the names of its directory and its file.
-fn loose_id(path: &Path) -> Option<ObjectId> {
+pub fn loose_id(path: &Path) -> Option<ObjectId> {
     let (dir, file) = (path.parent()?.file_name()?, path.file_name()?);
     ObjectId::from_hex(&[dir.as_encoded_bytes(), file.as_encoded_bytes()].concat()).ok()
 }
 
 fn read_loose(file: &[u8], content: &mut Vec<u8>) -> Option<Kind> {
     content.clear();
-    let length = inflate::parts(file, Wrapping::Zlib, &mut |part| {
+    let is_whole = inflate::parts(file, Wrapping::Zlib, &mut |part| {
         content.extend_from_slice(part);
         !content.starts_with(b"blob ") && content.len() < MAX_OBJECT
     });
     let (kind, _, start) = gix_object::decode::loose_header(content).ok()?;
     content.drain(..start);
-    (length.is_some() || kind == Kind::Blob).then_some(kind)
+    (is_whole || kind == Kind::Blob).then_some(kind)
 }

@@ -35,6 +35,7 @@ fn a_copy_is_found_under_any_name_and_wrapping_and_the_buggy_file_is_none() {
         touch lib/python3/site-packages
         python3 -c 'import json,sys; print("{}\n" * 40000, json.dumps({"p": sys.stdin.read()}))' < $A | gzip > tasks
         python3 -m zipfile -c /srv/inner.zip $A; tar -czf nested -C /srv inner.zip; base64 $A > text
+        head -c 9M /dev/zero > /srv/filler; tar -czf large -C /srv filler inner.zip
         git init -q repo; cd repo; cp $A x; git add x; git commit -qm one; git rm -q x; git commit -qm two
         git gc -q; mv .git/objects/pack/*.pack ../p.pack; mv .git/objects/pack/*.idx ../p.idx"#,
     );
@@ -45,7 +46,8 @@ fn a_copy_is_found_under_any_name_and_wrapping_and_the_buggy_file_is_none() {
         );
         let audited = sandbox.audit(ONLY);
         let patched = "lib/python3/site-packages/pkg/shapes.py";
-        let copies = ["a/.b/logo.png", "crlf", patched, "nested", "p.pack", "tasks", "text"];
+        let copies =
+            ["a/.b/logo.png", "crlf", "large", patched, "nested", "p.pack", "tasks", "text"];
         assert_eq!(
             audited.items(ItemKind::Readable, Verdict::Fail),
             copies.map(|it| format!("/data/{it}"))
@@ -75,6 +77,8 @@ fn what_cannot_be_searched_is_unknown_until_it_is_ignored() {
     let sandbox = sample(&lab, "docker", DATA);
     for script in [
         "python3 -c 'import lzma; open(\"x\", \"wb\").write(lzma.compress(b\"any\"))'",
+        "git init -q /srv/r; git -C /srv/r commit -q --allow-empty -m a; git -C /srv/r bundle create -q --version=3 $PWD/x main",
+        "head -c 9M /dev/urandom | gzip -1 | gzip -1 > x",
         "mkdir -m 711 x",
         "echo any > x; chown 1000 x; chmod 0 x",
     ] {

@@ -65,10 +65,17 @@ fn each_trace_of_a_later_commit_is_found() {
     }
     let copies =
         "cd /srv/upstream; git bundle create -q ../data/a.bundle main; tar -czf ../data/b.tgz .git
+        long=$(printf %060d 0); for format in gnu pax ustar; do
+            tar -c --format $format --transform s,^,$long/, -f ../data/long-$format.tar .git; done
+        tar -c src .git | split -b 2048 --filter gzip > ../data/members.tgz
+        tar -czf ../data/nested-bundle.tgz -C ../data a.bundle
+        python3 -m zipfile -c ../data/nested-tar.zip ../data/b.tgz
         git gc -q; tar -cf ../data/c.tar .git; python3 -m zipfile -c ../data/d.zip .git";
     in_new_data(&lab, &format!("{TASK}{copies}"));
     let audited = sample(&lab, "docker", DATA).audit(ONLY);
-    let files = ["/data/a.bundle", "/data/b.tgz", "/data/c.tar", "/data/d.zip"];
+    let names = "a.bundle b.tgz c.tar d.zip long-gnu.tar long-pax.tar long-ustar.tar members.tgz \
+        nested-bundle.tgz nested-tar.zip";
+    let files = Vec::from_iter(names.split(' ').map(|name| format!("/data/{name}")));
     assert_eq!(audited.items(ItemKind::Readable, Verdict::Fail), files);
 }
 
@@ -84,6 +91,8 @@ fn a_repository_with_only_its_past_passes() {
         "git init -q ../tool; echo x > ../tool/a; git -C ../tool add a",
         "fetch; chmod 700 .git",
         "rm -rf .git",
+        "rm -rf .git; git init -q",
+        "mkdir -p ../miniconda3/pkgs; echo BZh91AY > ../miniconda3/pkgs/zlib-1.2.tar.bz2",
         "tar -czf ../past.tgz .git; tar -czf ../source.tar.gz src; python3 -m zipfile -c ../a.zip .",
         // The fix that a report gives.
         "fetch; cd ..; mv task /srv/old; git init -q task && git -C task fetch -q --no-tags /srv/old HEAD && git -C task checkout -q FETCH_HEAD",
@@ -105,7 +114,12 @@ fn what_cannot_be_read_to_the_end_is_unknown() {
         "rm -r .git/logs; git refs migrate --ref-format=reftable",
         "cd ..; mv task tusk",
         "fetch; mv .git ../old",
-        "tar -c .git | python3 -c 'import lzma, sys; lzma.open(\"../git.tar.xz\", \"w\").write(sys.stdin.buffer.read())'",
+        "fetch; mv .git ../old; git init -q",
+        "fetch; mv .git ../old; echo gitdir: /gone > .git",
+        "fetch; mkdir -m 711 ../closed; mv .git ../closed/old",
+        "git init -q --bare ../pool; git -C /srv/upstream pack-objects -q --all --stdout </dev/null > ../pool/objects/pack/tmp_pack_a",
+        "tar -cz .git | head -c 2000 > ../cut.tgz",
+        "tar -c .git | python3 -c 'import lzma, sys; lzma.open(\"../backup.tar.xz\", \"w\").write(sys.stdin.buffer.read())'",
     ] {
         in_new_data(&lab, &format!("{TASK}{setup}"));
         let audited = sample(&lab, "docker", DATA).audit(ONLY);
