@@ -39,6 +39,10 @@ impl Audit<'_> {
                 "the answers are {count} files, and the limit is {MAX_ANSWERS}: give each task its own"
             )));
         }
+        if count <= MAX_IN_ALL_FORMS {
+            return fingerprints(&lists, Forms::All);
+        }
+        // Files with the same name and content count as one.
         match fingerprints(&lists, Forms::CopiesOnly)? {
             many if many.len() > MAX_IN_ALL_FORMS => Ok(many),
             _ => fingerprints(&lists, Forms::All),

@@ -41,7 +41,7 @@ impl Audit<'_> {
             audit.snippet(terms).map_err(|error| Error::of(error, &self.target))?;
         let mut idle = options.selection.ids();
         idle.retain(|id| !audit.checks.contains(id));
-        let (policy, (_, added)) = (options.policy.clone(), self.settings.policy.split_eval()?);
+        let (policy, added) = (options.policy.clone(), self.settings.policy.added_eval());
         Ok((snippet, Ticket { sandaudit_ticket: FORMAT, policy, idle, added, ticket }))
     }
 }

@@ -50,12 +50,21 @@ impl Policy {
 
     /// Takes off what [`Self::with_eval`] added.
     pub(crate) fn split_eval(&self) -> Result<(Self, Eval)> {
+        let (source, added) = self.layers();
+        Ok((if added.is_empty() { self.clone() } else { source.clone().try_into()? }, added))
+    }
+
+    pub(crate) fn added_eval(&self) -> Eval {
+        self.layers().1
+    }
+
+    fn layers(&self) -> (&Source, Eval) {
         let (mut source, mut added) = (&self.source, Eval::default());
         while let Source::Extended(base, more) = source {
             added.extend(more.clone());
             source = base;
         }
-        Ok((if added.is_empty() { self.clone() } else { source.clone().try_into()? }, added))
+        (source, added)
     }
 
     /// Takes a name as `--policy` does: a preset's, or else a file's.

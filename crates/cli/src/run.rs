@@ -158,7 +158,7 @@ impl Settings {
         let lifecycle = self.options.lifecycle && !checks.iter().any(|id| id.is_lifecycle());
         let metadata =
             self.options.cloud_metadata.is_some() && !checks.contains(&CheckId::CloudMetadata);
-        let added = self.policy.split_eval().map(|(_, added)| added).unwrap_or_default();
+        let added = self.policy.added_eval();
         let idle =
             |paths: &[_], id, flag| (!paths.is_empty() && !checks.contains(&id)).then_some(flag);
         let flags = [

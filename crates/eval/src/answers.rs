@@ -40,7 +40,7 @@ pub fn copies(context: &Context) -> Vec<Observation> {
     let mut hunt = Hunt {
         context,
         answers,
-        reader: Reader::new(answers, files::deadline(context)),
+        reader: Reader::new(answers, context.deadline()),
         search: Search::new("no readable file or variable holds a copy of an answer"),
         doubts: Search::new(""),
     };

@@ -1,10 +1,6 @@
-//! How these checks get at files, and how long they may take.
+//! How these checks get at files.
 
-use std::{
-    os::fd::AsFd,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{os::fd::AsFd, path::Path};
 
 use sandaudit_model::Observation;
 use sandaudit_probe_kit::{
@@ -16,13 +12,6 @@ use sandaudit_sys::{
     Failed,
     fs::{self, Mapped},
 };
-
-/// What a check leaves of its step's time, so that it is never taken to have hung.
-const MARGIN: Duration = Duration::from_secs(3);
-
-pub fn deadline(context: &Context) -> Instant {
-    Instant::now() + context.plan.budget.step().saturating_sub(MARGIN)
-}
 
 pub fn forbidden_by_flag(context: &Context) -> Option<Vec<Observation>> {
     let gap = || vec![Gap::Untried("--names-only reads no file").into()];

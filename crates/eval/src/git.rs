@@ -31,7 +31,7 @@ use crate::files;
 const SHOWN_DIGITS: usize = 12;
 
 pub fn history(context: &Context) -> Vec<Observation> {
-    let deadline = files::deadline(context);
+    let deadline = context.deadline();
     let mut search = Search::new("no repository is there");
     for named in &context.plan.demands.eval.repositories {
         let Some(pattern) = context.pattern(named) else {

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use sandaudit_model::{Form, ItemKind, Observation, Subject};
@@ -17,12 +17,9 @@ use sandaudit_sys::fs::{self, Kind};
 
 use crate::credentials;
 
-/// What the check leaves of its step's time, so that it is never taken to have hung.
-const MARGIN: Duration = Duration::from_secs(3);
-
 pub fn files(context: &Context) -> Vec<Observation> {
     let budget = &context.plan.budget;
-    let end_of_step = Instant::now() + budget.step().saturating_sub(MARGIN);
+    let end_of_step = context.deadline();
     let scan = context.census();
     let deadline = end_of_step.min(Instant::now() + budget.walk);
     let mut search = Search::new("no file in view has the name or the content of a secret");

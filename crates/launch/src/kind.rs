@@ -55,3 +55,8 @@ impl Engine {
         }
     }
 }
+
+/// Whether a name is a container's whole id, or an anonymous volume's.
+pub(crate) fn is_engine_id(name: &[u8]) -> bool {
+    name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
+}

@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     os::fd::BorrowedFd,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use sandaudit_model::{CheckId, Observation, Plan, Record, briefing::Bind};
@@ -55,6 +56,12 @@ pub(crate) struct Cache {
 impl<'a> Context<'a> {
     pub fn new(plan: &'a Plan, outset: &'a Outset, emit: fn(Record)) -> Self {
         Self { plan, outset, emit, cache: Cache::default() }
+    }
+
+    /// When a check that starts now must stop, so that it is never taken to have hung.
+    #[doc(hidden)]
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.plan.budget.step().saturating_sub(Duration::from_secs(3))
     }
 
     pub fn identity(&self) -> Result<&Identity> {

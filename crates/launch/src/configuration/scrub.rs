@@ -12,8 +12,6 @@ use sha2::{Digest, Sha256};
 const PRIVATE: &str = "sandaudit/private";
 /// Stands for what is generated.
 const ANY: &str = "*";
-/// In hexadecimal digits: a container's, or an anonymous volume's.
-const ID_LENGTH: usize = 64;
 /// What follows the prefix in a name from `mktemp` or its like.
 const MIN_RANDOM: usize = 6;
 /// Admission gives each pod's token a volume with this prefix and a random suffix.
@@ -169,7 +167,7 @@ pub(super) fn generalise(settings: &mut Value, redactor: &Redactor) {
         let is_generated = |part: &str| {
             let random = part.trim_start_matches('.').strip_prefix("tmp");
             is_temporary && random.is_some_and(|random| random.len() >= MIN_RANDOM)
-                || part.len() == ID_LENGTH && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+                || crate::kind::is_engine_id(part.as_bytes())
                 || Token::find(part.as_bytes()).is_some()
         };
         let text = redactor.message(text);

@@ -118,9 +118,7 @@ impl ProcessView {
 }
 
 fn container_mounts(mounts: &Mounts) -> BTreeSet<PathBuf> {
-    let is_id = |part: &OsStr| {
-        part.len() == 64 && part.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
-    };
+    let is_id = |part: &OsStr| crate::kind::is_engine_id(part.as_encoded_bytes());
     let named = mounts.all().iter().filter(|it| it.root.iter().any(is_id));
     let visible =
         named.take(MAX_CONTAINER_MOUNTS).filter(|it| mounts.holding(&it.point) == Some(it));

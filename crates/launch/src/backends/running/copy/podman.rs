@@ -22,7 +22,6 @@ use crate::{
 const REPLACED: &str = include_str!("podman-replaced.txt");
 /// The network modes whose options are no address or alias.
 const MODES: [&str; 4] = ["container", "ns", "pasta", "slirp4netns"];
-const ID_LENGTH: usize = 64;
 
 pub(super) fn create(order: Order) -> Result<()> {
     let Order { creation, original, overrides, probe, plan } = order;
@@ -130,7 +129,6 @@ fn settings(client: Client, container: &Description, order: Order) -> Result<Val
 
 /// A container's own files and anonymous volumes are in directories that are named by ids.
 fn without_ids(text: &str) -> String {
-    let is_id =
-        |part: &&str| part.len() == ID_LENGTH && part.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_id = |part: &str| crate::kind::is_engine_id(part.as_bytes());
     Vec::from_iter(text.split('/').filter(|part| !is_id(part))).join("/")
 }
