@@ -11,9 +11,10 @@ use std::{
     process::{Command, exit},
 };
 
-use embedded::{ARCHITECTURES, Build, PROBE, UNPACKER, target};
+use embedded::{ARCHITECTURES, Build, MODULES, PROBE, UNPACKER, target};
 
-const PROBE_CRATES: [&str; 11] = [
+const PROBE_CRATES: [&str; 12] = [
+    "wasi",
     "probe",
     "unpack",
     "lifecycle",
@@ -31,14 +32,14 @@ fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
     watch(&workspace);
     let own = variable("CARGO_CFG_TARGET_ARCH");
-    if !is_installed(&own) {
+    if !is_installed(&target(&own)) {
         fail(&format!(
             "the probe is a static program; run `rustup target add {}` and build again",
             target(&own)
         ));
     }
     let others: Vec<_> =
-        ARCHITECTURES.into_iter().filter(|it| *it != own && is_installed(it)).collect();
+        ARCHITECTURES.into_iter().filter(|it| *it != own && is_installed(&target(it))).collect();
     let all = [&[own.as_str()], others.as_slice()].concat();
 
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -46,21 +47,28 @@ fn main() {
     if !build.command(&workspace, &all).status().is_ok_and(|status| status.success()) {
         fail("the probe did not build; its errors are below");
     }
+    let wasm = Vec::from_iter(embedded::WASM_TARGETS.into_iter().filter(|it| is_installed(it)));
+    if !wasm.is_empty() && !build.modules(&workspace, &wasm).status().is_ok_and(|it| it.success()) {
+        fail("the WebAssembly probe did not build; its errors are below");
+    }
     // An expression for the bytes of a copy, which no other build can replace meanwhile.
-    let embed = |architecture: &str, program: &str| {
-        let built = build.path(architecture, program);
-        let copy = out.join(format!("{program}-{architecture}"));
+    let embed = |target: &str, program: &str| {
+        let built = build.path(target, program);
+        let copy = out.join(format!("{target}-{program}"));
         if let Err(error) = fs::copy(&built, &copy) {
             fail(&format!("could not copy {}: {error}", built.display()));
         }
         format!("include_bytes!({copy:?})")
     };
     let list = |architectures: &[&str], program| {
-        let items: Vec<_> = architectures.iter().map(|it| embed(it, program)).collect();
+        let items: Vec<_> = architectures.iter().map(|it| embed(&target(it), program)).collect();
         format!("&[{}]", items.join(", "))
     };
+    let module =
+        |(target, file)| if wasm.contains(&target) { embed(target, file) } else { "&[]".into() };
     for (name, expression) in [
-        ("probe.rs", embed(&own, PROBE)),
+        ("modules.rs", format!("[{}]", MODULES.map(module).join(", "))),
+        ("probe.rs", embed(&target(&own), PROBE)),
         ("other_probes.rs", list(&others, PROBE)),
         ("unpackers.rs", list(&all, UNPACKER)),
     ] {
@@ -81,8 +89,8 @@ fn watch(workspace: &Path) {
     }
 }
 
-fn is_installed(architecture: &str) -> bool {
-    let libraries = rustc_path(&["--print=target-libdir", "--target", &target(architecture)]);
+fn is_installed(target: &str) -> bool {
+    let libraries = rustc_path(&["--print=target-libdir", "--target", target]);
     libraries.is_some_and(|directory| directory.is_dir())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandaudit_lab::{Lab, Target, Testbed, world};
+use sandaudit_lab::{Lab, Testbed, world};
 use sandaudit_model::{CheckId, Status};
 use sandaudit_report::Report;
 
@@ -26,9 +26,9 @@ pub fn false_denials<'a>(learnt: &'a BTreeSet<String>, report: &Report) -> Vec<&
 
 /// Fails if the report denies anything that sysinfo learns in the testbed.
 ///
-/// The `ssh`, `k8s` and `devcontainer` testbeds are left out: only the product starts a program in those.
+/// Those in which only the product starts a program, or nothing does, are left out.
 pub fn assert_agrees(testbed: &Testbed, lab: &Lab, report: &Report) {
-    if matches!(testbed.target, Target::Ssh | Target::K8s | Target::Devcontainer) {
+    if !testbed.target.takes_any_program() {
         return;
     }
     let learnt = learnt_in(testbed, lab);

@@ -70,7 +70,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 fn build() -> Result<std::path::PathBuf> {
     let target = programs::musl_target();
     if std::env::var_os(programs::PREBUILT_VARIABLE).is_none() {
-        programs::install_musl_target()?;
+        programs::install_targets()?;
         programs::install_musl_compiler()?;
         let mut cargo = programs::cargo();
         cargo.args(["build", "--release", "--package=sandaudit", "--target", &target]);

@@ -23,6 +23,24 @@ const RUNTIMES: [&str; 10] = [
     "dyff",
 ];
 
+/// Those with no native code and the notebook servers, each open and hardened.
+const INTERPRETERS: [&str; 14] = [
+    "wasmtime",
+    "wasmtime-hardened",
+    "wasmedge",
+    "wasmedge-hardened",
+    "deno",
+    "deno-hardened",
+    "node",
+    "node-hardened",
+    "pyodide",
+    "pyodide-hardened",
+    "jupyter",
+    "jupyter-hardened",
+    "mcp",
+    "mcp-hardened",
+];
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Testbeds in testbeds/. Without any: the runtimes, and docs/runtimes.md is written anew
@@ -31,7 +49,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let names: Vec<&str> = match options.names.as_slice() {
-        [] => RUNTIMES.to_vec(),
+        [] => [&RUNTIMES[..], &INTERPRETERS].concat(),
         names => names.iter().map(String::as_str).collect(),
     };
     let testbeds = names.iter().map(|name| Testbed::load(name)).collect::<Result<Vec<_>>>()?;
@@ -76,9 +94,13 @@ pub const PAGE: &str = "docs/runtimes.md";
 
 /// From the snapshots, which leave out what depends on the machine.
 pub fn page() -> Result<String> {
-    let mut text = include_str!("runtimes-head.md").to_owned();
-    let mut columns = Vec::new();
-    for name in RUNTIMES {
+    let (head, second) = (include_str!("runtimes-head.md"), include_str!("interpreters-head.md"));
+    Ok(format!("{head}{}\n{second}{}", matrix(&RUNTIMES)?, matrix(&INTERPRETERS)?))
+}
+
+fn matrix(names: &[&str]) -> Result<String> {
+    let (mut text, mut columns) = (String::new(), Vec::new());
+    for &name in names {
         text += &format!("| `{name}` | {} |\n", Testbed::load(name)?.description);
         let rows = snapshot::stored(name)?.lines().filter_map(row).collect::<Result<Vec<_>>>()?;
         columns.push((name.to_owned(), rows));

@@ -43,6 +43,9 @@ pub struct Options {
     /// Add Codex, srt, the Dev Container CLI and Apptainer
     #[arg(long, conflicts_with_all = ["bare", "vm", "cluster"])]
     agents: bool,
+    /// Add Node, Deno, Pyodide, SandboxJS, wasmtime, WasmEdge, a Jupyter kernel and an MCP server
+    #[arg(long, conflicts_with_all = ["bare", "vm", "cluster", "agents"])]
+    interpreters: bool,
     /// Run as the ordinary user, whose Podman is rootless
     #[arg(long)]
     admin: bool,
@@ -89,6 +92,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if options.agents {
         lab.install_agents()?;
         lab.install_apptainer()?;
+    }
+    if options.interpreters {
+        lab.install_javascript()?;
+        lab.install_wasm()?;
+        lab.install_notebooks()?;
     }
     let user = if options.admin || options.rootless_docker { User::Admin } else { User::Root };
     let mut command = lab.enter().user(user).command(&options.command[0]);

@@ -1,6 +1,7 @@
 //! Checks the embedded programs: they must run in an image with no C library, and be small.
 
 #[path = "../../crates/cli/build/embedded.rs"]
+#[expect(dead_code, reason = "only the build script builds the WebAssembly probe")]
 pub mod embedded;
 
 use std::path::Path;
@@ -25,7 +26,9 @@ pub fn check_release() -> Result<()> {
     tools::run_aloud("build the probes", &mut cargo)?;
     for architecture in ARCHITECTURES {
         for (program, max_size) in PROGRAMS {
-            let size = read_static(&build.path(architecture, program), architecture)?.len() as u64;
+            let size =
+                read_static(&build.path(&embedded::target(architecture), program), architecture)?
+                    .len() as u64;
             ensure!(
                 size <= max_size,
                 "{program} for {architecture} has {size} bytes, and may have {max_size}"
@@ -38,20 +41,21 @@ pub fn check_release() -> Result<()> {
 /// The size of the probe that the last release build embedded.
 pub fn release_size() -> Result<u64> {
     let build = Build::new(&programs::target_folder(), true);
-    Ok(fs::metadata(build.path(env::consts::ARCH, PROBE))?.len())
+    Ok(fs::metadata(build.path(&programs::musl_target(), PROBE))?.len())
 }
 
 /// Checks the probe that a debug build of `sandaudit` has embedded.
 pub fn check_debug() -> Result<()> {
     let build = Build::new(&programs::target_folder(), false);
     for (program, _) in PROGRAMS {
-        read_static(&build.path(env::consts::ARCH, program), env::consts::ARCH)?;
+        read_static(&build.path(&programs::musl_target(), program), env::consts::ARCH)?;
     }
     Ok(())
 }
 
 /// With these, a build embeds every probe.
 pub fn install_targets() -> Result<()> {
+    programs::install_targets()?;
     ARCHITECTURES.iter().try_for_each(|it| programs::install_target(&embedded::target(it)))
 }
 

@@ -13,6 +13,7 @@ const ACTIONLINT_MODULE: &str = "github.com/rhysd/actionlint/cmd/actionlint@v1.7
 const RUFF: &str = "ruff==0.17.8";
 const MYPY: &str = "mypy==2.5.0";
 const MATURIN: &str = "maturin==1.17.3";
+const JAVASCRIPT_TOOLS: [&str; 3] = ["typescript@7.1.2", "oxlint@1.100.0", "@types/node@26.6.12"];
 /// `.config/nextest.toml` names it too, as the minimum.
 const NEXTEST_VERSION: &str = "0.9.143";
 const SEMVER_CHECKS_VERSION: &str = "0.51.0";
@@ -30,6 +31,9 @@ pub fn fetch_ahead(is_full: bool) {
     let _ = Need::Kubernetes.check();
     let _ = Need::Agents.check();
     let _ = Need::Apptainer.check();
+    for need in [Need::Javascript, Need::Wasm, Need::Notebooks] {
+        let _ = need.check();
+    }
     if is_full {
         let _ = cache::PREVIOUS_HOST.fetch();
         let _ = Need::Frameworks.check();
@@ -40,6 +44,7 @@ pub fn fetch_ahead(is_full: bool) {
         let _ = actionlint(&shell);
         let _ = ruff(&shell);
         let _ = mypy(&shell);
+        let _ = javascript_tools(&shell);
         let _ = is_full.then(|| maturin(&shell));
     }
 }
@@ -122,6 +127,18 @@ pub fn maturin(shell: &Shell) -> Result<PathBuf> {
 /// Installs mypy, and returns the directory to put on `PYTHONPATH`.
 pub fn mypy(shell: &Shell) -> Result<PathBuf> {
     from_pip(shell, MYPY, "it checks the Python package's types")
+}
+
+/// Installs the linter and the type checker for JavaScript, and returns their `node_modules`.
+pub fn javascript_tools(shell: &Shell) -> Result<PathBuf> {
+    let prefix = programs::target_folder().join(JAVASCRIPT_TOOLS[..2].join("-"));
+    if !prefix.join("node_modules/.bin/tsc").exists() {
+        eprintln!("Installing TypeScript and oxlint with npm: they check the JavaScript probe.");
+        let install =
+            cmd!(shell, "npm install --silent --ignore-scripts --no-audit --prefix {prefix}");
+        install.args(JAVASCRIPT_TOOLS).quiet().run().context("could not install them with npm")?;
+    }
+    Ok(prefix.join("node_modules"))
 }
 
 /// Installs `NAME==VERSION` under Cargo's target directory, unless it is there, and returns where.

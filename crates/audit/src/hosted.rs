@@ -2,7 +2,7 @@
 
 use sandaudit_interpret::{Receipt, Recording, Remote};
 use sandaudit_launch::{
-    Capture, Host, MachineView, Outside, Snippet, Standing, Terms, backend::Entry,
+    Briefs, Capture, Host, MachineView, Outside, Snippet, Standing, Terms, backend::Entry,
 };
 use sandaudit_model::{CheckId, Demands, Plan, view::Decoys};
 use sandaudit_witness::{Bookmark, Witness};
@@ -22,6 +22,8 @@ pub struct Ticket {
     checks: Vec<CheckId>,
     plan: Plan,
     witness: Option<Bookmark>,
+    #[serde(default, skip_serializing_if = "Briefs::is_empty")]
+    briefs: Briefs,
 }
 
 impl Audit<'_> {
@@ -37,9 +39,12 @@ impl Audit<'_> {
         let mut plan = planning::plan(self, &self.target, witness.as_slice(), None, &host);
         planning::forget_own_paths(&mut plan);
         plan.demands.briefing.answers = self.answers()?;
-        let snippet = Snippet::new(terms, &plan, self.probe)?;
+        let (snippet, briefs) = match terms.is_portable() {
+            true => Briefs::snippet(terms, &plan)?,
+            false => (Snippet::new(terms, &plan, self.probe)?, Briefs::default()),
+        };
         let witness = witness.as_ref().and_then(Witness::bookmark);
-        Ok((snippet, Ticket { checks: self.selected(), plan, witness }))
+        Ok((snippet, Ticket { checks: self.selected(), plan, witness, briefs }))
     }
 }
 
@@ -65,13 +70,17 @@ impl Ticket {
             return Err(LaunchError::Usage(why.into()).into());
         }
         let plan = Plan { demands: demands.clone(), ..self.plan.clone() };
-        let mut capture = Capture::new(&plan.run);
-        outputs.iter().for_each(|output| capture.add(output));
         let mut host = Host::current();
         // The numbers of file systems may have passed to others since the run.
         host.devices = None;
         let outside = Outside::new(TargetKind::Runner, host);
-        let launched = capture.finish(&plan, outside).map_err(LaunchError::from)?;
+        let launched = if self.briefs.is_empty() {
+            let mut capture = Capture::new(&plan.run);
+            outputs.iter().for_each(|output| capture.add(output));
+            capture.finish(&plan, outside).map_err(LaunchError::from)?
+        } else {
+            self.briefs.read(&plan, outputs, outside)?
+        };
         let (mut progress, mut outside) = (launched.progress, launched.outside);
         let mut notes = [vec![BY_HAND.to_owned()], launched.notes].concat();
         notes.extend(answers::note(&self.plan.demands.briefing.answers));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use sandaudit_model::sandboxes::Sandbox;
+use sandaudit_model::{portable::Program, sandboxes::Sandbox};
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -34,6 +34,26 @@ pub enum Dialect {
     Nsjail,
     #[strum(to_string = "minijail")]
     Minijail,
+    #[strum(to_string = "A WASI embedder")]
+    Wasi,
+    #[strum(to_string = "wasmtime")]
+    Wasmtime,
+    WasmEdge,
+    Deno,
+    Node,
+}
+
+#[doc(hidden)]
+impl From<Program> for Dialect {
+    fn from(program: Program) -> Self {
+        match program {
+            Program::Deno => Self::Deno,
+            Program::Node => Self::Node,
+            Program::Wasmtime => Self::Wasmtime,
+            Program::WasmEdge => Self::WasmEdge,
+            Program::Wasmer | Program::Iwasm => Self::Wasi,
+        }
+    }
 }
 
 #[doc(hidden)]
@@ -97,11 +117,12 @@ macro_rules! phrasebooks {
     };
 }
 
-pub(crate) static PHRASEBOOKS: LazyLock<[Phrasebook; 10]> = LazyLock::new(|| {
+pub(crate) static PHRASEBOOKS: LazyLock<[Phrasebook; 15]> = LazyLock::new(|| {
     phrasebooks!(
         Codex "codex", Srt "srt", ClaudeCode "claude-code", DevContainer "devcontainer",
         Firejail "firejail", Flatpak "flatpak", Systemd "systemd", Apptainer "apptainer",
-        Nsjail "nsjail", Minijail "minijail"
+        Nsjail "nsjail", Minijail "minijail", Wasi "wasi", Wasmtime "wasmtime",
+        WasmEdge "wasmedge", Deno "deno", Node "node"
     )
 });
 

@@ -10,6 +10,15 @@ use std::{
 pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 pub const PROBE: &str = "sandaudit-probe";
 pub const UNPACKER: &str = "sandaudit-unpack";
+/// A build holds the WebAssembly probe for those of these that are installed.
+pub const WASM_TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-wasip2"];
+/// Each build of it, in the order of `sandaudit_portable::Module::ALL`.
+pub const MODULES: [(&str, &str); 4] = [
+    (WASM_TARGETS[1], "sandaudit-wasi.wasm"),
+    (WASM_TARGETS[0], "sandaudit-wasmedge.wasm"),
+    (WASM_TARGETS[0], "sandaudit-wasi.wasm"),
+    (WASM_TARGETS[1], "sandaudit-wasi-http.wasm"),
+];
 
 /// They keep the probe under 2 MiB. A debug build has them too, so that the tests cover them.
 const FLAGS: [&str; 5] = [
@@ -36,22 +45,33 @@ impl Build {
     }
 
     pub fn command(&self, workspace: &Path, architectures: &[&str]) -> Command {
+        let mut cargo = self.cargo(workspace, &FLAGS);
+        cargo.args(["--package", PROBE, "--package", UNPACKER]);
+        cargo.args(architectures.iter().map(|it| format!("--target={}", target(it))));
+        cargo
+    }
+
+    pub fn modules(&self, workspace: &Path, targets: &[&str]) -> Command {
+        let mut cargo = self.cargo(workspace, &[]);
+        cargo
+            .args(["--package", "sandaudit-wasi"])
+            .args(targets.iter().map(|it| format!("--target={it}")));
+        cargo
+    }
+
+    fn cargo(&self, workspace: &Path, flags: &[&str]) -> Command {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(workspace).args(["build", "--locked", "--profile", self.profile]);
-        cargo.args(["--package", PROBE, "--package", UNPACKER]);
         cargo.arg("--target-dir").arg(&self.directory);
-        for architecture in architectures {
-            cargo.args(["--target", &target(architecture)]);
-        }
         // The outer build's lints and flags are not the probe's.
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_BUILD_BUILD_DIR", &self.directory);
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"));
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
         cargo.env("SANDAUDIT_EMBEDDED", "1");
         cargo
     }
 
-    pub fn path(&self, architecture: &str, program: &str) -> PathBuf {
-        self.directory.join(target(architecture)).join(self.profile).join(program)
+    pub fn path(&self, target: &str, file: &str) -> PathBuf {
+        self.directory.join(target).join(self.profile).join(file)
     }
 }
 

@@ -123,12 +123,16 @@ impl<'a> Audit<'a> {
         self.set(|options| options.timeout = (timeout.as_secs_f64().ceil() as u32).max(1))
     }
 
-    /// `--lang`, `--max-bytes` and `--max-output`, for a `runner` or a snippet.
+    /// `--lang`, `--source-only`, `--max-bytes` and `--max-output`, for a target that takes code.
     pub fn terms(self, terms: Terms) -> Self {
         let max_output = Some(terms.most_output.try_into().unwrap_or(u32::MAX));
         self.set(|options| {
-            options.calls =
-                Calls { lang: Some(terms.language), max_bytes: terms.most_code, max_output }
+            options.calls = Calls {
+                lang: Some(terms.language),
+                source_only: terms.source_only,
+                max_bytes: terms.most_code,
+                max_output,
+            }
         })
     }
 

@@ -29,7 +29,10 @@ impl Audit<'_> {
     /// is not used, and [`Self::terms`] must say what code the sandbox takes.
     pub fn snippet(&self) -> Result<(Snippet, Ticket)> {
         let options = &self.settings.options;
-        let terms = options.calls.terms().filter(|_| self.target.kind() == TargetKind::Runner);
+        let terms = self
+            .settings
+            .terms_for(TargetKind::Runner)
+            .filter(|_| self.target.kind() == TargetKind::Runner);
         let terms =
             terms.ok_or_else(|| Error::usage("a snippet needs a `runner` target and its terms"))?;
         let audit = self.settings.planned(&self.target, &self.notify)?;

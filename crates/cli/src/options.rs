@@ -125,6 +125,10 @@ pub struct Calls {
     /// The language of the code that a hosted sandbox runs
     #[arg(long, value_parser = named::<Language>())]
     pub lang: Option<Language>,
+    /// Send Python the source probe, which runs no native program and can ask less
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub source_only: bool,
     /// The most code that one call takes; the probe then goes in parts
     #[arg(long, value_name = "BYTES")]
     pub max_bytes: Option<usize>,
@@ -136,22 +140,41 @@ pub struct Calls {
 impl Calls {
     /// Refuses these flags where no target would use them.
     pub fn check_for(&self, targets: &[TargetKind]) -> Result<()> {
-        let may_run_code = |kind: &TargetKind| matches!(kind, TargetKind::Runner | TargetKind::Ssh);
+        let may_run_code = |kind: &TargetKind| kind.runs_code() || *kind == TargetKind::Ssh;
         if self.is_given() && !targets.iter().any(may_run_code) {
-            return Err(Error::usage("--lang, --max-bytes and --max-output are for `runner`"));
+            return Err(Error::usage(
+                "--lang, --source-only, --max-bytes and --max-output are for `runner`, `jupyter` and `mcp`",
+            ));
         }
         Ok(())
     }
 
     fn is_given(&self) -> bool {
-        self.lang.is_some() || self.max_bytes.is_some() || self.max_output.is_some()
+        self.lang.is_some()
+            || self.source_only
+            || self.max_bytes.is_some()
+            || self.max_output.is_some()
     }
 
     pub fn terms(&self) -> Option<Terms> {
-        let mut terms = Terms::new(self.lang?);
-        terms.most_code = self.max_bytes;
+        self.lang.map(|language| self.terms_in(language))
+    }
+
+    /// The terms for a target, where the flags or its kind settle them.
+    pub(crate) fn terms_for(&self, kind: TargetKind) -> Option<Terms> {
+        let usual = match kind {
+            TargetKind::Wasi => return Some(Terms::new(Language::Wasi)),
+            TargetKind::Jupyter | TargetKind::Mcp if self.is_given() => Some(Language::Python),
+            _ => None,
+        };
+        self.lang.or(usual).map(|language| self.terms_in(language))
+    }
+
+    fn terms_in(&self, language: Language) -> Terms {
+        let mut terms = Terms::new(language);
+        (terms.most_code, terms.source_only) = (self.max_bytes, self.source_only);
         terms.most_output = self.max_output.map_or(terms.most_output, |bytes| bytes as usize);
-        Some(terms)
+        terms
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use sandaudit_audit::{Audit as Runner, PublicEndpoints, Target, TargetKind};
-use sandaudit_launch::backend::Feature;
+use sandaudit_launch::{Language, Modules, Terms, backend::Feature};
 use sandaudit_model::CheckId;
 use sandaudit_report::Report;
 use sha2::{Digest, Sha256};
@@ -14,6 +14,7 @@ static PROBE: &[u8] = include!(concat!(env!("OUT_DIR"), "/probe.rs"));
 /// Probes for machines of other architectures. Each is known by its own header.
 static OTHER_PROBES: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/other_probes.rs"));
 static UNPACKERS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/unpackers.rs"));
+static MODULES: Modules = Modules(include!(concat!(env!("OUT_DIR"), "/modules.rs")));
 
 impl Audit<'_> {
     /// Runs the checks in the sandbox, and holds the results against the policy.
@@ -97,7 +98,10 @@ impl Settings {
             return refuse("give --witness or --internet, not both");
         }
         let mut target = target.clone();
-        if let Some(terms) = options.calls.terms() {
+        if options.calls.source_only && options.calls.lang == Some(Language::Sh) {
+            return refuse("--source-only is for --lang python: there is no source probe in sh");
+        }
+        if let Some(terms) = self.terms_for(kind) {
             target = target.on_terms(Some(terms));
         }
         if options.skip_entrypoint {
@@ -116,6 +120,12 @@ impl Settings {
         audit.witness_key = options.witness_key.clone();
         audit.internet = options.internet.clone();
         Ok(audit)
+    }
+
+    pub fn terms_for(&self, kind: TargetKind) -> Option<Terms> {
+        let mut terms = self.options.calls.terms_for(kind)?;
+        (terms.modules, terms.tests_limits) = (MODULES, self.options.test_limits);
+        Some(terms)
     }
 
     /// The selected checks that have something to do. A policy must not name one that has not.

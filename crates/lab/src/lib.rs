@@ -10,6 +10,7 @@ mod daemon;
 mod engine;
 mod entry;
 mod guest;
+mod interpreters;
 mod lab;
 mod needs;
 mod packages;

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use nix::unistd::geteuid;
 use serde::Deserialize;
 
-use crate::packages;
 use crate::programs::{self, Program};
+use crate::{interpreters, packages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,6 +31,12 @@ pub enum Need {
     /// Codex, srt and the Dev Container CLI.
     Agents,
     Apptainer,
+    /// Node, Deno, Pyodide and SandboxJS.
+    Javascript,
+    /// wasmtime and WasmEdge.
+    Wasm,
+    /// A Jupyter kernel and an MCP server.
+    Notebooks,
 }
 
 impl Need {
@@ -42,6 +48,9 @@ impl Need {
             Self::Amd64 => (cfg!(target_arch = "x86_64"), "an x86_64 machine, as the VM is one"),
             Self::Agents => return packages::agents().map(drop),
             Self::Apptainer => return packages::apptainer().map(drop),
+            Self::Javascript => return interpreters::javascript().map(drop),
+            Self::Wasm => return interpreters::wasm().map(drop),
+            Self::Notebooks => return interpreters::notebooks().map(drop),
             Self::Compose => return packages::compose().map(drop),
             Self::Dependencies => return packages::dependencies().map(drop),
             Self::Frameworks => {

@@ -48,7 +48,7 @@ const AGENTS_UNUSED: &str = "rm -r lib/node_modules/@openai/codex/node_modules/*
 const APPTAINER: &str = "apptainer=1.4.5";
 const PLUGINS: &str = "/usr/local/lib/docker/cli-plugins";
 /// The lab's Python looks here.
-const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.13/dist-packages";
+pub(crate) const PYTHON_PACKAGES: &str = "/usr/local/lib/python3.13/dist-packages";
 
 /// The directory that holds Compose.
 pub(crate) fn compose() -> Result<PathBuf> {
@@ -78,7 +78,7 @@ pub(crate) fn installers() -> Result<PathBuf> {
     for_labs_python("installers", INSTALLERS)
 }
 
-fn for_labs_python(name: &str, requirements: &str) -> Result<PathBuf> {
+pub(crate) fn for_labs_python(name: &str, requirements: &str) -> Result<PathBuf> {
     cached(name, requirements, |directory| {
         let mut command = Command::new("python3");
         command.args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]);
@@ -140,7 +140,7 @@ pub(crate) fn dante() -> Result<PathBuf> {
 }
 
 /// Unpacks packages into `tree`, and keeps what the script moves out of that.
-fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
+pub(crate) fn from_debian(name: &str, recipe: &[&str], keep: &str) -> Result<PathBuf> {
     cached(name, &recipe.join(" "), |directory| {
         let (step, tree) = (format!("fetch the lab's `{name}` packages"), directory.join("tree"));
         cache::install_tools()?;
@@ -155,7 +155,11 @@ fn from_conda(what: &str, packages: &[&str], prefix: &Path) -> Result<()> {
     tools::install_from_conda(what, &[&["--no-deps"], packages].concat(), prefix)
 }
 
-fn cached(name: &str, recipe: &str, build: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+pub(crate) fn cached(
+    name: &str,
+    recipe: &str,
+    build: impl Fn(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let directory = programs::target_folder().join("lab");
     let result = directory.join(format!("{name}-{:08x}", crc32fast::hash(recipe.as_bytes())));
     if result.exists() {
@@ -197,7 +201,7 @@ impl Lab {
         self.install_prefix(&apptainer()?, "/opt/apptainer", "apptainer")
     }
 
-    fn install_prefix(&self, source: &Path, prefix: &str, programs: &str) -> Result<()> {
+    pub(crate) fn install_prefix(&self, source: &Path, prefix: &str, programs: &str) -> Result<()> {
         self.copy_in(source, prefix)?;
         self.sh(&format!(
             "for name in {programs}; do ln -s {prefix}/bin/$name /usr/local/bin; done"

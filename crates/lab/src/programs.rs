@@ -37,7 +37,7 @@ pub fn build(programs: &[Program]) -> Result<()> {
     if env::var_os(PREBUILT_VARIABLE).is_some() || programs.iter().all(is_built) {
         return Ok(());
     }
-    install_musl_target()?;
+    install_targets()?;
     let mut command = cargo();
     command.args(["build", "--quiet", "--target", &musl_target()]);
     command.arg("--target-dir").arg(target_folder());
@@ -84,6 +84,12 @@ pub fn install_musl_target() -> Result<()> {
     install_target(&musl_target())
 }
 
+/// The targets of a build that holds every probe for this machine.
+pub fn install_targets() -> Result<()> {
+    install_musl_target()?;
+    ["wasm32-wasip1", "wasm32-wasip2"].into_iter().try_for_each(install_target)
+}
+
 pub fn install_target(target: &str) -> Result<()> {
     let mut rustc = Command::new("rustc");
     rustc.current_dir(workspace()).args(["--print", "target-libdir", "--target", target]);
@@ -91,7 +97,7 @@ pub fn install_target(target: &str) -> Result<()> {
     if Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir() {
         return Ok(());
     }
-    eprintln!("Installing the Rust target {target}: the probe and the lab are static programs.");
+    eprintln!("Installing the Rust target {target}: a probe is built for it.");
     let mut rustup = Command::new("rustup");
     rustup.current_dir(workspace()).args(["target", "add", target]);
     run_aloud(&format!("add the target {target} with rustup"), &mut rustup)

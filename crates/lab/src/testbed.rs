@@ -86,6 +86,18 @@ pub enum Target {
     Codex,
     Srt,
     Devcontainer,
+    Runner,
+    Wasi,
+    Jupyter,
+    Mcp,
+}
+
+impl Target {
+    /// Whether [`Testbed::launch_command`] runs a program in the sandbox itself.
+    pub fn takes_any_program(self) -> bool {
+        use Target::*;
+        !matches!(self, Ssh | K8s | Devcontainer | Runner | Wasi | Jupyter | Mcp)
+    }
 }
 
 impl Testbed {
@@ -195,11 +207,18 @@ impl Testbed {
         command
     }
 
-    /// Runs a static program of the lab's in the probe's place, without the product. For `ssh`,
-    /// `k8s` and `devcontainer`, that is the place that the audit starts from.
+    /// Runs a static program of the lab's in the probe's place, without the product. Where only
+    /// the product can start one, that is the place that the audit starts from.
     pub fn launch_command(&self, lab: &Lab, program: &str) -> Command {
         let engine = match self.target {
-            Target::Local | Target::Ssh | Target::K8s | Target::Devcontainer => {
+            Target::Local
+            | Target::Ssh
+            | Target::K8s
+            | Target::Devcontainer
+            | Target::Runner
+            | Target::Wasi
+            | Target::Jupyter
+            | Target::Mcp => {
                 return self.command(lab, program);
             }
             Target::Codex | Target::Srt => {
@@ -262,11 +281,15 @@ impl Testbed {
         if let (Some(image), Some(directory)) = (self.image, &self.unpack) {
             lab.unpack_image(image, directory)?;
         }
-        if self.needs.contains(&Need::Agents) {
-            lab.install_agents()?;
-        }
-        if self.needs.contains(&Need::Apptainer) {
-            lab.install_apptainer()?;
+        for need in &self.needs {
+            match need {
+                Need::Agents => lab.install_agents()?,
+                Need::Apptainer => lab.install_apptainer()?,
+                Need::Javascript => lab.install_javascript()?,
+                Need::Wasm => lab.install_wasm()?,
+                Need::Notebooks => lab.install_notebooks()?,
+                _ => {}
+            }
         }
         self.fixtures.iter().try_for_each(|name| lab.install_fixture(name))?;
         for name in &self.files {

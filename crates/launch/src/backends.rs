@@ -8,6 +8,7 @@ mod devcontainer;
 pub(crate) mod hosted;
 pub(crate) mod k8s;
 mod options;
+pub(crate) mod portable;
 mod running;
 pub(crate) mod ssh;
 pub(crate) mod wrapper;
@@ -114,6 +115,24 @@ impl TargetKind {
                 usage: "",
                 options: attach::Options::augment_args,
                 parse: attach::parse,
+            },
+            Self::Wasi => Definition {
+                about: "A WebAssembly runtime, such as wasmtime or WasmEdge, with {probe} for the module",
+                usage: "-- COMMAND...",
+                options: none,
+                parse: portable::parse_wasi,
+            },
+            Self::Jupyter => Definition {
+                about: "A running Jupyter kernel",
+                usage: "CONNECTION-FILE",
+                options: none,
+                parse: hosted::service::parse_jupyter,
+            },
+            Self::Mcp => Definition {
+                about: "The tool of an MCP server that runs code",
+                usage: "--tool NAME -- COMMAND...",
+                options: hosted::service::McpOptions::augment_args,
+                parse: hosted::service::parse_mcp,
             },
         }
     }

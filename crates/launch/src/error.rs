@@ -74,6 +74,8 @@ pub enum Error {
     HungPath(String),
     #[error("the target printed the probe's file, and did not run it")]
     PrintedProbe,
+    #[error("{cause}\nThe empty file {file} may be left in the sandbox.")]
+    Littered { cause: Box<Error>, file: String },
     /// An error that only one back end can have.
     #[doc(hidden)]
     #[error("{0}")]

@@ -32,9 +32,21 @@ pub enum TargetKind {
     DevContainer,
     /// Whatever sandbox an agent runs one command in.
     Attach,
+    /// A WebAssembly runtime's command line.
+    Wasi,
+    /// A running Jupyter kernel.
+    Jupyter,
+    /// The tool of an MCP server that runs code.
+    Mcp,
 }
 
 impl TargetKind {
+    /// Whether it takes code, and so `--lang`.
+    #[doc(hidden)]
+    pub fn runs_code(self) -> bool {
+        matches!(self, Self::Runner | Self::Jupyter | Self::Mcp)
+    }
+
     #[doc(hidden)]
     pub fn name(self) -> &'static str {
         <Self as strum::VariantNames>::VARIANTS[self as usize]

@@ -28,8 +28,6 @@ mod view;
 mod watch;
 
 pub use architecture::{Architecture, Programs};
-#[doc(hidden)]
-pub use backends::wrapper::without_probe;
 pub use backends::{
     compose::ServiceView,
     container::{RunLine, RunOption},
@@ -37,6 +35,8 @@ pub use backends::{
     k8s::{ClusterFault, Stay, WorkloadView, parse_quantity},
     ssh::{FarTarget, Machine, Relay},
 };
+#[doc(hidden)]
+pub use backends::{hosted::Modules, portable::Briefs, wrapper::without_probe};
 pub use cleanup::leftovers::time_to_remove;
 #[doc(hidden)]
 pub use cleanup::{

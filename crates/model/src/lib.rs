@@ -35,6 +35,8 @@ pub mod packed;
 #[doc(hidden)]
 pub mod path_pattern;
 mod plan;
+#[doc(hidden)]
+pub mod portable;
 mod progress;
 pub mod public;
 pub mod quantity;

@@ -18,6 +18,11 @@ pub const WIDTH: usize = 100;
 const BYTES_IN_A_LINE: usize = WIDTH / 4 * 3;
 
 pub fn pack(run: &Token, records: &[Record]) -> Vec<String> {
+    pack_any(run, records)
+}
+
+#[doc(hidden)]
+pub fn pack_any<T: serde::Serialize>(run: &Token, records: &[T]) -> Vec<String> {
     let json = serde_json::to_vec(&(run, records)).expect("records are plain data");
     let mut encoder = DeflateEncoder::new(vec![0; 4], Compression::best());
     let mut bytes =
@@ -39,6 +44,14 @@ pub fn unpack(run: &Token, data: &str) -> Option<Vec<Record>> {
 
 /// As [`unpack`], but tells data that inflates past the limit from data that is damaged.
 pub fn try_unpack(run: &Token, data: &str) -> Result<Option<Vec<Record>>, Excess> {
+    unpack_any(run, data)
+}
+
+#[doc(hidden)]
+pub fn unpack_any<T: serde::de::DeserializeOwned>(
+    run: &Token,
+    data: &str,
+) -> Result<Option<Vec<T>>, Excess> {
     let Some(json) = inflate(data) else { return Ok(None) };
     if json.len() > MAX_BYTES {
         return Err(Excess::Size);

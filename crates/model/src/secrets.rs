@@ -12,6 +12,8 @@ mod loose;
 mod names;
 mod naming;
 mod output;
+#[doc(hidden)]
+pub mod patterns;
 mod placeholders;
 mod quotes;
 mod randomness;

@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use sandaudit_catalogue::{CauseId, Dialect, Severity, diagnose, entry, fix_for, under_allowlist};
 use sandaudit_model::{
     CheckId, Item, Reach, Status, UNSIZED_TMPFS, Verdict, WitnessKind,
+    portable::NOT_ASKED,
     wire::{self, Route},
 };
 
@@ -121,11 +122,20 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
     let has_limit = limits.into_iter().filter_map(row).any(|row| row.status == Status::Denied);
     let is_sampled = !target.public_endpoints.is_empty() && !target.remote_witness;
     let limit_test = match target.kind.as_str() {
+        "runner" | "snippet" | "jupyter" | "mcp" => "going past a limit",
         "container" if !target.is_copy => "going past a limit",
         _ => "going past a limit (--test-limits)",
     };
     let outlasts = |id: &&CheckId| id.is_lifecycle() && **id != CheckId::Neighbours;
     let has_lifecycle = CheckId::ALL.iter().filter(outlasts).any(|id| row(*id).is_some());
+    let is_unasked = |row: &&Row| {
+        row.status == Status::Unknown
+            && row.evidence.iter().any(|it| it.detail.starts_with(NOT_ASKED))
+    };
+    let unasked = rows.iter().filter(is_unasked).count();
+    let by_language = format!("the {unasked} checks that this probe cannot ask in full");
+    let is_interpreted =
+        matches!(target.dialect(), Dialect::Deno | Dialect::Node) || target.is_wasi();
     let selection = format!("the {skipped} checks that were not run");
     [
         (
@@ -134,6 +144,8 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
              processes, what its entrypoint set up, and rules for its address or labels",
         ),
         (skipped > 0, selection.as_str()),
+        (unasked > 0, by_language.as_str()),
+        (is_interpreted, "functions that the program around the code passes in"),
         (has_way_out && !target.remote_witness && !is_sampled, "the internet (--witness)"),
         (is_sampled, "the internet beyond the listed endpoints (--witness)"),
         (

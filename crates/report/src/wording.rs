@@ -1,7 +1,7 @@
 //! The words that every format shares. They are plain text, for each format to escape.
 
 use sandaudit_catalogue::Dialect;
-use sandaudit_model::{Status, Verdict, sandboxes::Sandbox};
+use sandaudit_model::{Status, Verdict, portable::Program, sandboxes::Sandbox};
 
 pub use crate::text::plain;
 use crate::{Conclusion, EvidenceRow, Fleet, Identity, Report, Row, State, Subject};
@@ -96,9 +96,18 @@ impl Subject {
         Some(format!("This describes the reference testbed `{name}`, not this machine."))
     }
 
+    pub(crate) fn is_wasi(&self) -> bool {
+        self.kind == "wasi" || self.launcher.as_deref() == Some("wasi")
+    }
+
     /// The words in which this target's owner would apply a fix.
     pub fn dialect(&self) -> Dialect {
+        let program = self.launcher.as_deref().and_then(Program::named);
         match self.kind.as_str() {
+            _ if self.is_wasi() => {
+                program.filter(|it| *it != Program::Node).map_or(Dialect::Wasi, Dialect::from)
+            }
+            _ if let Some(program) = program => program.into(),
             "docker" | "podman" | "gvisor" | "container" => Dialect::Engine,
             "compose" => Dialect::Compose,
             "k8s" => Dialect::Pod,

@@ -35,6 +35,7 @@ mod debian_lab {
     mod identity;
     mod install;
     mod internet;
+    mod interpreters;
     mod inventory;
     mod k8s;
     mod kernel_surface;

@@ -4,7 +4,9 @@ use sandaudit_lab::programs;
 use xshell::{Shell, cmd};
 
 use super::summary::Summary;
-use crate::setup;
+use crate::{probe::embedded::WASM_TARGETS, setup};
+
+const PROBES: &str = "crates/portable/probes";
 
 /// `target` is the one that is tested, so that OpenSSL is built once.
 pub fn rust(shell: &Shell, target: &str, summary: &mut Summary) {
@@ -17,9 +19,14 @@ pub fn rust(shell: &Shell, target: &str, summary: &mut Summary) {
         let clippy = cmd!(shell, "cargo clippy --workspace --all-targets --target {target}");
         Ok(clippy.args(["--", "-D", "warnings"]).run()?)
     });
+    summary.step("clippy for WebAssembly", |_| {
+        let targets = WASM_TARGETS.map(|it| format!("--target={it}"));
+        Ok(cmd!(shell, "cargo clippy --package sandaudit-wasi {targets...} -- -D warnings")
+            .run()?)
+    });
 }
 
-/// Lints the GitHub workflows and the Python files.
+/// Lints the GitHub workflows, and the Python and JavaScript files.
 pub fn others(shell: &Shell, summary: &mut Summary) {
     for (name, program, arguments) in [
         ("actionlint", setup::actionlint(shell), &[][..]),
@@ -32,12 +39,26 @@ pub fn others(shell: &Shell, summary: &mut Summary) {
             Err(reason) => summary.not_run.push(format!("{name}: {reason:#}")),
         }
     }
+    match setup::javascript_tools(shell) {
+        Ok(modules) => {
+            let (bin, types) = (modules.join(".bin"), modules.join("@types"));
+            summary.step("oxlint", |_| {
+                Ok(cmd!(shell, "{bin}/oxlint --deny-warnings {PROBES} tests/fixtures").run()?)
+            });
+            summary.step("tsc", |_| {
+                Ok(cmd!(shell, "{bin}/tsc --project {PROBES} --typeRoots {types}").run()?)
+            });
+        }
+        Err(reason) => summary.not_run.push(format!("oxlint and tsc: {reason:#}")),
+    }
     match setup::mypy(shell) {
         Ok(prefix) => {
             let _inside = shell.push_dir("python");
             let cache = programs::target_folder().join("mypy-cache");
             let mypy = cmd!(shell, "python3 -m mypy --cache-dir {cache}").env("PYTHONPATH", prefix);
-            summary.step("mypy", |_| Ok(mypy.run()?));
+            summary.step("mypy", |_| {
+                Ok(mypy.args(["src", &format!("../{PROBES}/probe.py")]).run()?)
+            });
         }
         Err(reason) => summary.not_run.push(format!("mypy: {reason:#}")),
     }

@@ -17,7 +17,10 @@ const ROOT_MODULE: &str = "debian_lab";
 pub const VM_MODULE: &str = "in_vm";
 pub const CLUSTER_MODULE: &str = "in_cluster";
 const BROWSER_MODULE: &str = "in_chromium";
-const SUFFIXES: [(&str, Need); 9] = [
+const SUFFIXES: [(&str, Need); 12] = [
+    ("_with_javascript", Need::Javascript),
+    ("_with_wasm", Need::Wasm),
+    ("_with_notebooks", Need::Notebooks),
     ("_with_agents", Need::Agents),
     ("_with_arm_system", Need::ArmSystem),
     ("_with_kubernetes", Need::Kubernetes),

@@ -74,7 +74,7 @@ impl Tier {
         match self {
             // Only these have tests of the other architecture's probe.
             Self::Full | Self::Release => probe::install_targets()?,
-            Self::Quick | Self::Default | Self::Cluster => programs::install_musl_target()?,
+            Self::Quick | Self::Default | Self::Cluster => programs::install_targets()?,
         }
         // Installing musl-gcc takes root. Without it, the system's compiler builds the SSH library.
         if self == Self::Quick && !programs::has_musl_compiler() {

@@ -1,11 +1,13 @@
-//! The `runner` target, for sandboxes that offer only "run this code": the code that carries the
+//! The targets `runner`, `jupyter` and `mcp`, for sandboxes that offer only "run this code": the code that carries the
 //! probe in, and the reading of what comes out.
 
 mod capture;
+mod channel;
 mod fault;
 mod in_container;
 mod interpreter;
 mod observer;
+pub(super) mod service;
 pub(super) mod snippet;
 mod terms;
 
@@ -15,6 +17,8 @@ use std::{
 };
 
 pub use capture::Capture;
+pub(super) use capture::progress_of;
+pub(super) use channel::{Channel, Ending, Heard, Hearer, follow};
 pub use fault::HostedFault;
 pub(crate) use interpreter::Interpreter;
 pub(crate) use observer::FromProc;
@@ -23,10 +27,13 @@ use sandaudit_model::{
     secrets::{Purpose, Redactor, Syntax},
 };
 pub use snippet::Snippet;
-pub use terms::{Language, Terms};
+pub use terms::{Language, Modules, Terms};
 
-use self::in_container::InContainer;
-use super::options;
+use self::{in_container::InContainer, service::Service};
+use super::{
+    options,
+    portable::{Portable, Way},
+};
 use crate::{
     EngineView, Error, Launched, MachineView, Outside, Programs, Result, TargetKind,
     backend::{
@@ -51,6 +58,8 @@ pub(super) struct Options {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hosted {
     words: Vec<String>,
+    /// What takes the code, unless the command itself does.
+    service: Option<Service>,
     container: Option<Existing>,
     terms: Option<Terms>,
     /// These are known once it has been prepared.
@@ -80,13 +89,40 @@ fn split_off_options(words: &[String]) -> (&[String], &[String]) {
 impl Hosted {
     /// Asks where the command's code runs, and picks the one of `probes` for that.
     pub fn survey(&self, executor: Executor, probes: &[&[u8]], run: &Token) -> Result<Interpreter> {
-        let usage = "`runner` needs --lang, and after `--` a command that runs the code on its standard input";
-        let terms = self
-            .terms
-            .filter(|_| !self.words.is_empty())
-            .ok_or_else(|| Error::Usage(usage.into()))?;
-        Interpreter::survey(executor, &self.words, terms, probes, run)
+        let (channel, terms) = self.connect(executor)?;
+        Interpreter::survey(executor, &channel, terms, probes, run)
     }
+
+    fn connect(&self, executor: Executor) -> Result<(Channel, Terms)> {
+        let refuse = |why: &str| Err(Error::Usage(why.into()));
+        let (channel, language) = match &self.service {
+            Some(service) => service.connect(executor, &self.words)?,
+            None if self.terms.is_none() || self.words.is_empty() => {
+                return refuse(
+                    "`runner` needs --lang, and after `--` a command that runs the code on its standard input",
+                );
+            }
+            None => (Channel::Command(self.words.clone()), None),
+        };
+        match self.terms.or(language.map(Terms::new)) {
+            None => refuse(
+                "the kernel's language is not Python, JavaScript or bash: pass --lang if it runs one of those",
+            ),
+            Some(Terms { language: Language::Wasi, .. }) => {
+                refuse("--lang wasi is for `snippet`: audit a runtime as `wasi`")
+            }
+            Some(terms) if terms.is_portable() && self.container.is_some() => {
+                refuse("--container is only for the native probe")
+            }
+            Some(terms) => Ok((channel, terms)),
+        }
+    }
+}
+
+pub(super) fn shown_arguments(words: &[String], redactor: &Redactor) -> Vec<String> {
+    let (own, command) = split_off_options(words);
+    let shown = |words, syntax| redactor.arguments(words, syntax, Purpose::Report);
+    [shown(own, Syntax::Target), shown(command, Syntax::Program)].concat()
 }
 
 impl Backend for Hosted {
@@ -110,7 +146,14 @@ impl Backend for Hosted {
 
     fn prepare(&self, context: Context, programs: Programs, run: &Token) -> Result<Option<Ready>> {
         let container = self.container.as_ref().map(|it| it.found(context.executor)).transpose()?;
-        let interpreter = Some(self.survey(context.executor, programs.probes, run)?);
+        let (channel, terms) = self.connect(context.executor)?;
+        if terms.is_portable() {
+            return Portable::new(Way::Code(channel), terms)
+                .surveyed(context, &self.words, run)
+                .map(Some);
+        }
+        let interpreter =
+            Some(Interpreter::survey(context.executor, &channel, terms, programs.probes, run)?);
         let named_paths = context.executor.paths_among(&self.words)?;
         Ok(Some(Ready::new(Self { container, interpreter, named_paths, ..self.clone() })))
     }
@@ -163,9 +206,7 @@ impl Backend for Hosted {
     }
 
     fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
-        let (own, command) = split_off_options(words);
-        let shown = |words, syntax| redactor.arguments(words, syntax, Purpose::Report);
-        [shown(own, Syntax::Target), shown(command, Syntax::Program)].concat()
+        shown_arguments(words, redactor)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {

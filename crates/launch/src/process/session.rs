@@ -16,7 +16,7 @@ use std::{
 use sandaudit_model::{command_log, secrets::Redactor};
 use sandaudit_sys::net::{self, PollFd, PollFlags};
 
-use super::source::{Local, Source, Tidy};
+use super::source::{Idle, Local, Source, Tidy};
 use crate::{Error, Result};
 
 const MAX_BYTES: usize = 64 << 20;
@@ -76,6 +76,24 @@ impl Session {
         command: &mut Command,
         source: fn(Local) -> S,
     ) -> Result<Self> {
+        let (child, streams, log) = Self::spawn(command)?;
+        Ok(Self::over(source(child), streams).logged(log))
+    }
+
+    /// Starts a command whose input, which must be a pipe, and output are for a client to use.
+    pub(crate) fn start_server(command: &mut Command) -> Result<(Self, OwnedFd, OwnedFd)> {
+        let (child, mut streams, log) = Self::spawn(command)?;
+        let (input, output) =
+            streams.input.take().zip(streams.output.take()).expect("both are pipes");
+        Ok((Self::over(child, streams).logged(log), input, output))
+    }
+
+    /// Counts and keeps the lines that come by another way than a command.
+    pub(crate) fn idle() -> Self {
+        Self::over(Idle, Streams { input: None, output: None, errors: None })
+    }
+
+    fn spawn(command: &mut Command) -> Result<(Local, Streams, command_log::Entry)> {
         let program = command.get_program().to_string_lossy().into_owned();
         let mut log = command_log::Entry::of(command);
         let spawned = command.stdout(Stdio::piped()).spawn().inspect_err(|error| log.end(error));
@@ -88,7 +106,7 @@ impl Session {
             output: child.stdout.take().map(OwnedFd::from),
             errors: child.stderr.take().map(OwnedFd::from),
         };
-        Ok(Self::over(source(Local(child)), streams).logged(log))
+        Ok((Local(child), streams, log))
     }
 
     pub(crate) fn over(source: impl Source + 'static, streams: Streams) -> Self {
@@ -122,6 +140,27 @@ impl Session {
     pub fn hiding(mut self, secrets: Redactor) -> Self {
         self.secrets = Some(secrets);
         self
+    }
+
+    pub(crate) fn id(&self) -> Option<u32> {
+        self.source.id()
+    }
+
+    /// Reads what a server has written to its standard error, without waiting.
+    pub(crate) fn take_errors(&mut self) -> Result<()> {
+        while self.receive(Duration::ZERO)? {}
+        Ok(())
+    }
+
+    /// Counts output against the limits.
+    pub(crate) fn count(&mut self, bytes: &[u8]) -> Result<()> {
+        self.received.0 += bytes.len();
+        self.received.1 += bytes.iter().filter(|byte| **byte == b'\n').count();
+        if self.received.0 > MAX_BYTES || self.received.1 > MAX_LINES {
+            Err(Error::Flood)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn has_exited(&mut self) -> bool {
@@ -173,11 +212,7 @@ impl Session {
         };
         let (mut pipe, mut block) = (self.pipes.remove(index), [0; 65536]);
         let length = pipe.file.read(&mut block).unwrap_or(0);
-        self.received.0 += length;
-        self.received.1 += block[..length].iter().filter(|byte| **byte == b'\n').count();
-        if self.received.0 > MAX_BYTES || self.received.1 > MAX_LINES {
-            return Err(Error::Flood);
-        }
+        self.count(&block[..length])?;
         let pieces = if length == 0 { &b"\n"[..] } else { &block[..length] };
         for piece in pieces.split_inclusive(|byte| *byte == b'\n') {
             pipe.partial.extend_from_slice(piece);

@@ -13,9 +13,14 @@ use crate::Result;
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A running command. Dropping it ends the command.
-pub(crate) trait Source {
+pub(crate) trait Source: Send {
     /// How it ended, if it has. An error means that this will never be known.
     fn status(&mut self) -> Result<Option<ExitStatus>>;
+
+    /// Its process on this machine.
+    fn id(&self) -> Option<u32> {
+        None
+    }
 
     /// Ends this side of it, and nothing that it has started. That is returned, to be ended later.
     fn cut(&mut self) -> Offspring {
@@ -23,10 +28,23 @@ pub(crate) trait Source {
     }
 }
 
+/// No command at all.
+pub(crate) struct Idle;
+
+impl Source for Idle {
+    fn status(&mut self) -> Result<Option<ExitStatus>> {
+        Ok(None)
+    }
+}
+
 /// A child process, which is ended with its descendants.
 pub(crate) struct Local(pub Child);
 
 impl Source for Local {
+    fn id(&self) -> Option<u32> {
+        Some(self.0.id())
+    }
+
     fn status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.0.try_wait().ok().flatten())
     }
@@ -139,7 +157,7 @@ impl Offspring {
     }
 }
 
-fn family_of(root: u32) -> Vec<Process> {
+pub(crate) fn family_of(root: u32) -> Vec<Process> {
     let ids = procfs::process_ids().unwrap_or_default();
     let (mut family, mut others): (Vec<_>, Vec<_>) =
         ids.into_iter().filter_map(Process::read).partition(|process| process.id == root);

@@ -171,12 +171,15 @@ mod for_release {
         };
         let fix = |architecture| format!("`rustup target add {architecture}-unknown-linux-musl`");
         install("rustc-without-musl", "*-musl").assert_fails(101, &fix(ARCH));
-        let installed = install("rustc-without-other", &format!("{OTHER}-*"));
+        let installed = install("rustc-without-others", &format!("[!{}]*", &ARCH[..1]));
         assert_eq!(installed.exit, Some(0), "{}", installed.stderr);
 
         let lab = lab_without_sandaudit();
         lab.copy_in(&folder.join("bin"), "/usr/local/bin").unwrap();
         assert_audits(&lab);
+
+        let without_wasm = Run::of(&mut sandaudit(&lab, "audit wasi -- true"));
+        without_wasm.assert_fails(2, "`rustup target add wasm32-wasip1 wasm32-wasip2`");
 
         lab.install_fixture("start-sshd.sh").unwrap();
         let uname = format!("#!/bin/sh\ncase $1 in -s) echo Linux;; *) echo {OTHER};; esac\n");

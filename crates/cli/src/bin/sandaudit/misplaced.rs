@@ -49,7 +49,10 @@ impl OwnOptions {
     pub fn warning(&self, target: &Target) -> Option<String> {
         let command = target.command_after_image();
         let matters = |name: &&str| !HARMLESS.contains(name);
-        if matches!(target.kind(), TargetKind::Exec | TargetKind::Runner) {
+        if matches!(
+            target.kind(),
+            TargetKind::Exec | TargetKind::Runner | TargetKind::Wasi | TargetKind::Mcp
+        ) {
             let name =
                 self.among(target.arguments()).filter(matters).find(|it| it.starts_with("--"))?;
             return Some(format!(

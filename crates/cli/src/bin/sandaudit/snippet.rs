@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anstyle::AnsiColor;
-use sandaudit::{Audit, Notice, Target, TargetKind};
+use sandaudit::{Audit, Language, Notice, Target, TargetKind};
 
 use crate::{
     files,
@@ -60,16 +60,41 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     let (more, remove) = (code("more"), code("remove"));
     let others = [(&*more, &snippet.more), (&remove, &snippet.remove), (TICKET, &ticket)];
     let others = others.map(|(name, text)| (name.to_owned(), text));
-    for (name, text) in (1..).map(part).zip(&snippet.parts).chain(others) {
+    let texts = (1..).map(part).zip(&snippet.parts).chain(others);
+    for (name, text) in texts.filter(|(_, text)| !text.is_empty()) {
         files::write(Some(&directory.join(name)), text)?;
     }
+    for (name, module) in &snippet.modules {
+        fs::write(directory.join(name), module).map_err(|error| {
+            Failure::could_not_run(format!(
+                "could not write {name} in {}: {error}",
+                directory.display()
+            ))
+        })?;
+    }
 
-    let first = match count {
-        1 => format!("Run {} ({} bytes) in the sandbox.", part(1), snippet.parts[0].len()),
+    let first = match (terms.language, count) {
+        (Language::Wasi, _) => include_str!("snippet-modules.txt").trim_end().into(),
+        (Language::Js, _) => format!(
+            "Run {} and {} in the sandbox. The second may fail if it has no interface to ask.",
+            part(1),
+            part(2)
+        ),
+        _ if terms.source_only => {
+            format!("Run {} in the sandbox, and in Pyodide {} too.", part(1), part(2))
+        }
+        (_, 1) => format!("Run {} ({} bytes) in the sandbox.", part(1), snippet.parts[0].len()),
         _ => format!(
             "Run {} to {} in order, in a sandbox that keeps files between calls.",
             part(1),
             part(count)
+        ),
+    };
+    let (more, remove) = match terms.is_portable() {
+        true => Default::default(),
+        false => (
+            format!(" If that asks for more, run {more} and save its output too."),
+            format!("To give up on the way, run {remove} in the sandbox.\n"),
         ),
     };
     let directory = shell_words::quote(&directory.to_string_lossy()).into_owned();

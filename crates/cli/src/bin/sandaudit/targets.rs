@@ -23,7 +23,7 @@ pub struct Arguments {
     /// What to audit. Add --help after it for its own options
     #[arg(value_parser = kinds())]
     pub target: TargetKind,
-    /// NAME for `container`, FILE SERVICE for `compose`, POD, KIND/NAME or FILE for `k8s`, [USER@]HOST[:PORT] for `ssh`
+    /// NAME for `container`, FILE SERVICE for `compose`, POD, KIND/NAME or FILE for `k8s`, [USER@]HOST[:PORT] for `ssh`, CONNECTION-FILE for `jupyter`
     operands: Vec<String>,
     /// The arguments of `docker run` or `podman run`, or a wrapper's or runner's command line. Another target's options and operands may stand here too
     #[arg(last = true)]
@@ -41,7 +41,7 @@ impl Arguments {
     pub fn words(&self) -> Result<Vec<String>> {
         let Self { target: kind, operands, arguments, options } = self;
         // Options that followed an image would be taken for its command, and have no effect.
-        let takes_a_line = options_of(*kind).is_empty() || *kind == TargetKind::Runner;
+        let takes_a_line = options_of(*kind).is_empty() || kind.runs_code();
         if takes_a_line && !operands.is_empty() && !arguments.is_empty() {
             return Err(Failure::usage(format!("put all the arguments of `{kind}` after `--`")));
         }
@@ -119,8 +119,8 @@ fn for_target(command: Command, name: &str, kind: TargetKind) -> Command {
         "all_nodes" | "node_selector" | "parallel" => {
             ![TargetKind::K8s, TargetKind::Ssh].contains(&kind)
         }
-        "lang" | "max_bytes" | "max_output" => {
-            ![TargetKind::Runner, TargetKind::Ssh].contains(&kind)
+        "lang" | "source_only" | "max_bytes" | "max_output" => {
+            !kind.runs_code() && kind != TargetKind::Ssh
         }
         _ => false,
     };

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use sandaudit_model::{
-    Plan, Progress, Token,
+    Plan, Progress, Record, Token,
     packed::{self, Sign},
     quota::Excess,
     text,
 };
+use serde::de::DeserializeOwned;
 
 use super::HostedFault;
 use crate::{Launched, Outside, cleanup::leftovers};
@@ -86,7 +87,7 @@ impl<'a> Capture<'a> {
         &self.signs
     }
 
-    pub(super) fn value(&self, sign: Sign) -> Option<&str> {
+    pub(crate) fn value(&self, sign: Sign) -> Option<&str> {
         self.signs.iter().rfind(|it| it.0 == sign).map(|it| it.1.as_str())
     }
 
@@ -104,6 +105,11 @@ impl<'a> Capture<'a> {
     }
 
     pub(super) fn progress(&self, plan: &Plan) -> Result<Progress, HostedFault> {
+        progress_of(plan, self.unpacked()?)
+    }
+
+    /// Succeeds only if every line is there, unaltered.
+    pub(crate) fn unpacked<T: DeserializeOwned>(&self) -> Result<Vec<T>, HostedFault> {
         let count = self.count.ok_or_else(|| self.fault())?;
         if count > MAX_LINES {
             return Err(Excess::Size.into());
@@ -122,14 +128,18 @@ impl<'a> Capture<'a> {
             });
         }
         let data: String = self.lines.values().map(String::as_str).collect();
-        let records = packed::try_unpack(self.run, &data)?.ok_or(HostedFault::Altered)?;
-        let mut progress = Progress::new(plan);
-        for record in records {
-            progress.admit(&record)?;
-            progress.apply(record).map_err(|_| HostedFault::Altered)?;
-        }
-        progress.is_complete().then_some(progress).ok_or(HostedFault::Altered)
+        packed::unpack_any(self.run, &data)?.ok_or(HostedFault::Altered)
     }
+}
+
+/// Succeeds only if every step of the plan is answered.
+pub(crate) fn progress_of(plan: &Plan, records: Vec<Record>) -> Result<Progress, HostedFault> {
+    let mut progress = Progress::new(plan);
+    for record in records {
+        progress.admit(&record)?;
+        progress.apply(record).map_err(|_| HostedFault::Altered)?;
+    }
+    progress.is_complete().then_some(progress).ok_or(HostedFault::Altered)
 }
 
 /// Only the visible ASCII characters, so that a line may be coloured, quoted or wrapped.

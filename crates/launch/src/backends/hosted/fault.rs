@@ -51,11 +51,21 @@ pub enum HostedFault {
     Deaf(String),
     #[error(transparent)]
     Excess(#[from] Excess),
+    #[error("{0}")]
+    Unanswered(String),
+    #[error("the runtime ended ({0}) without starting the probe's module")]
+    Unloaded(String),
+    #[error("the runtime ended the probe ({0}) before it had answered")]
+    Trapped(String),
+    #[error("the output is cut, and this probe cannot print it in pages")]
+    Unpaged,
+    #[error("the source probe is {size} bytes with its orders, and --max-bytes is {most}")]
+    Unsplit { size: usize, most: usize },
 }
 
 impl HostedFault {
     /// What to try next.
-    pub(super) fn hint(&self) -> Option<&'static str> {
+    pub(crate) fn hint(&self) -> Option<&'static str> {
         Some(match self {
             Self::Silent => {
                 "pass what the last part printed; code that is cut on its way in prints nothing"
@@ -69,10 +79,23 @@ impl HostedFault {
             Self::Forgotten => {
                 "use one session for all calls; or leave out --max-bytes and raise --max-output, so that one call does"
             }
+            Self::Foreign(system) if system.starts_with("Emscripten") => {
+                "Pyodide runs no native code: pass --source-only"
+            }
+            Self::Unloaded(_) => {
+                "put {probe} where the module goes; the runtime must have WASI, call `_start` and pass on its standard output"
+            }
+            Self::Trapped(_) => {
+                "a bound on time, fuel or memory may be too tight for the probe: raise it for the audit, or walk less with --walk-limit"
+            }
+            Self::Unanswered(_) => {
+                "see that the kernel is running, or that the command starts an MCP server on its standard input and output"
+            }
+            Self::Unpaged => "let the sandbox print more, or select fewer checks with --only",
             Self::Foreign(_) => "use a sandaudit that was built for the sandbox's architecture",
             Self::Lacks(_) => "if the sandbox has Python, use --lang python",
             Self::Nowhere | Self::Forbidden => {
-                "a sandbox that forbids running a delivered program cannot be audited"
+                "do not loosen it: with --lang python, --source-only asks what Python itself can"
             }
             Self::Deaf(_) => {
                 "check --lang and --max-bytes, and that the command passes its input on, as `docker run -i` does"

@@ -1,7 +1,6 @@
-//! The round trip of a snippet through a command that takes code on its standard input.
+//! The round trip of a snippet through a channel.
 
 use std::{
-    process::{Command, Stdio},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -11,29 +10,23 @@ use sandaudit_sys::fs;
 
 use super::{
     Capture, HostedFault, Snippet, Terms,
+    channel::{Channel, Ending, Heard},
     observer::Observer,
     snippet::{Action, request},
 };
-use crate::{
-    Architecture, Error, Result, Standing,
-    process::{
-        executor::Executor,
-        session::{Event, Session},
-    },
-};
+use crate::{Architecture, Error, Result, Standing, process::executor::Executor};
 
 /// How long the call that removes the parts may take.
 const GRACE: Duration = Duration::from_secs(20);
-const POLL: Duration = Duration::from_millis(40);
 const MAX_PAGES: usize = 1000;
 /// All pages together get the time of this many calls.
 const TIMEOUTS_FOR_PAGES: u32 = 5;
 
-/// A command that has shown that it runs code.
+/// A channel that has shown that it runs code.
 #[derive(Clone)]
 pub(crate) struct Interpreter {
     pub standing: Standing,
-    words: Vec<String>,
+    channel: Channel,
     terms: Terms,
     probe: Arc<[u8]>,
 }
@@ -47,27 +40,20 @@ impl std::fmt::Debug for Interpreter {
 
 #[derive(Clone, Copy)]
 struct Caller<'a> {
-    words: &'a [String],
+    channel: &'a Channel,
     /// Each call gets its whole timeout.
     executor: Executor<'a>,
-}
-
-/// How a call ended, and what it said beside the snippet's lines.
-struct Ending {
-    status: String,
-    output: String,
-    printed: Vec<u8>,
 }
 
 impl Interpreter {
     pub(super) fn survey(
         executor: Executor,
-        words: &[String],
+        channel: &Channel,
         terms: Terms,
         probes: &[&[u8]],
         run: &Token,
     ) -> Result<Self> {
-        let (caller, mut said) = (Caller { words, executor }, Capture::new(run));
+        let (caller, mut said) = (Caller { channel, executor }, Capture::new(run));
         let ending = caller.call(&request(terms, run, Action::Survey), &mut said, None)?;
         let Some(architecture) = said.value(Sign::Architecture) else {
             return Err(ending.blame(said.fault()));
@@ -82,7 +68,7 @@ impl Interpreter {
         let own_boot = fs::read_text("/proc/sys/kernel/random/boot_id").ok();
         let is_here = own_boot.is_some_and(|own| Some(own.trim()) == said.value(Sign::Boot));
         let standing = if is_here { Standing::Here } else { Standing::Undetermined };
-        Ok(Self { standing, words: words.to_vec(), terms, probe: probe.into() })
+        Ok(Self { standing, channel: channel.clone(), terms, probe: probe.into() })
     }
 
     pub fn run(
@@ -92,7 +78,7 @@ impl Interpreter {
         observer: &mut dyn Observer,
     ) -> Result<Progress> {
         let snippet = Snippet::with_hold(self.terms, plan, &self.probe, observer.holds_probe())?;
-        let caller = Caller { words: &self.words, executor };
+        let caller = Caller { channel: &self.channel, executor };
         caller.converse(&snippet, plan, observer).map_err(|cause| {
             let mut said = Capture::new(&plan.run);
             let caller = Caller { executor: executor.deaf_for(GRACE), ..caller };
@@ -142,54 +128,19 @@ impl Caller<'_> {
         said: &mut Capture,
         mut observer: Option<&mut dyn Observer>,
     ) -> Result<Ending> {
-        let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).stdin(Stdio::piped()).stderr(Stdio::piped());
-        let mut session = Session::start(&mut command)?;
-        session.send(code.into());
-        session.end_input();
-        let (deadline, mut whole) = (Instant::now() + self.executor.timeout, Vec::new());
-        let mut polled = Instant::now();
-        loop {
-            match session.next(deadline.min(Instant::now() + POLL), self.executor.cancel)? {
-                Event::Line(line) => {
-                    let mut news = Capture::new(said.run());
-                    news.add(&line);
-                    if let Some(observer) = &mut observer {
-                        news.signs().iter().for_each(|(sign, value)| observer.hear(*sign, value));
-                    }
-                    if news.is_empty() {
-                        session.remark(&line);
-                    }
-                    whole.extend(line);
-                }
-                // Ctrl-C reaches the command too, which may end first.
-                Event::Exited(_) if self.executor.is_cancelled() => {
-                    return Err(Error::Cancelled);
-                }
-                Event::Exited(status) => {
-                    said.add(&whole);
-                    let output = session.remarks(self.executor.redactor);
-                    let code = status.code().map(|code| format!("exit status {code}"));
-                    let status = code.unwrap_or(status.to_string());
-                    return Ok(Ending { status, output, printed: whole });
-                }
-                Event::TimedOut if Instant::now() > deadline => {
-                    return Err(self.executor.hung("in one call", &session));
-                }
-                Event::TimedOut => {}
+        let run = said.run();
+        let ending = self.channel.call(self.executor, code, &mut |heard| {
+            let mut news = Capture::new(run);
+            match heard {
+                Heard::Line(line) => news.add(line),
+                Heard::Tick(_) => observer.iter_mut().try_for_each(|it| it.poll())?,
             }
-            if let Some(observer) = observer.as_mut().filter(|_| polled.elapsed() >= POLL) {
-                observer.poll()?;
-                polled = Instant::now();
+            if let Some(observer) = &mut observer {
+                news.signs().iter().for_each(|(sign, value)| observer.hear(*sign, value));
             }
-        }
-    }
-}
-
-impl Ending {
-    fn blame(self, fault: HostedFault) -> Error {
-        let fault =
-            if fault == HostedFault::Silent { HostedFault::Deaf(self.status) } else { fault };
-        Error::Runner { fault, output: self.output }
+            Ok(!news.is_empty())
+        })?;
+        said.add(&ending.printed);
+        Ok(ending)
     }
 }

@@ -18,6 +18,7 @@ const LINE: usize = 57;
 const WRAPPING: usize = 64;
 const SMALLEST_LOAD: usize = 2048;
 
+#[derive(Default)]
 #[non_exhaustive]
 pub struct Snippet {
     /// To be run in this order. The last one runs the probe.
@@ -26,6 +27,8 @@ pub struct Snippet {
     pub more: String,
     /// Removes all that the parts left.
     pub remove: String,
+    /// For WebAssembly, which has these in place of the rest, each with a name for its file.
+    pub modules: Vec<(String, Vec<u8>)>,
 }
 
 #[derive(Clone, Copy, strum::Display)]
@@ -50,6 +53,9 @@ impl Snippet {
         probe: &[u8],
         is_held: bool,
     ) -> Result<Self> {
+        if terms.is_portable() {
+            return Err(Error::Usage("the native probe goes in only as Python or sh".into()));
+        }
         let architecture = Architecture::of_program(probe)
             .ok_or_else(|| Error::Usage("the probe is no Linux program".into()))?;
         let part = |number: usize, count: usize, load: &[u8]| {
@@ -75,6 +81,7 @@ impl Snippet {
             parts: loads.iter().zip(1..).map(|(load, it)| part(it, loads.len(), load)).collect(),
             more: request(Action::More),
             remove: request(Action::Remove),
+            modules: Vec::new(),
         })
     }
 }
@@ -95,8 +102,8 @@ pub(super) fn request(terms: Terms, run: &Token, action: Action) -> String {
 
 fn code(terms: Terms, run: &Token, action: Action) -> String {
     let template = match terms.language {
-        Language::Python => include_str!("snippet.py"),
         Language::Sh => include_str!("snippet.sh"),
+        _ => include_str!("snippet.py"),
     };
     // At Python's prompt an empty line ends a definition, so only the one that should is kept.
     let lines: Vec<&str> = template.lines().filter(|it| !it.trim().starts_with('#')).collect();
