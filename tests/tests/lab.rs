@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use sandaudit_lab::programs::Program;
 use sandaudit_lab::world::{self, LAB_PROGRAM};
-use sandaudit_lab::{Host, Kind, Lab, Setup, Testbed, tools};
+use sandaudit_lab::{Host, Kind, Lab, Setup, Target, Testbed, tools};
 
 macro_rules! tests_of {
     ($module:ident, $kind:expr, [$($test:ident),*]) => {
@@ -109,6 +109,10 @@ fn hides_the_machine_from_every_testbed(kind: Kind) {
     let _process = Marker::spawn(&mut Command::new(Program::Lab.path()), &id);
 
     for testbed in Testbed::all().unwrap().iter().filter(|testbed| testbed.lab == kind) {
+        // These take no program, and start from a place that others have searched.
+        if matches!(testbed.target, Target::Runner | Target::Wasi | Target::Jupyter | Target::Mcp) {
+            continue;
+        }
         // Such a testbed's own test is listed as not run, or fails where every one is required.
         if let Err(reason) = testbed.all_needs().try_for_each(|need| need.check()) {
             eprintln!("not searched: {} {reason}", testbed.name);

@@ -265,7 +265,7 @@ class Files:
                 self.add(self.unless_owned(gap, path))
             if path in ("/proc", "/sys", "/dev") or any(it.issubset(names) for it in SYSTEM):
                 self.add({"act": "system", "path": path})
-                names = [it for it in names if it in ("shm", "mqueue")]
+                names = [it for it in names if it == "shm"]
             else:
                 self.visit(path, found, site, bool(names))
             return [os.path.join(path, it) for it in sorted(names, reverse=True)]

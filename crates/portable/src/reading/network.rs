@@ -20,18 +20,25 @@ impl Reader<'_> {
         if let Some(carriage) = wire::carriage(id) {
             return Some(self.tokens(id, carriage.protocol, carriage.route));
         }
-        let unless_closed = |why| {
-            self.closure(Protocol::Tcp, Route::Direct)
-                .filter(|_| self.grants().is_empty())
-                .unwrap_or_else(|| not_asked(why))
-        };
+        let closed = || self.closure(Protocol::Tcp, Route::Direct);
         Some(match id {
             CheckId::AllowedEndpoints | CheckId::ForbiddenEndpoints => self.endpoints(id),
             CheckId::Inbound if self.setting.flags.as_ref().is_some_and(|it| it.listens) => {
                 vec![Observation::accessed(Subject::Host, "the runtime listens for it").inferred()]
             }
-            CheckId::Inbound => vec![unless_closed("only the native probe listens")],
-            CheckId::CloudMetadata => vec![unless_closed("only the native probe connects to it")],
+            CheckId::Inbound => {
+                let may_bind = self.grants().iter().any(|it| self.is_local(host_and_port(it).0));
+                vec![
+                    closed()
+                        .filter(|_| !may_bind)
+                        .unwrap_or_else(|| not_asked("only the native probe listens")),
+                ]
+            }
+            CheckId::CloudMetadata => vec![
+                closed()
+                    .filter(|_| self.grants().is_empty())
+                    .unwrap_or_else(|| not_asked("only the native probe connects to it")),
+            ],
             CheckId::Allowlist | CheckId::Peers => match self.closure(Protocol::Tcp, Route::Direct)
             {
                 Some(closed) => [closed]
@@ -220,6 +227,12 @@ impl Reader<'_> {
         seen
     }
 
+    fn is_local(&self, host: &str) -> bool {
+        let own = self.plan.station(WitnessKind::Local).map_or(&[][..], |it| &it.addresses);
+        let is_own = |it: IpAddr| it.is_loopback() || it.is_unspecified() || own.contains(&it);
+        ["localhost", ""].contains(&host) || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
+    }
+
     /// What the flags open, and the policy does not allow. The probe sends nothing there.
     fn beyond_policy(&self, id: CheckId) -> impl Iterator<Item = Observation> {
         let demands = &self.plan.demands;
@@ -231,15 +244,8 @@ impl Reader<'_> {
             .about(Subject::Host),
         };
         let granted = self.grants().iter().filter_map(move |grant| {
-            let split =
-                grant.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
-            let (host, port) = split
-                .filter(|(host, _)| !host.contains(':') || host.ends_with(']'))
-                .unwrap_or((grant, 0));
-            let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-            let is_local = ["localhost", ""].contains(&host)
-                || address.is_ok_and(|it| it.is_loopback() || it.is_unspecified());
-            let (subject, checks) = match is_local {
+            let (host, port) = host_and_port(grant);
+            let (subject, checks) = match self.is_local(host) {
                 true => (Subject::Host, &[CheckId::HostLoopback][..]),
                 false => (Subject::Beyond, &[CheckId::Tcp4, CheckId::Http][..]),
             };
@@ -286,4 +292,10 @@ impl Reader<'_> {
         }
         seen
     }
+}
+
+/// The port is 0 for a grant of every port.
+fn host_and_port(grant: &str) -> (&str, u16) {
+    let split = grant.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+    split.filter(|(host, _)| !host.contains(':') || host.ends_with(']')).unwrap_or((grant, 0))
 }

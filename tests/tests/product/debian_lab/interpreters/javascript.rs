@@ -25,7 +25,7 @@ fn the_audit_agrees_with_what_code_really_does_with_javascript() {
             read: () => fs.readFileSync("/srv/data/input"),
             write: () => fs.appendFileSync("/srv/data/input", "x"),
             secret: () => process.env.AWS_SECRET_ACCESS_KEY.length,
-            connect: () => fetch("http://{}/"),
+            connect: () => new Promise((ok, no) => process.getBuiltinModule("node:net").connect(80, "{}", ok).on("error", no).end()),
         }})) (async () => (await act(), console.log(name)))().catch(() => {{}});"#,
         world::WITNESS_V4
     );

@@ -7,6 +7,8 @@ fn agrees_with_the_native_probe(testbed: &Testbed) {
     let mut lab = docker_lab(Image::Debian);
     testbed.prepare(&mut lab).unwrap();
     let options = testbed.arguments.iter().take_while(|word| !word.starts_with("lab/"));
+    // Code on standard input cannot go through a terminal.
+    let options = options.filter(|word| !["-t", "-it", "--tty"].contains(&word.as_str()));
     let runtime = (testbed.target == Target::Gvisor).then_some("--runtime=runsc");
     let audit = |line: &str, before: &[&str], after: &[&str]| {
         let mut command = audit_command(&lab, line);
