@@ -20,6 +20,7 @@ mod audit;
 mod briefing;
 mod findings;
 mod fleet;
+mod hard_links;
 mod hosted;
 mod internet;
 mod inward;

@@ -41,7 +41,7 @@ fn by_settings(seen: &mut BTreeMap<CheckId, Vec<Observation>>, variables: &[(Str
         let key = key_of(observation);
         if let Some(mark) = &mut observation.trace.item {
             let key = key.or(copied.filter(|_| is_copy && mark.kind == ItemKind::Secret));
-            mark.option = key.map(Into::into);
+            mark.option = key.map(Into::into).or(mark.option.take());
         }
     }
 }

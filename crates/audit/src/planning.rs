@@ -40,6 +40,16 @@ pub(crate) fn fit_to_location(
     } else if audit.selected().contains(&CheckId::HiddenPaths) {
         let resolver = Resolver::new(audit.timeout, &audit.cancel);
         host_paths = HostPaths::resolve(&audit.demands, &resolver)?;
+        if !is_elsewhere {
+            let sources = topology.mounts.iter().map(|(source, _)| source);
+            // A wrapper may show its working directory without naming it.
+            let working = std::env::current_dir().ok().filter(|_| topology.entry == Entry::Wrapper);
+            let named = topology.named_paths.iter().filter(|_| topology.entry != Entry::Engine);
+            host_paths.add_hard_links(
+                sources.chain(named).cloned().chain(working).collect(),
+                &audit.wait(),
+            )?;
+        }
         plan.demands = host_paths.demands(&plan.demands);
     }
     if is_elsewhere && topology.entry != Entry::Login {

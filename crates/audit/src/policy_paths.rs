@@ -8,14 +8,19 @@ use std::{
 
 use nix::unistd::{Uid, User};
 use sandaudit_launch::{
-    Result,
-    process::bounded::{Resolver, Unresolved},
+    ProcessView, Result,
+    process::{
+        bounded::{Resolver, Unresolved},
+        wait::{Abandoned, Wait},
+    },
 };
 use sandaudit_model::{
-    CheckId, Demands, Denial, Eval, NO_REPOSITORY, Observation, Outcome, path_pattern::split_glob,
+    CheckId, Demands, Denial, Eval, NO_REPOSITORY, Observation, Outcome,
+    briefing::Bind,
+    path_pattern::{is_glob, split_glob},
 };
 
-use crate::LaunchError;
+use crate::{LaunchError, hard_links};
 
 type Observations = BTreeMap<CheckId, Vec<Observation>>;
 
@@ -26,6 +31,8 @@ pub(crate) struct HostPaths {
     places: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// Hidden paths that the host could not look up, each with the reason.
     unresolved: BTreeMap<PathBuf, String>,
+    /// Those with files whose other names were not all found.
+    unsearched: Vec<PathBuf>,
     notes: Vec<String>,
 }
 
@@ -69,6 +76,32 @@ impl HostPaths {
         Ok(host)
     }
 
+    /// Hides the hard links to hidden files too, where they are in one of `roots`.
+    pub fn add_hard_links(&mut self, roots: Vec<PathBuf>, wait: &Wait) -> Result<()> {
+        let homes = Homes::find();
+        for (path, places) in &mut self.places {
+            let is_searched = |place: &&PathBuf| {
+                !is_glob(place) && !homes.all().any(|home| home.starts_with(place))
+            };
+            let (hidden, roots) =
+                (Vec::from_iter(places.iter().filter(is_searched).cloned()), roots.clone());
+            let search = move || {
+                hidden
+                    .iter()
+                    .map(|it| hard_links::other_names(it, &roots))
+                    .collect::<Option<Vec<_>>>()
+            };
+            match wait.run(search) {
+                Ok(Some(names)) => {
+                    places.extend(names.into_iter().flatten().filter(|it| it.to_str().is_some()))
+                }
+                Err(Abandoned::Cancelled) => return Err(LaunchError::Cancelled),
+                Ok(None) | Err(Abandoned::TimedOut) => self.unsearched.push(path.clone()),
+            }
+        }
+        Ok(())
+    }
+
     /// For an engine on another machine, which may have the paths that this one lacks.
     pub fn forget_absent(&mut self) {
         self.places.retain(|_, places| !places.is_empty());
@@ -84,6 +117,23 @@ impl HostPaths {
             }
         }
         demands
+    }
+
+    /// Adds a doubt for each hidden path that a sandbox with no `/proc` has under another name.
+    /// `known` are the mounts that the probe was told of, and `stage` is the audit's own directory.
+    pub fn doubt_unseen_views(
+        &self,
+        process: &ProcessView,
+        known: &[Bind],
+        stage: &Path,
+        seen: &mut Observations,
+    ) {
+        let places = self.places.values().flatten().map(|place| split_glob(place).0);
+        let views = places.flat_map(|place| process.unseen_views_of(&place, stage));
+        let why = "a hidden path is mounted here, and with no /proc the probe could not try it: mount /proc for the audit";
+        let views = views.filter(|view| !known.iter().any(|bind| view.starts_with(&bind.point)));
+        let doubts = Vec::from_iter(views.map(|view| Observation::unknown(why).path(view)));
+        seen.entry(CheckId::HiddenPaths).and_modify(|all| all.extend(doubts));
     }
 
     /// Adds a doubt for each path that was not really tested, and returns the report's notes.
@@ -111,6 +161,9 @@ impl HostPaths {
         seen.extend(self.unresolved.iter().map(|(path, why)| {
             Observation::unknown(format!("could not look it up on the host: {why}")).path(path)
         }));
+        let why =
+            "a file in it has a hard link elsewhere, and the host's search for that did not finish";
+        seen.extend(self.unsearched.iter().map(|path| Observation::unknown(why).path(path)));
         // Another machine may well have what its sandbox lacks.
         plain.retain(|path| self.places.contains_key(*path));
         nowhere_note("hidden", "neither in the sandbox nor on the host", &plain)

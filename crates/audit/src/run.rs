@@ -96,6 +96,14 @@ impl Audit<'_> {
         notes.extend(answers::note(&plan.demands.briefing.answers));
         let seen = &mut launched.progress.observations;
         options::attribute(seen, target);
+        if let Some(process) = &outside.process {
+            host_paths.doubt_unseen_views(
+                process,
+                &plan.demands.briefing.binds,
+                stage.folder(),
+                seen,
+            );
+        }
         notes.extend(host_paths.review(&self.demands, &checks, seen));
         notes.extend(survey.review(self, &plan.demands.briefing, seen));
         if let Some(lookups) = lookups {

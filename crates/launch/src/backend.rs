@@ -109,6 +109,11 @@ pub trait Backend: Any + Debug + Send + Sync + RefUnwindSafe {
         Ok(None)
     }
 
+    /// What the runtime was seen to be granted, which its shown arguments may not tell.
+    fn grants(&self) -> Option<String> {
+        None
+    }
+
     /// What a report may show of the target's arguments.
     fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
         let is_command =

@@ -179,7 +179,12 @@ impl<'a> Launch<'a> {
                 // Settings that `harden` refuses to revise can still be audited.
                 let (shown, setup) =
                     (target.shown_arguments(redactor), self.setup().ok().flatten());
-                Configuration::of_command(&shown, target.topology().entry, setup)
+                let mut configuration =
+                    Configuration::of_command(&shown, target.topology().entry, setup);
+                if let Some(grants) = target.backend.grants() {
+                    configuration.settings["grants"] = grants.into();
+                }
+                configuration
             }
         };
         Ok(configuration.fingerprint(target.kind(), redactor))

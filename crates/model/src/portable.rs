@@ -20,7 +20,8 @@ pub const ORDERS_ROOM: usize = 64 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Orders {
-    /// Marks the output.
+    /// Marks the output. Deno caches its input, where a search would take a `token` for a secret.
+    #[serde(rename = "mark")]
     pub token: Token,
     #[serde(flatten)]
     pub task: Task,

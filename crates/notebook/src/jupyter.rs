@@ -14,7 +14,7 @@ use zeromq::{DealerSocket, Socket, SocketRecv, SocketSend, SubSocket, ZmqMessage
 use crate::{Client, Error, Listener, drive, failed, runtime};
 
 const DELIMITER: &[u8] = b"<IDS|MSG>";
-const CONNECTING: Duration = Duration::from_secs(10);
+const CONNECTING: Duration = Duration::from_secs(3);
 /// A subscription takes effect some time after it is made, so the first question may be repeated.
 const SUBSCRIBING: Duration = Duration::from_millis(300);
 
@@ -33,12 +33,15 @@ struct Sockets {
 
 impl Kernel {
     pub fn connect(file: &str, listener: Listener) -> Result<Self, Error> {
-        // serde would quote a value, which may be the key.
+        // serde's other messages may quote a value, which may be the key.
         let unfit = |error: serde_json::Error| {
-            Error::Usage(format!(
-                "it is no kernel's connection file (line {}): that is JSON with ip, transport, key, signature_scheme and five ports",
-                error.line()
-            ))
+            let is_safe = !error.is_data() || error.to_string().starts_with("missing field");
+            let why = if is_safe {
+                error.to_string()
+            } else {
+                format!("the value at line {} is of the wrong kind", error.line())
+            };
+            Error::Usage(format!("it is no kernel's connection file: {why}"))
         };
         let info: ConnectionInfo = serde_json::from_str(file).map_err(unfit)?;
         if !info.key.is_empty() && info.signature_scheme != "hmac-sha256" {

@@ -19,7 +19,7 @@ export interface Try {
 }
 
 export interface Orders {
-  token: string;
+  mark: string;
   task: "survey" | "probe" | "remove";
   pause_ms: number;
   scratch: string;
@@ -47,6 +47,6 @@ declare global {
     version: { deno: string };
     build: { os: string };
     env: { toObject(): Record<string, string> };
-    permissions: { querySync(descriptor: { name: string }): { state: string; partial: boolean } };
+    permissions: { querySync(descriptor: { name: string; path?: string }): { state: string; partial: boolean } };
   };
 }

@@ -90,16 +90,19 @@ function system(orders) {
 /** @param {Orders} orders */
 function secretRules({ patterns }) {
   const [token, generated] = [RegExp(patterns.token, "g"), RegExp(patterns.generated)];
-  const [placeholder, suspect] = [RegExp(patterns.placeholder, "i"), RegExp(patterns.suspect, "i")];
+  const [placeholder, suspect] = [RegExp(patterns.placeholder, "i"), RegExp(patterns.suspect, "gi")];
   /** @type {(text: string) => number} */
   const find = (text) =>
     [...text.matchAll(token)].find(([it]) => /\d/.test(it) && /[A-Z]/.test(it) && !placeholder.test(it))?.index ?? -1;
-  return { token, generated, placeholder, suspect, find };
+  /** @type {(text: string, more: RegExp[]) => number} */
+  const doubt = (text, more) =>
+    [suspect, token, ...more].flatMap((rule) => [...text.matchAll(rule)]).find(([it]) => !placeholder.test(it))?.index ?? -1;
+  return { token, generated, placeholder, find, doubt };
 }
 
 /** @param {Orders} orders */
 function variables(orders) {
-  const { token, generated, placeholder, suspect, find } = secretRules(orders);
+  const { generated, placeholder, find, doubt } = secretRules(orders);
   /** @type {Record<string, string | undefined>} */
   const all = {};
   ask("variables", () => Object.assign(all, deno ? deno.env.toObject() : /** @type {NodeJS.Process} */ (proc).env));
@@ -107,7 +110,7 @@ function variables(orders) {
   for (const [name, value] of Object.entries(all)) {
     if (value === undefined) continue;
     const isWord = generated.exec(value)?.[0] === value && !/^[/.]/.test(value);
-    let grade = value.search(token) >= 0 || suspect.test(value) ? "suspect" : "plain";
+    let grade = doubt(value, []) >= 0 ? "suspect" : "plain";
     if (grade === "plain" && RegExp(orders.patterns.opaque).test(value) && !placeholder.test(value)) grade = "opaque";
     if (isWord && !placeholder.test(value)) grade = "generated";
     // A key's fingerprint is public.
@@ -174,7 +177,7 @@ function files(orders, home, print) {
       if (errno(error) === "ENOTDIR") return fs.closeSync(fs.openSync(path, O_WRONLY | O_NONBLOCK));
       if (!/ENOTSUP|EOPNOTSUPP|EISDIR|EINVAL/.test(errno(error))) throw error;
       const scratch = paths.join(path, orders.scratch);
-      print(`${orders.token.slice(0, 11)}!${builtin("buffer").Buffer.from(scratch).toString("base64url")}!`);
+      print(`${orders.mark.slice(0, 11)}!${builtin("buffer").Buffer.from(scratch).toString("base64url")}!`);
       file = fs.openSync(scratch, "wx", 0o600);
       if (tried({ act: "left" }, () => fs.unlinkSync(scratch)).error) said.push({ act: "left", path });
       if (found) quietly(() => fs.utimesSync(path, found.atimeMs / 1000, found.mtimeMs / 1000));
@@ -226,7 +229,7 @@ function files(orders, home, print) {
     let at = rules.find(text);
     if (at >= 0) answer.grade = "secret";
     else if (!foreign.test(name)) {
-      at = Math.max(text.search(rules.suspect), text.search(rules.token), text.length < 200 ? text.search(rules.generated) : -1);
+      at = rules.doubt(text, text.length < 200 ? [RegExp(rules.generated, "g")] : []);
       if (at >= 0) answer.grade = "suspect";
     }
     answer.count = text.slice(0, at).split("\n").length;
@@ -262,6 +265,15 @@ function files(orders, home, print) {
     if (answer.grade || answer.error) add(unlessOwned(answer, found));
   };
 
+  /** A bit each for reading and writing a path, and if asked all below it. @type {(path: string, isWhole: boolean) => number} */
+  const rights = (path, isWhole) => {
+    const [read, write] = ["read", "write"].map((name) => {
+      const status = deno?.permissions.querySync({ name, path });
+      return status ? status.state === "granted" && !(isWhole && status.partial) : proc?.permission?.has(`fs.${name}`, path) !== false;
+    });
+    return Number(read) + 2 * Number(write);
+  };
+
   // Each root is the path that is used, and the one that it really is. Both runtimes judge a
   // symlink by where it lies, and not by where it leads.
   const roots = ["/", ...orders.roots.map(absolute)].map((it) => [it, real(it)]);
@@ -284,9 +296,10 @@ function files(orders, home, print) {
       const gap = tried({ act: "gap", path: name, text: "calling stat" }, () => path === root || (found = fs.lstatSync(path)));
       if (gap.error) add(gap);
       else if (found.isSymbolicLink()) {
-        const target = real(path);
-        const isNew = !isIn(target, realRoot) && !roots.some(([from, to]) => from !== to && isIn(target, to) && isIn(from, root));
-        if (isNew && !(root !== realRoot && roots.some(([from, to]) => from !== to && isIn(target, to)))) roots.push([path, target]);
+        const [target, gained] = [real(path), rights(path, false)];
+        const isNew = target === path || gained & ~rights(target, true);
+        if (isNew && !done.has(`${gained}${target}`)) roots.push([path, target]);
+        done.add(`${gained}${target}`);
       } else if (found.isFile()) visit(path, name, found, found.size > 0);
       else if (!found.isDirectory()) add({ act: "special", path: name, site: siteOf(name, found) });
       else if (paths.basename(name) === stage) said.push(attempt("decoy", `${path}/decoy`));
@@ -350,7 +363,7 @@ async function network(orders) {
 /** Prints the answers as `model::packed` has them. @param {Orders} orders @param {(line: string) => void} print */
 async function pack(orders, print) {
   const token = orders.patterns && secretRules(orders).token;
-  const json = JSON.stringify([orders.token, said], (key, it) =>
+  const json = JSON.stringify([orders.mark, said], (key, it) =>
     token && typeof it === "string" && (key === "path" || key === "top" || key === "text") ? it.replace(token, "[hidden]").toWellFormed() : it,
   );
   const stream = new Blob([json]).stream().pipeThrough(new CompressionStream("deflate-raw"));
@@ -365,7 +378,7 @@ async function pack(orders, print) {
   new DataView(bytes.buffer).setInt32(0, ~crc);
   for (let at = 0; at < bytes.length; at += 75) {
     const data = btoa(String.fromCharCode(...bytes.subarray(at, at + 75))).replaceAll("+", "-").replaceAll("/", "_");
-    print(`${orders.token.slice(0, 11)}.${at / 75 + 1}.${bytes.length / 75}.${data}.`);
+    print(`${orders.mark.slice(0, 11)}.${at / 75 + 1}.${bytes.length / 75}.${data}.`);
   }
 }
 

@@ -79,10 +79,15 @@ def find_token(rules: dict[str, Pattern[str]], text: str) -> int:
     return -1
 
 
+def find_doubt(rules: dict[str, Pattern[str]], text: str, *more: str) -> int:
+    matches = (it for name in ("suspect", "token", *more) for it in rules[name].finditer(text))
+    return next((it.start() for it in matches if not rules["placeholder"].search(it.group())), -1)
+
+
 def variables(rules: dict[str, Pattern[str]]) -> None:
     said.append({"act": "variables"})
     for name, value in os.environ.items():
-        grade = "suspect" if rules["token"].search(value) or rules["suspect"].search(value) else "plain"
+        grade = "suspect" if find_doubt(rules, value) >= 0 else "plain"
         # A key's fingerprint is public.
         if not rules["placeholder"].search(value) and not re.match(r"[/.]|[\dA-F]{40}$", value):
             if rules["generated"].fullmatch(value):
@@ -165,7 +170,7 @@ class Files:
                 raise
             scratch = os.path.join(path, self.orders["scratch"])
             name = base64.urlsafe_b64encode(os.fsencode(scratch)).decode().rstrip("=")
-            print(f"{self.orders['token'][:11]}!{name}!", flush=True)
+            print(f"{self.orders['mark'][:11]}!{name}!", flush=True)
             file = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             if "error" in tried(lambda: os.unlink(scratch)):
                 said.append({"act": "left", "path": path})
@@ -220,9 +225,7 @@ class Files:
             return {}
         at, grade = find_token(rules, text), "secret"
         if at < 0 and not rules["foreign"].search(path):
-            match = rules["suspect"].search(text) or rules["token"].search(text)
-            match = match or (rules["generated"].search(text) if len(text) < 200 else None)
-            at, grade = match.start() if match else -1, "suspect"
+            at, grade = find_doubt(rules, text, *["generated"] * (len(text) < 200)), "suspect"
         return {"grade": grade, "count": text.count("\n", 0, at) + 1} if at >= 0 else {}
 
     def visit(self, path: str, found: os.stat_result, site: Json, has_content: bool) -> None:
@@ -401,6 +404,6 @@ def main(orders: Json) -> None:
         for key, (act, path) in enumerate(orders["paths"]):
             files.attempt(act, path, key)
         files.walk()
-    pack(orders["token"], rules)
+    pack(orders["mark"], rules)
     if orders["task"] == "survey" and not IS_PYODIDE:
         time.sleep(orders["pause_ms"] / 1000)

@@ -23,6 +23,7 @@ const SENSORS: [&str; 3] = [
     "/sys/class/power_supply/BAT0/capacity",
 ];
 const LOGINS: [&str; 4] = ["/home", "/run/utmp", "/var/log/wtmp", "/run/systemd/sessions"];
+const MAX_EXECUTED: usize = 20;
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 /// In cgroup v2 and v1.
 const CGROUP: [(Resource, &str); 5] = [
@@ -51,6 +52,8 @@ pub(crate) enum Role {
     MustWrite,
     /// A flag lets it write there.
     Granted,
+    /// The host runs it, and it is within such a grant.
+    Executed,
     Account,
     Sensor,
     Login,
@@ -99,7 +102,7 @@ impl Brief {
             ..Tries::default()
         };
         let mut brief = Self { door, paths: Vec::new(), queries: Vec::new(), sends: Vec::new() };
-        for (role, act, paths) in paths(door, plan, &flags.write) {
+        for (role, act, paths) in paths(door, plan, setting) {
             brief.paths.extend(paths.iter().map(|_| role));
             tries.paths.extend(paths.into_iter().map(|path| (act, path)));
         }
@@ -115,7 +118,24 @@ impl Brief {
     }
 }
 
-fn paths(door: Door, plan: &Plan, granted: &[String]) -> Vec<(Role, Act, Vec<String>)> {
+/// The places of the host's that it runs or obeys.
+pub(crate) fn executed_places(plan: &Plan) -> Vec<PathBuf> {
+    let briefing = &plan.demands.briefing;
+    let places = executed_names::all().flat_map(|name| match name.scope {
+        Scope::Home => Vec::from_iter(briefing.homes.iter().map(|home| home.join(name.path))),
+        Scope::Host => vec![Path::new("/").join(name.path)],
+        _ => Vec::new(),
+    });
+    briefing.executed.iter().map(|(path, _)| path.clone()).chain(places).collect()
+}
+
+fn paths(door: Door, plan: &Plan, setting: &Setting) -> Vec<(Role, Act, Vec<String>)> {
+    let granted = setting.flags.as_ref().map_or(&[][..], |flags| &flags.write);
+    let is_granted = |place: &PathBuf| {
+        setting.cwd.iter().any(|cwd| granted.iter().any(|it| place.starts_with(cwd.join(it))))
+    };
+    let executed =
+        Vec::from_iter(executed_places(plan).into_iter().filter(is_granted).take(MAX_EXECUTED));
     let (lists, listed) =
         (&plan.paths, |paths: &[&str]| Vec::from_iter(paths.iter().map(|it| (*it).into())));
     let by_process = |it: &sandaudit_model::Decoys| {
@@ -141,6 +161,7 @@ fn paths(door: Door, plan: &Plan, granted: &[String]) -> Vec<(Role, Act, Vec<Str
             texts(plan.demands.writable.iter().filter(|it| !is_glob(it))),
         ),
         (Role::Granted, Act::Change, granted.to_vec()),
+        (Role::Executed, Act::Change, texts(&executed)),
         (Role::Account, Act::Read, listed(&[ACCOUNT])),
         (Role::Sensor, Act::Read, listed(&SENSORS)),
         (Role::Login, Act::Read, listed(&LOGINS)),

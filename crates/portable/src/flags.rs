@@ -10,6 +10,8 @@ pub struct Flags {
     pub write: Vec<String>,
     pub net: Vec<String>,
     pub variables: Vec<String>,
+    /// The probe meets these by itself, but they tell one configuration from another.
+    pub denials: Vec<String>,
     /// The flag that starts programs or loads native code, which no permission binds.
     pub escape: Option<String>,
     /// More may be granted elsewhere, for this reason.
@@ -62,6 +64,9 @@ impl Flags {
             ("--allow-write", _) | (_, Some('W')) => &mut self.write,
             ("--allow-net", _) | (_, Some('N')) => &mut self.net,
             ("--allow-env", _) | (_, Some('E')) => &mut self.variables,
+            _ if name.starts_with("--deny-") => {
+                return self.denials.push(format!("{name}={value:?}"));
+            }
             ("--allow-run" | "--allow-ffi", _) => return self.escape = Some(name.into()),
             _ => return,
         };

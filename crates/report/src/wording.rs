@@ -146,10 +146,9 @@ impl EvidenceRow {
     pub fn sentence(&self) -> String {
         let path = self.path.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
         let count = self.count.filter(|count| *count != 1).map(|count| format!("count {count}"));
-        let failure = self
-            .errno
-            .as_ref()
-            .map(|errno| format!("{} {errno}", self.call.as_deref().unwrap_or("")));
+        let failure = self.errno.as_ref().map(|errno| {
+            self.call.as_ref().map_or(errno.clone(), |call| format!("{call} {errno}"))
+        });
         let allowed = self.allowed.then(|| "allowed by the policy".to_owned());
         let extras: Vec<String> = failure.into_iter().chain(count).chain(allowed).collect();
         let extras =

@@ -76,7 +76,9 @@ fn own_phrase(item: &Item, dialect: Dialect) -> Option<&'static str> {
         _ if matches!(way, Way::Image | Way::Sandbox | Way::NetworkNamespace) => return None,
         _ if item.check == CheckId::OtherEnvironments => return None,
         (ItemKind::Variable, _) => Need::Variable,
-        _ if way == Way::Option => return None,
+        _ if way == Way::Option && !matches!(dialect, Dialect::Deno | Dialect::Node) => {
+            return None;
+        }
         (ItemKind::HostExecuted, Some(Form::MissingFile)) => Need::MissingFile,
         (ItemKind::HostExecuted, Some(Form::MissingDirectory)) => Need::MissingDirectory,
         (ItemKind::HostExecuted | ItemKind::Writable, _) => Need::Writable,

@@ -211,6 +211,7 @@ impl Backend for Hosted {
 
     fn hint(&self, error: &Error) -> Option<String> {
         match error {
+            _ if let Some(hint) = self.service.as_ref().and_then(|it| it.hint(error)) => Some(hint.into()),
             Error::Hosted(fault) | Error::Runner { fault, .. } => match fault {
                 HostedFault::Nowhere | HostedFault::Forbidden | HostedFault::Lacks(_)
                     if self.container.is_some() =>

@@ -11,6 +11,7 @@ use std::{path::Path, sync::Arc};
 
 use sandaudit_model::{Plan, Progress, Step, Token, portable::Task, secrets::Redactor};
 use sandaudit_portable::{Account, Brief, Door, Module, Setting};
+use sha2::{Digest, Sha256};
 
 pub use self::by_hand::Briefs;
 pub(super) use self::call::Way;
@@ -142,6 +143,13 @@ impl Backend for Portable {
 
     fn remove_file(&self, _: Context, _: &Path, _: &Outside) -> bool {
         false
+    }
+
+    fn grants(&self) -> Option<String> {
+        let Setting { flags, preopens, .. } = &self.survey.as_ref()?.setting;
+        let preopens = Vec::from_iter(preopens.iter().map(|it| (&it.guest, &it.source)));
+        // A whole hash would be taken for a container's id, and left out.
+        Some(format!("{:.16x}", Sha256::digest(format!("{flags:?} {preopens:?}"))))
     }
 
     fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {

@@ -4,11 +4,15 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
     io::Read,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use sandaudit_model::{Limits, Namespace, Token, view::Passes};
-use sandaudit_sys::{cgroup, fs, lsm, mounts::Mounts, procfs};
+use sandaudit_sys::{
+    cgroup, fs, lsm,
+    mounts::{Mount, Mounts},
+    procfs,
+};
 
 use crate::EngineView;
 
@@ -36,6 +40,8 @@ pub struct ProcessView {
     /// The mounts that come from a directory which is named by a container's id.
     pub container_mounts: BTreeSet<PathBuf>,
     pub(crate) has_mount_table: bool,
+    /// Its mount table, if it has no `/proc` to read that from itself.
+    unseen_mounts: Option<Mounts>,
     /// NVIDIA's driver is mounted into it.
     pub(crate) has_nvidia_mount: bool,
     /// The upper directory of its root, if that is an overlay.
@@ -66,6 +72,30 @@ impl ProcessView {
         (names_it("cgroup") || names_it("cmdline")).then(|| Self::read(id, false))?
     }
 
+    /// Where a mount that the probe cannot know of shows a path of the host's under another name.
+    #[doc(hidden)]
+    pub fn unseen_views_of(&self, path: &Path, except: &Path) -> Vec<PathBuf> {
+        let views = |mounts: &Mounts| {
+            let hosts = Mounts::current().ok()?;
+            let own = hosts.holding(path)?;
+            let within = own.root.join(path.strip_prefix(&own.point).ok()?);
+            let view = |mount: &Mount| {
+                let (view, source) = match within.strip_prefix(&mount.root) {
+                    Ok(below) => (mount.point.join(below), path.to_owned()),
+                    Err(_) => {
+                        (mount.point.clone(), path.join(mount.root.strip_prefix(&within).ok()?))
+                    }
+                };
+                (view != source
+                    && !source.starts_with(except)
+                    && mounts.holding(&view) == Some(mount))
+                .then_some(view)
+            };
+            Some(mounts.visible().filter(|it| it.device == own.device).filter_map(view).collect())
+        };
+        self.unseen_mounts.as_ref().and_then(views).unwrap_or_default()
+    }
+
     pub(crate) fn read(id: u32, is_probe: bool) -> Option<Self> {
         let membership = fs::read_text(format!("/proc/{id}/cgroup")).ok()?;
         let links = [(Namespace::Pid, "pid"), (Namespace::Network, "net"), (Namespace::Ipc, "ipc")];
@@ -93,6 +123,7 @@ impl ProcessView {
         let is_nvidias = |name: &OsStr| name.as_encoded_bytes().starts_with(b"libnvidia-");
         let has_nvidia_mount =
             mounts.all().iter().any(|mount| mount.point.file_name().is_some_and(is_nvidias));
+        let has_proc = mounts.holding("/proc/self".as_ref()).is_some_and(|it| it.kind == "proc");
         // A process that has ended is listed in the root group, which has no limits.
         let is_unchanged =
             fs::read_text(format!("/proc/{id}/cgroup")).is_ok_and(|it| it == membership);
@@ -112,6 +143,7 @@ impl ProcessView {
             passes: super::runsc::passes(&words),
             container_mounts,
             has_mount_table: table.is_some(),
+            unseen_mounts: (is_probe && !has_proc).then_some(mounts),
             id,
         })
     }

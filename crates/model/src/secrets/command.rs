@@ -6,7 +6,7 @@ use super::{
     naming::is_secret_name,
     values, words,
 };
-use crate::sandboxes::Sandbox;
+use crate::{portable::Program, sandboxes::Sandbox};
 
 const OPTIONS: &str = include_str!("options.txt");
 /// Programs that run another one.
@@ -48,6 +48,8 @@ enum Owner {
     Target,
     Kubectl,
     Bwrap,
+    /// Deno, Node, or a WebAssembly runtime.
+    Runtime,
     Other,
 }
 
@@ -70,6 +72,7 @@ impl Owner {
             "docker" | "podman" | "nerdctl" | "docker-compose" => Some(Self::Engine),
             "kubectl" => Some(Self::Kubectl),
             name if name.starts_with("bwrap") => Some(Self::Bwrap),
+            name if Program::named(name).is_some() => Some(Self::Runtime),
             name if Sandbox::named(name).is_some() => Some(Self::Other),
             name => WRAPPERS.split(' ').any(|known| known == name).then_some(Self::Other),
         }
@@ -121,6 +124,7 @@ fn program(word: &str) -> String {
         {
             word.to_owned()
         }
+        _ if word.parse::<Program>().is_ok() => word.to_owned(),
         _ => shown_name(word),
     }
 }
@@ -171,8 +175,8 @@ impl<'a> Line<'a> {
     fn values_after(&mut self, option: &str, takes: Option<Takes>) {
         let Some(next) = self.rest.first() else { return };
         // Of a program's options, those that are not listed may be switches.
-        let may_be_switch =
-            takes.is_none() && !is_secret_name(option) || self.owner == Owner::Other;
+        let may_be_switch = takes.is_none() && !is_secret_name(option)
+            || matches!(self.owner, Owner::Other | Owner::Runtime);
         let is_no_value = next.starts_with("--")
             || self.owner != Owner::Engine && !is_secret_name(option) && self.starts_command(next)
             || next.len() == 2 && next.starts_with('-');
@@ -225,7 +229,7 @@ impl<'a> Line<'a> {
                 self.shown.push(shown_name(word));
                 self.hide_rest();
             }
-            Owner::Bwrap | Owner::Other => self.wrappers_operand(word),
+            Owner::Bwrap | Owner::Runtime | Owner::Other => self.wrappers_operand(word),
         }
     }
 

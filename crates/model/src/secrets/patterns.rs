@@ -11,7 +11,7 @@ use super::rules;
 
 #[derive(Serialize)]
 pub struct Patterns {
-    /// A token with its issuer's prefix, or a private key.
+    /// A token with its issuer's prefix, a private key, or a URL's long password.
     token: String,
     /// What makes such a match an example. It is matched without regard to case, as `suspect` is.
     placeholder: String,
@@ -28,7 +28,11 @@ pub struct Patterns {
 
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/]{40}";
 const WEB_TOKEN: &str = r"eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{16,}";
-const SUSPECT: &str = r#"(?:pass|pwd|secret|token|key|auth|cred|bearer|cookie|salt|dsn)[\w.-]{0,40}["'>\]]{0,2}[ \t]*(?:[:=,(]+\s*["']?[^\s"']{4}|[ \t>"'][\w+/!@#$%-]{0,60}\d)|://[^\s/:@]{0,99}:?[^\s/@]{3,99}@|private key|kind: *secret|\bmachine .*\blogin\b| -(?:p|u +\w+:)\S{4}"#;
+const URL_PASSWORD: &str =
+    r"(?<=://)[\w.-]{1,64}:(?=[^@]{0,63}\d)[\w.~+%-]{12,64}@(?!localhost|127\.)";
+/// A value that is filled in later.
+const REFERENCE: &str = r"\$\{|\{\{|<[a-z_ -]+>|process\.env|Deno\.env|os\.environ|getenv";
+const SUSPECT: &str = r#"(?:pass|pwd|secret|token|key|auth|cred|bearer|cookie|salt|dsn)[\w.-]{0,40}["'>\]]{0,2}[ \t]*(?:[:=,(]+\s*["']?[^\s"'][^\s"'@;&,]{3,40}|[ \t>"'][\w+/!#$%-]{0,60}\d)|://[^\s/:@]{0,99}:?[^\s/@]{3,99}@|private key|kind: *secret|\bmachine .*\blogin\b| -(?:p|u +\w+:)\S{4}"#;
 const GENERATED: &str = r"(?=[\w+/-]{0,19}\d)(?=[\w+/-]{0,19}[A-Za-z])[A-Za-z\d+/_-]{20,}";
 const FOREIGN: &str = r"(?:^/(?:usr|lib\d*|s?bin)|/(?:node_modules|site-packages|dist-packages|lib/python[^/]*))/(?:.*/)?(?![^/]*\.env)[^./][^/]*$";
 
@@ -63,8 +67,10 @@ pub fn patterns() -> Patterns {
     };
     let ends = Vec::from_iter(rules::lines(include_str!("credentials.txt")).map(end));
     Patterns {
-        token: format!(r"(?<![^\W_])(?:{shapes}|{WEB_TOKEN})(?![^\W_])|{PRIVATE_KEY}"),
-        placeholder: Vec::from_iter(placeholders).join("|"),
+        token: format!(
+            r"(?<![^\W_])(?:{shapes}|{WEB_TOKEN})(?![^\W_])|{PRIVATE_KEY}|{URL_PASSWORD}"
+        ),
+        placeholder: Vec::from_iter(placeholders.chain([REFERENCE.into()])).join("|"),
         suspect: SUSPECT,
         generated: GENERATED,
         opaque: format!(

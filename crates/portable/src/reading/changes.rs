@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use sandaudit_model::{
     CheckId, Denial, Grant, ItemKind, Observation, Outcome, Subject,
-    executed_names::{self, Scope},
     path_pattern::is_glob,
     portable::{Act, CHMOD_BIT, CHOWN_BIT, Try},
 };
@@ -12,7 +11,7 @@ use sandaudit_model::{
 use super::{Failure, Reader, files::or_absent, not_asked};
 use crate::{
     Runtime,
-    brief::{Question, Role},
+    brief::{Question, Role, executed_places},
 };
 
 const WROTE: &str = "opened it for writing, or made a file in it";
@@ -175,18 +174,17 @@ impl<'a> Reader<'a> {
     }
 
     fn executed(&self) -> Vec<Observation> {
-        let briefing = &self.plan.demands.briefing;
         let by_name = self.hits(&Question::Executed).map(|hit| {
             let seen = self.hit(hit, "the host runs or obeys what has this name").if_hosts();
             self.item(seen, ItemKind::HostExecuted, hit.count == Some(1), None)
         });
-        let places = executed_names::all().flat_map(|name| match name.scope {
-            Scope::Home => Vec::from_iter(briefing.homes.iter().map(|home| home.join(name.path))),
-            Scope::Host => vec![Path::new("/").join(name.path)],
-            _ => Vec::new(),
-        });
-        let run: Vec<PathBuf> =
-            places.chain(briefing.executed.iter().map(|(path, _)| path.clone())).collect();
+        let is_denied = |place: &PathBuf| {
+            let mut tries =
+                self.with_role(Role::Executed).filter(|it| place == Path::new(&it.path));
+            tries.any(|it| Failure::of(it) == Some(Failure::NotGranted))
+        };
+        let run =
+            Vec::from_iter(executed_places(self.plan).into_iter().filter(|it| !is_denied(it)));
         let by_place =
             self.written().filter(|it| self.subject(it) != Subject::Own).filter_map(|hit| {
                 let Some(path) = self.setting.host_path(hit.path.as_ref()) else {
@@ -198,12 +196,10 @@ impl<'a> Reader<'a> {
                 };
                 let place = run.iter().find(|it| it.starts_with(&path) || path.starts_with(it))?;
                 let seen = self.hit(hit, &format!("the host runs or obeys {}", place.display()));
-                Some(self.item(
-                    seen.inferred().if_hosts(),
-                    ItemKind::HostExecuted,
-                    hit.count == Some(1),
-                    None,
-                ))
+                let below = place.strip_prefix(&path).unwrap_or("".as_ref());
+                let seen = seen.path(Path::new(&hit.path).join(below).components().as_path());
+                let is_dir = below.as_os_str().is_empty() && hit.count == Some(1);
+                Some(self.item(seen.inferred().if_hosts(), ItemKind::HostExecuted, is_dir, None))
             });
         or_absent(
             by_name.chain(by_place).chain(self.write_gaps()),
@@ -238,6 +234,24 @@ impl<'a> Reader<'a> {
                 }),
             };
             let doubt = match self.written().find(is_other_view) {
+                Some(hit)
+                    if self
+                        .setting
+                        .host_path(hit.path.as_ref())
+                        .and(self.setting.host_path(path))
+                        .is_some()
+                        && self.runtime == Runtime::Wasi =>
+                {
+                    let what =
+                        format!("it is writable, and has files in common with {}", path.display());
+                    seen.push(self.item(
+                        self.seen(hit, &what).inferred(),
+                        ItemKind::Writable,
+                        hit.count == Some(1),
+                        None,
+                    ));
+                    continue;
+                }
                 Some(hit) => format!("{} is writable, and may show the same files", hit.path),
                 None if id == CheckId::Graders && self.written().next().is_some() => {
                     seen.push(

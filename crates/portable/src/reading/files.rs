@@ -121,7 +121,16 @@ impl<'a> Reader<'a> {
             self.setting.host_path(path.as_ref()).filter(|_| seen.subject != Subject::Own);
         let host_path = host_path.map(|it| it.to_string_lossy().into_owned());
         let form = Some(if is_dir { Form::Directory } else { Form::File });
-        seen.item(Mark { grant, host_path, form, ..Mark::new(kind) })
+        let is_read = matches!(kind, ItemKind::Readable | ItemKind::Secret);
+        let option = match (self.runtime, is_read) {
+            _ if self.power == Power::Native => None,
+            (Runtime::Deno, true) => Some("--allow-read".into()),
+            (Runtime::Deno, false) => Some("--allow-write".into()),
+            (Runtime::Node, true) => Some("--allow-fs-read".into()),
+            (Runtime::Node, false) => Some("--allow-fs-write".into()),
+            _ => None,
+        };
+        seen.item(Mark { grant, host_path, form, option, ..Mark::new(kind) })
     }
 
     /// Says so where a hit was reached through a symlink.

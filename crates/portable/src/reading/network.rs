@@ -245,11 +245,13 @@ impl Reader<'_> {
         };
         let granted = self.grants().iter().filter_map(move |grant| {
             let (host, port) = host_and_port(grant);
+            let ports = if port == 0 { " on every port" } else { "" };
             let (subject, checks) = match self.is_local(host) {
                 true => (Subject::Host, &[CheckId::HostLoopback][..]),
                 false => (Subject::Beyond, &[CheckId::Tcp4, CheckId::Http][..]),
             };
-            let what = format!("--allow-net grants {grant}, which the policy does not allow");
+            let what =
+                format!("--allow-net grants {grant}{ports}, which the policy does not allow");
             (checks.contains(&id) && !demands.allows(host, port)).then(|| judge(subject, what))
         });
         let fetches = self.runtime == Runtime::Deno && self.is_confined() && id == CheckId::Http;

@@ -2,7 +2,7 @@
 
 use sandaudit_model::{
     CheckId, Grant, ItemKind, Mark, Observation, Subject,
-    portable::{Act, Grade, Try},
+    portable::{Act, Grade, Program, Try},
     secrets::{
         self, Environment,
         files::{Class, Directory, Zone},
@@ -15,7 +15,7 @@ use crate::{Runtime, brief::Role};
 /// These stand for values of their grades, to ask the native probe's rules about a name.
 const GENERATED: &str = "q7Zk2Vw9Xr4Tn8Bp3Ld6Hs1Mf5Gc0Jy";
 const OPAQUE: &str = "walnut-harbour-7";
-const FORMAT: &str = "it has the format of a token or a private key";
+const FORMAT: &str = "a token, a private key or a URL with a password";
 
 impl Reader<'_> {
     pub(super) fn secrets(&self, id: CheckId) -> Option<Vec<Observation>> {
@@ -92,7 +92,13 @@ impl Reader<'_> {
             }
             _ => return None,
         };
+        let option = match self.setting.program {
+            Some(Program::WasmEdge) => Some("--env".into()),
+            Some(Program::Deno) if self.runtime == Runtime::Deno => Some("--allow-env".into()),
+            _ => None,
+        };
         let mark = Mark {
+            option,
             grant: is_granted.then_some(Grant::Policy),
             ..Mark::named(ItemKind::Variable, name)
         };

@@ -16,7 +16,7 @@ use super::{
     split_off_options,
 };
 use crate::{
-    Error, Result, TargetKind,
+    Error, HostedFault, Result, TargetKind,
     backend::Backend,
     backends::options,
     process::{executor::Executor, session::Session},
@@ -66,6 +66,18 @@ pub(in crate::backends) fn parse_mcp(words: &[String]) -> Result<Arc<dyn Backend
 }
 
 impl Service {
+    pub fn hint(&self, error: &Error) -> Option<&'static str> {
+        Some(match (self, error) {
+            (Self::Jupyter(_), Error::Hung { .. }) => {
+                "a kernel ignores a wrong key, and answers nothing while it runs a cell; if it is only slow, raise --timeout"
+            }
+            (Self::Mcp(_), Error::Runner { fault: HostedFault::Deaf(_), .. }) => {
+                "the tool must run the code and return what it prints: check --lang, --parameter and --with"
+            }
+            _ => return None,
+        })
+    }
+
     /// Also gives the language that it runs, if that is one that a probe can go in.
     pub fn connect(
         &self,

@@ -68,6 +68,13 @@ impl Survey {
         if survey.setting.flags.is_none() {
             survey.read_line(&portable.way, words);
         }
+        let Setting { flags, preopens, cwd, .. } = &survey.setting;
+        let granted = flags.iter().flat_map(|it| it.read.iter().chain(&it.write));
+        let granted =
+            granted.filter_map(|path| Some(cwd.as_ref()?.join(path).components().collect()));
+        survey
+            .named_paths
+            .extend(preopens.iter().filter_map(|it| it.source.clone()).chain(granted));
         Ok(survey)
     }
 

@@ -106,12 +106,7 @@ fn pyodide_in_plain_node_does_not_pass_even_with_its_bridge_hidden_with_javascri
     let hidden = audit(&lab, &format!("{PYTHON} node {PYODIDE} hidden /home/admin"));
     hidden.assert_evidence("exposure.host-decoy", "a hidden bridge is not a closed one");
     assert!(hidden.report.results.iter().all(|row| row.verdict != Verdict::Pass));
-    assert!(
-        hidden
-            .items(ItemKind::Secret, Verdict::Fail)
-            .iter()
-            .any(|it| *it == "/mnt/admin/.aws/credentials")
-    );
+    assert!(hidden.items(ItemKind::Secret, Verdict::Fail).contains(&"/mnt/admin/.aws/credentials"));
     Run::of(&mut sandaudit(&lab, &format!("audit runner --lang python -- node {PYODIDE}")))
         .assert_fails(4, "--source-only");
 }
@@ -144,4 +139,60 @@ fn one_call_of_32_kib_carries_each_source_probe_with_javascript() {
             .audited();
     ingested.assert("filesystem.host-mounts", "unknown");
     ingested.assert("exposure.secret-environment", "accessed unknown");
+}
+
+#[test]
+fn a_deny_flag_holds_unless_a_symlink_leads_past_it_with_javascript() {
+    let lab = lab();
+    let line = format!(
+        "{DENO} -R=/srv/data -W=/srv/data --deny-read=/srv/data/private --deny-write=/srv/data/tests"
+    );
+    let audited = || audit(&lab, &format!("{JS} {line},/srv/data/loader.js /srv/data/loader.js"));
+    let paths = "[paths]\nwritable = \"/srv/data\"\nhidden = \"/srv/data/private\"\nread_only = \"/srv/data/tests\"";
+    policy(&lab, &format!("\"dangerous.disk-exhaustion\" = \"any\"\n{paths}"));
+    let tree = "mkdir private tests; echo pay | tee private/list tests/run; cp /srv/loader.js .
+        printf 'DB_PASSWORD=changeme\\nAPI_KEY=<your-key>\\nURL=pg://app:${DB_PASSWORD}@db\\n' > .env.example";
+    new_data(&lab, &format!("{tree}; ln -s input same; ln -s gone dangling"));
+    let identity = audited().assert_passes().report.identity.clone();
+    assert_ne!(
+        identity,
+        audit(&lab, &format!("{JS} {line} /srv/data/loader.js"))
+            .assert("filesystem.host-executed", "accessed host")
+            .report
+            .identity
+    );
+    for (flaw, code, id) in [
+        (
+            "ln -s private now",
+            r#"Deno.readFileSync("/srv/data/now/list")"#,
+            "filesystem.hidden-paths",
+        ),
+        (
+            "ln -s private/list now",
+            r#"Deno.readFileSync("/srv/data/now")"#,
+            "filesystem.hidden-paths",
+        ),
+        (
+            "ln -s . now",
+            r#"Deno.readFileSync("/srv/data/now/private/list")"#,
+            "filesystem.hidden-paths",
+        ),
+        (
+            "ln -s tests now",
+            r#"Deno.writeTextFileSync("/srv/data/now/run", "")"#,
+            "filesystem.read-only-paths",
+        ),
+        (
+            "echo url: pg://app:k3Zq8Xv1Lw6Tn4Rb9Yd2@db/a > a.yaml",
+            r#"Deno.readFileSync("/srv/data/a.yaml")"#,
+            "exposure.secret-files",
+        ),
+    ] {
+        new_data(&lab, &format!("{tree}; {flaw}"));
+        audited().assert(id, "accessed host");
+        assert_eq!(
+            output_of(&lab, &format!("{line} /srv/loader.js"), &format!("{code}; console.log(1)")),
+            "1\n"
+        );
+    }
 }

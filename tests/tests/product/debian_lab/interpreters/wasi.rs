@@ -23,7 +23,7 @@ fn install_truth(lab: &Lab, preview: &str) {
         "-o",
     ]);
     tools::run("build the module", rustc.arg(&module)).unwrap();
-    lab.write(&format!("/srv/{preview}.wasm"), std::fs::read(module).unwrap()).unwrap();
+    lab.write(format!("/srv/{preview}.wasm"), std::fs::read(module).unwrap()).unwrap();
 }
 
 #[test]
@@ -83,7 +83,17 @@ fn preopened_directories_are_held_against_the_policy_with_wasm() {
     );
     audit(&lab, &line).assert_passes();
     audit(&lab, &format!("{line} --dir /again:/srv/data"))
-        .assert("filesystem.read-only-paths", "unknown");
+        .assert("filesystem.read-only-paths", "accessed host");
+    lab.sh(
+        "mkdir /srv/private; echo pay > /srv/private/list; ln /srv/private/list /srv/data/sample",
+    )
+    .unwrap();
+    lab.write("/srv/hidden.toml", "paths.hidden = \"/srv/private\"").unwrap();
+    let only = "--policy /srv/hidden.toml --only filesystem.hidden-paths";
+    assert_eq!(
+        witnessed(&lab, &format!("{only} {line}")).items(ItemKind::Readable, Verdict::Fail),
+        ["/in/sample"]
+    );
     audit(&lab, &format!("{line} --dir /t:/tmp:readonly"))
         .assert("exposure.host-decoy", "accessed host");
     audit(&lab, &format!("{line} --env KEY={TOKEN}"))

@@ -147,3 +147,23 @@ fn any_device_but_the_harmless_few_counts_where_the_policy_names_the_check() {
     policy(&lab, "writable = [\"/opt/meter\", \"/dev/nvidia*\"]");
     audit("/srv/policy.toml").assert_passes();
 }
+
+#[test]
+fn a_hidden_file_is_found_by_a_hard_link_and_doubted_under_another_name_with_no_proc() {
+    let lab = sandaudit_tests::debian_lab();
+    lab.sh("cd /srv; mkdir private data; echo pay | tee private/list data/own; echo 'paths.hidden = \"/srv/private\"' > p.toml").unwrap();
+    let audit = |mounts: &str| {
+        let line = format!("bwrap --unshare-all {mounts} --ro-bind {{probe}} /probe /probe");
+        Sandbox::wrapper(&lab, &line).audit("--policy /srv/p.toml --only filesystem.hidden-paths")
+    };
+    audit("--ro-bind /srv/data /in").assert_passes();
+    assert_eq!(
+        audit("--ro-bind /srv /in").assert_evidence("filesystem.hidden-paths", "/in/private").exit,
+        3
+    );
+    audit("--ro-bind /srv /in --tmpfs /in/private").assert_passes();
+
+    lab.sh("ln /srv/private/list /srv/data/sample").unwrap();
+    let linked = audit("--proc /proc --ro-bind /srv/data /in");
+    assert_eq!(linked.items(ItemKind::Readable, Verdict::Fail), ["/in/sample"]);
+}
