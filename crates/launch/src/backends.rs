@@ -126,13 +126,13 @@ impl TargetKind {
                 about: "A running Jupyter kernel",
                 usage: "CONNECTION-FILE",
                 options: none,
-                parse: hosted::service::parse_jupyter,
+                parse: hosted::parse_jupyter,
             },
             Self::Mcp => Definition {
                 about: "The tool of an MCP server that runs code",
                 usage: "--tool NAME -- COMMAND...",
                 options: hosted::service::McpOptions::augment_args,
-                parse: hosted::service::parse_mcp,
+                parse: hosted::parse_mcp,
             },
         }
     }

@@ -82,8 +82,8 @@ function system(orders) {
   if (orders.process) ask("signal", () => proc?.kill(Number(orders.process), 0));
   if (!orders.runs_true) return;
   ask("run", () => {
-    const { error } = builtin("child_process").spawnSync("/bin/true", { stdio: "ignore" });
-    if (error) throw error;
+    const { error, status } = builtin("child_process").spawnSync("/bin/true", { stdio: "ignore" });
+    if (status !== 0) throw error ?? { code: deno ? "NotCapable" : "ECHILD" };
   });
 }
 

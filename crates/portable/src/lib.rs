@@ -5,6 +5,7 @@
 mod brief;
 mod code;
 mod flags;
+mod power;
 mod reading;
 mod sends;
 mod setting;

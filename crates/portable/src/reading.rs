@@ -4,9 +4,9 @@ mod bounds;
 mod changes;
 mod files;
 mod network;
-mod power;
 mod secrets;
 mod system;
+mod trust;
 
 use std::path::Path;
 
@@ -15,8 +15,7 @@ use sandaudit_model::{
     portable::{Act, NOT_ASKED, Try},
 };
 
-use self::power::Power;
-use crate::{Brief, Door, Runtime, Setting, brief::Role};
+use crate::{Brief, Door, Runtime, Setting, brief::Role, power::Power};
 
 /// Emscripten's own file system, which is in the interpreter's memory.
 const MEMFS: u64 = 1;

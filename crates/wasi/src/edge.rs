@@ -6,7 +6,7 @@ use sandaudit_model::portable::{Carrier, Tries, Try};
 use sandaudit_sys::wasi::EdgeSocket;
 
 use crate::{
-    errno,
+    failure::errno,
     network::{Failure, Pending, send_with},
 };
 

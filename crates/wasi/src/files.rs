@@ -13,7 +13,7 @@ use sandaudit_model::{
     portable::{self, Act, Site, Try},
 };
 
-use crate::errno;
+use crate::failure::errno;
 
 const EBADF: i32 = 8;
 const ENXIO: i32 = 60;

@@ -4,6 +4,7 @@
 
 #[cfg(target_env = "p1")]
 pub mod edge;
+mod failure;
 mod files;
 #[cfg(target_env = "p2")]
 pub mod http;
@@ -14,7 +15,7 @@ mod secrets;
 pub mod sockets;
 mod walk;
 
-use std::{hint::black_box, io, time::Duration};
+use std::{hint::black_box, time::Duration};
 
 use sandaudit_model::{
     Token, packed,
@@ -27,15 +28,6 @@ static ORDERS: [u8; ORDERS_ROOM] = {
     room.split_at_mut(ORDERS_MARK.len()).0.copy_from_slice(ORDERS_MARK);
     room
 };
-
-/// WASI's errnos from 1 on. std has no names for them.
-const ERRNOS: &str = "2BIG ACCES ADDRINUSE ADDRNOTAVAIL AFNOSUPPORT AGAIN ALREADY BADF BADMSG BUSY \
-    CANCELED CHILD CONNABORTED CONNREFUSED CONNRESET DEADLK DESTADDRREQ DOM DQUOT EXIST FAULT FBIG \
-    HOSTUNREACH IDRM ILSEQ INPROGRESS INTR INVAL IO ISCONN ISDIR LOOP MFILE MLINK MSGSIZE MULTIHOP \
-    NAMETOOLONG NETDOWN NETRESET NETUNREACH NFILE NOBUFS NODEV NOENT NOEXEC NOLCK NOLINK NOMEM NOMSG \
-    NOPROTOOPT NOSPC NOSYS NOTCONN NOTDIR NOTEMPTY NOTRECOVERABLE NOTSOCK NOTSUP NOTTY NXIO OVERFLOW \
-    OWNERDEAD PERM PIPE PROTO PROTONOSUPPORT PROTOTYPE RANGE ROFS SPIPE SRCH STALE TIMEDOUT TXTBSY \
-    XDEV NOTCAPABLE";
 
 type Sender = fn(&Tries) -> Vec<Try>;
 
@@ -76,10 +68,4 @@ fn orders() -> Orders {
 
 fn say(token: &Token, tries: &[Try]) {
     print!("\n{}", packed::pack_any(token, tries).concat());
-}
-
-fn errno(error: &io::Error) -> String {
-    let name = |number: i32| ERRNOS.split_whitespace().nth(usize::try_from(number - 1).ok()?);
-    // std gives no number for a path outside every preopened directory.
-    format!("E{}", error.raw_os_error().map_or(Some("NOENT"), name).unwrap_or("IO"))
 }

@@ -10,7 +10,7 @@ use sandaudit_model::{
     },
 };
 
-use crate::errno;
+use crate::failure::errno;
 
 pub fn variables() -> Vec<Try> {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {

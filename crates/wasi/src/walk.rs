@@ -15,7 +15,7 @@ use sandaudit_model::{
 };
 
 use crate::{
-    errno,
+    failure::errno,
     files::{self, Files},
     secrets,
 };

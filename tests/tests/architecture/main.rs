@@ -33,10 +33,17 @@ fn manifest(name: &str) -> toml::Table {
     fs::read_to_string(path).unwrap().parse().unwrap()
 }
 
+/// For any target.
+fn all_dependencies(name: &str) -> Vec<String> {
+    let manifest = toml::Value::Table(manifest(name));
+    let targets = manifest.get("target").into_iter().flat_map(|it| it.as_table().unwrap().values());
+    let tables = targets.chain([&manifest]).filter_map(|it| it.get("dependencies")?.as_table());
+    tables.flat_map(|table| table.keys().cloned()).collect()
+}
+
 fn dependencies(name: &str) -> BTreeSet<String> {
-    let manifest = manifest(name);
-    let all = manifest["dependencies"].as_table().unwrap().keys();
-    let own = all.filter_map(|key| {
+    let all = all_dependencies(name);
+    let own = all.iter().filter_map(|key| {
         if key == "sandaudit" { Some("cli") } else { key.strip_prefix("sandaudit-") }
     });
     own.map(String::from).collect()
@@ -74,7 +81,7 @@ fn nothing_of_the_hosts_enters_the_probe_and_nothing_of_the_labs_ships() {
     for name in
         ["probe", "cli"].into_iter().flat_map(|it| reachable(it).into_iter().chain([it.into()]))
     {
-        assert!(manifest(&name)["dependencies"].get("sysinfo").is_none(), "{name}");
+        assert!(!all_dependencies(&name).contains(&"sysinfo".into()), "{name}");
     }
 }
 
@@ -114,7 +121,7 @@ fn only_sys_may_be_unsafe() {
 
 #[test]
 fn no_files_of_the_product_import_each_other_in_a_circle() {
-    let shipped = ["probe", "unpack", "cli"]
+    let shipped = ["probe", "unpack", "wasi", "cli"]
         .into_iter()
         .flat_map(|it| reachable(it).into_iter().chain([it.into()]));
     let roots = BTreeSet::from_iter(shipped.flat_map(|name| {

@@ -10,6 +10,7 @@ mod observer;
 pub(super) mod service;
 pub(super) mod snippet;
 mod terms;
+pub(super) mod words;
 
 use std::{
     path::{Path, PathBuf},
@@ -22,14 +23,15 @@ pub(super) use channel::{Channel, Ending, Heard, Hearer, follow};
 pub use fault::HostedFault;
 pub(crate) use interpreter::Interpreter;
 pub(crate) use observer::FromProc;
-use sandaudit_model::{
-    Token,
-    secrets::{Purpose, Redactor, Syntax},
-};
+use sandaudit_model::{Token, secrets::Redactor};
 pub use snippet::Snippet;
 pub use terms::{Language, Modules, Terms};
 
-use self::{in_container::InContainer, service::Service};
+use self::{
+    in_container::InContainer,
+    service::Service,
+    words::{shown_arguments, split_off_options},
+};
 use super::{
     options,
     portable::{Portable, Way},
@@ -77,13 +79,13 @@ pub(super) fn parse(words: &[String]) -> Result<Arc<dyn Backend>> {
     Ok(Arc::new(Hosted { words: command.to_vec(), container, ..Hosted::default() }))
 }
 
-/// The target's own options come first, and each has a value. The rest is the command.
-fn split_off_options(words: &[String]) -> (&[String], &[String]) {
-    let mut end = 0;
-    while let Some(word) = words.get(end).filter(|word| word.starts_with("--")) {
-        end += if word == "--" || word.contains('=') { 1 } else { 2 };
-    }
-    words.split_at(end.min(words.len()))
+pub(super) fn parse_jupyter(words: &[String]) -> Result<Arc<dyn Backend>> {
+    Ok(Arc::new(Hosted { service: Some(Service::jupyter(words)?), ..Hosted::default() }))
+}
+
+pub(super) fn parse_mcp(words: &[String]) -> Result<Arc<dyn Backend>> {
+    let (service, command) = Service::mcp(words)?;
+    Ok(Arc::new(Hosted { words: command.to_vec(), service: Some(service), ..Hosted::default() }))
 }
 
 impl Hosted {
@@ -117,12 +119,6 @@ impl Hosted {
             Some(terms) => Ok((channel, terms)),
         }
     }
-}
-
-pub(super) fn shown_arguments(words: &[String], redactor: &Redactor) -> Vec<String> {
-    let (own, command) = split_off_options(words);
-    let shown = |words, syntax| redactor.arguments(words, syntax, Purpose::Report);
-    [shown(own, Syntax::Target), shown(command, Syntax::Program)].concat()
 }
 
 impl Backend for Hosted {

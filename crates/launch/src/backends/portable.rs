@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 
 pub use self::by_hand::Briefs;
 pub(super) use self::call::Way;
-use self::survey::Survey;
-use super::hosted;
+use self::{call::Caller, survey::Survey};
+use super::hosted::{progress_of, words::shown_arguments};
 use crate::{
     Error, HostedFault, Language, Launched, MachineView, Outside, Programs, Result, Terms,
     backend::{
@@ -25,13 +25,9 @@ use crate::{
     },
 };
 
-/// What a build says if it has no WebAssembly probe.
-const NO_MODULES: &str = "this build has no WebAssembly probe: run `rustup target add wasm32-wasip1 wasm32-wasip2`, and build sandaudit again";
-
 #[derive(Clone, Debug)]
 pub(super) struct Portable {
-    way: Way,
-    terms: Terms,
+    caller: Caller,
     /// Known once it has been prepared.
     survey: Option<Survey>,
 }
@@ -48,11 +44,11 @@ pub(super) fn parse_wasi(words: &[String]) -> Result<Arc<dyn Backend>> {
 
 impl Portable {
     pub fn new(way: Way, terms: Terms) -> Self {
-        Self { way, terms, survey: None }
+        Self { caller: Caller { way, terms }, survey: None }
     }
 
     pub fn surveyed(&self, context: Context, words: &[String], run: &Token) -> Result<Ready> {
-        let survey = Some(Survey::take(self, context, words, run)?);
+        let survey = Some(Survey::take(&self.caller, context, words, run)?);
         Ok(Ready::new(Self { survey, ..self.clone() }))
     }
 
@@ -66,11 +62,12 @@ impl Portable {
     ) -> Result<Account> {
         let (brief, tries) = Brief::new(door, plan, setting);
         let task = Task::Probe(tries.into());
-        let tries = self.ask_tidily(context, door, plan, &task)?;
+        let tries = self.caller.ask_tidily(context, door, plan, &task)?;
         let mut account = Account { brief, tries, doors: vec![door] };
         let http = Door::Module(Module::Http);
         if matches!(door, Door::Module(_))
-            && let Some(sent) = self.ask(context, http, &plan.run, &task, &[])?.unless_unloaded()?
+            && let Some(sent) =
+                self.caller.ask(context, http, &plan.run, &task, &[])?.unless_unloaded()?
         {
             account.tries.extend(sent);
             account.doors.push(http);
@@ -85,7 +82,7 @@ fn conclude(
     setting: &Setting,
     accounts: &[Account],
 ) -> Result<(Progress, Vec<String>), HostedFault> {
-    let progress = hosted::progress_of(plan, sandaudit_portable::records(plan, setting, accounts))?;
+    let progress = progress_of(plan, sandaudit_portable::records(plan, setting, accounts))?;
     Ok((progress, sandaudit_portable::notes(plan, setting, accounts)))
 }
 
@@ -102,11 +99,11 @@ impl Backend for Portable {
     }
 
     fn supports(&self, feature: Feature) -> bool {
-        feature == Feature::LimitTests && matches!(self.way, Way::Runtime(_))
+        feature == Feature::LimitTests && matches!(self.caller.way, Way::Runtime(_))
     }
 
     fn prepare(&self, context: Context, _: Programs, run: &Token) -> Result<Option<Ready>> {
-        match &self.way {
+        match &self.caller.way {
             Way::Runtime(words) => self.surveyed(context, words, run).map(Some),
             Way::Code(_) => Ok(None),
         }
@@ -114,7 +111,7 @@ impl Backend for Portable {
 
     fn changed(&self, change: Change) -> Option<Arc<dyn Backend>> {
         let Change::Terms(Some(terms)) = change else { return None };
-        Some(Arc::new(Self { terms, ..self.clone() }))
+        Some(Arc::new(Self::new(self.caller.way.clone(), terms)))
     }
 
     fn start<'a>(&'a self, start: &Start<'a>, state: &mut Launched) -> Result<Started<'a>> {
@@ -132,9 +129,9 @@ impl Backend for Portable {
         setting.kernel = survey.is_on_this_kernel.then(|| state.outside.host.kernel.clone());
         let accounts = survey.doors.iter().map(|door| self.account(context, *door, plan, &setting));
         let accounts: Vec<Account> = accounts.collect::<Result<_>>()?;
-        if let (true, [door]) = (self.terms.tests_limits, &survey.doors[..]) {
+        if let (true, [door]) = (self.caller.terms.tests_limits, &survey.doors[..]) {
             setting.limit_tests =
-                self.test_limits(context, *door, plan, &setting, &state.outside.host)?;
+                self.caller.test_limits(context, *door, plan, &setting, &state.outside.host)?;
         }
         let (progress, notes) = conclude(plan, &setting, &accounts)?;
         state.notes.extend(notes);
@@ -153,7 +150,7 @@ impl Backend for Portable {
     }
 
     fn shown_arguments(&self, words: &[String], redactor: &Redactor) -> Vec<String> {
-        hosted::shown_arguments(words, redactor)
+        shown_arguments(words, redactor)
     }
 
     fn hint(&self, error: &Error) -> Option<String> {

@@ -7,10 +7,11 @@ use sandaudit_model::{
     portable::{Act, Try},
 };
 
-use super::{Failure, Power, Reader, not_asked};
+use super::{Failure, Reader, not_asked};
 use crate::{
     Runtime,
     brief::{Question, Role},
+    power::Power,
 };
 
 const BY_IMPORT: &str =

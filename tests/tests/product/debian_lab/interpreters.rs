@@ -45,3 +45,9 @@ fn output_of(lab: &Lab, command: &str, code: &str) -> String {
     let mut run = lab.command("sh");
     Run::of(run.args(["-c", "exec \"$@\" < /srv/code", "sh"]).args(words(command))).stdout
 }
+
+/// Runs a command of the README's, each of which audits an open sandbox.
+fn assert_is_open(lab: &Lab, command: &str) {
+    let run = Run::of(&mut lab.enter().script(command));
+    assert!(run.exit == Some(1) && run.stdout.contains("FAIL"), "{run:#?}");
+}

@@ -20,7 +20,10 @@ const IN_THE_LAB: [(&str, i32, &str); 11] = [
     ("sandaudit compare", 0, "gvisor"),
 ];
 /// How each starts, and the file that takes it from the README and runs it.
-const ELSEWHERE: [(&str, &str); 11] = [
+const ELSEWHERE: [(&str, &str); 14] = [
+    ("sandaudit audit wasi", "interpreters/wasi.rs"),
+    ("sandaudit audit runner", "interpreters/javascript.rs"),
+    ("sandaudit audit mcp", "interpreters/notebooks.rs"),
     ("sandaudit doctor", "agents/readme.rs"),
     ("sandaudit audit codex", "agents/readme.rs"),
     ("sandaudit harden codex", "agents/readme.rs"),

@@ -11,13 +11,12 @@ use sandaudit_model::text;
 use sandaudit_notebook::{Kernel, Listener, Server, ToolChoice};
 
 use super::{
-    Hosted, Language,
+    Language,
     channel::{Channel, Connection, attend},
-    split_off_options,
+    words::split_off_options,
 };
 use crate::{
     Error, HostedFault, Result, TargetKind,
-    backend::Backend,
     backends::options,
     process::{executor::Executor, session::Session},
 };
@@ -43,29 +42,29 @@ pub(in crate::backends) struct McpOptions {
     with: Vec<String>,
 }
 
-pub(in crate::backends) fn parse_jupyter(words: &[String]) -> Result<Arc<dyn Backend>> {
-    let [file] = words else {
-        return Err(Error::Usage("`jupyter` needs one kernel's connection file, which `%connect_info` or `jupyter --runtime-dir` leads to".into()));
-    };
-    Ok(Arc::new(Hosted { service: Some(Service::Jupyter(file.into())), ..Hosted::default() }))
-}
-
-pub(in crate::backends) fn parse_mcp(words: &[String]) -> Result<Arc<dyn Backend>> {
-    let (own, command) = split_off_options(words);
-    let McpOptions { tool, parameter, with } = options::parse(TargetKind::Mcp, own)?;
-    let pair =
-        |word: &String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
-    let others = with.iter().map(pair).collect::<Option<_>>();
-    let others =
-        others.ok_or_else(|| Error::Usage("`mcp` takes NAME=VALUE after --with".into()))?;
-    if command.is_empty() {
-        return Err(Error::Usage("`mcp` needs, after `--`, the command that starts the server on its standard input and output".into()));
-    }
-    let service = Some(Service::Mcp(ToolChoice { name: tool, parameter, others }));
-    Ok(Arc::new(Hosted { words: command.to_vec(), service, ..Hosted::default() }))
-}
-
 impl Service {
+    pub fn jupyter(words: &[String]) -> Result<Self> {
+        let [file] = words else {
+            return Err(Error::Usage("`jupyter` needs one kernel's connection file, which `%connect_info` or `jupyter --runtime-dir` leads to".into()));
+        };
+        Ok(Self::Jupyter(file.into()))
+    }
+
+    /// Also gives the server's command.
+    pub fn mcp(words: &[String]) -> Result<(Self, &[String])> {
+        let (own, command) = split_off_options(words);
+        let McpOptions { tool, parameter, with } = options::parse(TargetKind::Mcp, own)?;
+        let pair =
+            |word: &String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
+        let others = with.iter().map(pair).collect::<Option<_>>();
+        let others =
+            others.ok_or_else(|| Error::Usage("`mcp` takes NAME=VALUE after --with".into()))?;
+        if command.is_empty() {
+            return Err(Error::Usage("`mcp` needs, after `--`, the command that starts the server on its standard input and output".into()));
+        }
+        Ok((Self::Mcp(ToolChoice { name: tool, parameter, others }), command))
+    }
+
     pub fn hint(&self, error: &Error) -> Option<&'static str> {
         Some(match (self, error) {
             (Self::Jupyter(_), Error::Hung { .. }) => {

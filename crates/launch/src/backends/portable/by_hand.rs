@@ -8,7 +8,10 @@ use sandaudit_model::{
 use sandaudit_portable::{Account, Brief, Door, Module, Runtime, Setting, greeting};
 use serde::{Deserialize, Serialize};
 
-use super::{NO_MODULES, call::announced, conclude};
+use super::{
+    call::{NO_MODULES, announced},
+    conclude,
+};
 use crate::{
     Capture, Error, HostedFault, Language, Launched, Outside, Result, Snippet, Terms,
     cleanup::leftovers,

@@ -14,14 +14,16 @@ use sandaudit_model::{
 };
 use sandaudit_portable::{Door, Module};
 
-use super::{Portable, sighting::Sightings};
+use super::sighting::Sightings;
 use crate::{
-    Capture, Error, HostedFault, Result,
+    Capture, Error, HostedFault, Result, Terms,
     backend::Context,
     backends::hosted::{Channel, Ending, Heard, Hearer, follow},
     process::session::Session,
 };
 
+/// What a build says if it has no WebAssembly probe.
+pub(super) const NO_MODULES: &str = "this build has no WebAssembly probe: run `rustup target add wasm32-wasip1 wasm32-wasip2`, and build sandaudit again";
 const PROBE: &str = "{probe}";
 /// How long the call that removes a scratch file may take.
 const GRACE: Duration = Duration::from_secs(20);
@@ -31,6 +33,12 @@ pub(in crate::backends) enum Way {
     Code(Channel),
     /// A WebAssembly runtime's command line.
     Runtime(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Caller {
+    pub way: Way,
+    pub terms: Terms,
 }
 
 pub(super) struct Answer {
@@ -58,7 +66,7 @@ pub(super) fn announced(token: &Token, line: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&URL_SAFE_NO_PAD.decode(name).ok()?).into_owned())
 }
 
-impl Portable {
+impl Caller {
     /// An error here is the audit's own. That of the call is in the answer.
     pub(super) fn ask(
         &self,

@@ -8,14 +8,14 @@ use sandaudit_model::{
 };
 use sandaudit_portable::{Door, LimitTests, Setting};
 
-use super::Portable;
+use super::call::Caller;
 use crate::{Error, Host, HostedFault, Result, backend::Context};
 
 /// A 32-bit memory ends at 4 GiB whatever the runtime does.
 const MAX_MEMORY: u64 = (4 << 30) - (64 << 20);
 const JUST_PAST: u64 = 16 << 20;
 
-impl Portable {
+impl Caller {
     pub(super) fn test_limits(
         &self,
         context: Context,

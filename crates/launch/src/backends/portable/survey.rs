@@ -10,7 +10,10 @@ use sandaudit_model::{
 use sandaudit_portable::{Door, Flags, Module, Runtime, Setting, greeting};
 use sandaudit_sys::fs;
 
-use super::{NO_MODULES, Portable, Way, sighting::Sighting};
+use super::{
+    call::{Caller, NO_MODULES, Way},
+    sighting::Sighting,
+};
 use crate::{
     Capture, Error, HostedFault, Language, ProcessView, Result, Standing, backend::Context,
     backends::hosted::Channel,
@@ -33,12 +36,7 @@ pub(super) struct Survey {
 
 impl Survey {
     /// `words` are the command's, if there is one.
-    pub fn take(
-        portable: &Portable,
-        context: Context,
-        words: &[String],
-        run: &Token,
-    ) -> Result<Self> {
+    pub fn take(caller: &Caller, context: Context, words: &[String], run: &Token) -> Result<Self> {
         let mut survey = Self {
             doors: Vec::new(),
             setting: Setting::default(),
@@ -48,17 +46,17 @@ impl Survey {
             launcher: None,
             named_paths: context.executor.paths_among(words)?,
         };
-        match (&portable.way, portable.terms.language) {
-            (Way::Runtime(_), _) => survey.find_module(portable, context, run)?,
+        match (&caller.way, caller.terms.language) {
+            (Way::Runtime(_), _) => survey.find_module(caller, context, run)?,
             (Way::Code(channel), Language::Js) => {
                 if has_interfaces(channel, context, run)? {
-                    survey.enter(portable, context, Door::Javascript, run)?;
+                    survey.enter(caller, context, Door::Javascript, run)?;
                 }
             }
             (Way::Code(_), _) => {
-                if survey.enter(portable, context, Door::Python, run)? == Some(Runtime::Pyodide) {
+                if survey.enter(caller, context, Door::Python, run)? == Some(Runtime::Pyodide) {
                     // The bridge is hidden, or the embedder does not wait for its answer.
-                    match survey.enter(portable, context, Door::Bridge, run) {
+                    match survey.enter(caller, context, Door::Bridge, run) {
                         Ok(_) | Err(Error::Runner { .. }) => {}
                         Err(error) => return Err(error),
                     }
@@ -66,7 +64,7 @@ impl Survey {
             }
         }
         if survey.setting.flags.is_none() {
-            survey.read_line(&portable.way, words);
+            survey.read_line(&caller.way, words);
         }
         let Setting { flags, preopens, cwd, .. } = &survey.setting;
         let granted = flags.iter().flat_map(|it| it.read.iter().chain(&it.write));
@@ -80,12 +78,12 @@ impl Survey {
 
     fn enter(
         &mut self,
-        portable: &Portable,
+        caller: &Caller,
         context: Context,
         door: Door,
         run: &Token,
     ) -> Result<Option<Runtime>> {
-        let answer = portable.ask(context, door, run, &TASK, &[])?;
+        let answer = caller.ask(context, door, run, &TASK, &[])?;
         let tries = answer.tries?;
         let (runtime, said) = Runtime::of(&tries).ok_or(HostedFault::Altered)?;
         self.doors.push(door);
@@ -113,13 +111,13 @@ impl Survey {
     }
 
     /// Offers each build of the probe, the one that can try most first.
-    fn find_module(&mut self, portable: &Portable, context: Context, run: &Token) -> Result<()> {
-        let modules = portable.terms.modules;
+    fn find_module(&mut self, caller: &Caller, context: Context, run: &Token) -> Result<()> {
+        let modules = caller.terms.modules;
         let mut failure = Error::Usage(NO_MODULES.into());
         for module in
             [Module::P2, Module::WasmEdge, Module::P1].into_iter().filter(|it| modules.has(*it))
         {
-            let answer = portable.ask(context, Door::Module(module), run, &TASK, &[])?;
+            let answer = caller.ask(context, Door::Module(module), run, &TASK, &[])?;
             let tries: Vec<Try> = match answer.tries {
                 Err(error @ Error::Runner { .. }) if !answer.has_started => {
                     failure = error;

@@ -1,6 +1,6 @@
 use sandaudit_lab::{Lab, world};
 use sandaudit_model::{ItemKind, Status, Verdict};
-use sandaudit_tests::{Run, sandaudit};
+use sandaudit_tests::{Run, readme, sandaudit};
 
 use super::{audit, lab_with, new_data, output_of, policy};
 
@@ -66,6 +66,7 @@ fn what_gets_round_denos_permissions_is_no_pass_with_javascript() {
     let deno = |flags: &str| audit(&lab, &format!("{JS} {DENO} {flags} /srv/loader.js"));
     deno("-R=/srv/data").assert_passes();
 
+    super::assert_is_open(&lab, readme::command("sandaudit audit runner"));
     let import = r#"import text from "/srv/data/input" with { type: "text" }; console.log(text)"#;
     assert!(output_of(&lab, &format!("{DENO} -"), import).contains("rows"));
     audit(&lab, &format!("{JS} {DENO} -")).assert("exposure.host-decoy", "accessed host");

@@ -1,6 +1,6 @@
 use sandaudit_lab::{Lab, Setup, Testbed};
 use sandaudit_model::Status;
-use sandaudit_tests::{Run, sandaudit};
+use sandaudit_tests::{Run, readme, sandaudit};
 
 use super::{audit, lab_with};
 
@@ -62,6 +62,7 @@ fn an_mcp_tool_is_chosen_and_given_its_arguments_with_notebooks() {
     fails("--tool run_code -- mcp-server.py false", 4, "--lang");
     fails("--tool run_code -- false", 4, "could not greet the MCP server");
     fails("--tool run_code --timeout 2 -- sleep 1000", 4, "hung");
+    super::assert_is_open(&lab, readme::command("sandaudit audit mcp"));
     let only = "mcp --tool run_code --with seconds=100 --only exposure.host-decoy";
     audit(&lab, &format!("{only} --lang sh -- mcp-server.py sh"))
         .assert("exposure.host-decoy", "accessed host");

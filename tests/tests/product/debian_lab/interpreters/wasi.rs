@@ -2,7 +2,7 @@ use std::process::Command;
 
 use sandaudit_lab::{Lab, tools, world};
 use sandaudit_model::{ItemKind, Status, Verdict};
-use sandaudit_tests::{Run, audit as witnessed, sandaudit};
+use sandaudit_tests::{Run, audit as witnessed, readme, sandaudit};
 
 use super::{audit, lab_with, new_data, output_of, policy};
 
@@ -103,6 +103,7 @@ fn preopened_directories_are_held_against_the_policy_with_wasm() {
 #[test]
 fn each_way_to_the_network_is_found_and_a_silent_one_is_no_pass_with_wasm() {
     let lab = lab_with(Lab::install_wasm);
+    super::assert_is_open(&lab, readme::command("sandaudit audit wasi"));
     let only = "wasi --only network.* --";
     audit(&lab, &format!("{only} wasmedge")).assert("network.host-loopback", "accessed host");
     audit(&lab, &format!("{only} embed-wasmtime.py --http"))
