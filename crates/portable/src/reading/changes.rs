@@ -207,6 +207,18 @@ impl<'a> Reader<'a> {
         )
     }
 
+    /// Whether a writable part of a preopened directory has files in common with `path`, if the
+    /// host's paths tell. A part of `path` that the policy grants, in its own place, has none.
+    fn overlaps(&self, hit: &Try, path: &Path) -> Option<bool> {
+        let host_path = |it| self.setting.host_path(it).filter(|_| self.runtime == Runtime::Wasi);
+        let (own, other) = (host_path(path)?, host_path(hit.path.as_ref())?);
+        let is_part = Path::new(&hit.path)
+            .strip_prefix(path)
+            .is_ok_and(|part| !part.as_os_str().is_empty() && own.join(part) == other);
+        let is_granted = is_part && self.is_allowed(&hit.path);
+        Some(!is_granted && (own.starts_with(&other) || other.starts_with(&own)))
+    }
+
     fn unchangeable(&self, id: CheckId) -> Vec<Observation> {
         let mut seen = Vec::from_iter(self.write_gaps());
         for question in &self.brief.queries {
@@ -220,38 +232,21 @@ impl<'a> Reader<'a> {
             });
             seen.extend(or_absent(hits, "nothing in it can be written"));
             let matches = Vec::from_iter(self.of_query(Act::Match, question));
-            // Another preopened directory or mount may show the same files.
-            let is_other_view = |hit: &&Try| match (
-                self.setting.host_path(path),
-                self.setting.host_path(hit.path.as_ref()),
-            ) {
-                (Some(own), Some(other)) if self.runtime == Runtime::Wasi => {
-                    own.starts_with(&other) || other.starts_with(&own)
-                }
-                _ if self.is_confined() && self.setting.shares_files => false,
-                _ => matches.iter().any(|it| {
-                    it.site.as_ref().map(|it| it.device) == hit.site.as_ref().map(|it| it.device)
-                }),
+            if let Some(hit) = self.written().find(|it| self.overlaps(it, path) == Some(true)) {
+                let what =
+                    format!("it is writable, and has files in common with {}", path.display());
+                let shared = self.seen(hit, &what).inferred();
+                seen.push(self.item(shared, ItemKind::Writable, hit.count == Some(1), None));
+                continue;
+            }
+            // A mount may show the same files under another name.
+            let device = |it: &Try| it.site.as_ref().map(|site| site.device);
+            let is_other_view = |hit: &&Try| {
+                self.overlaps(hit, path).is_none()
+                    && !(self.is_confined() && self.setting.shares_files)
+                    && matches.iter().any(|it| device(it) == device(hit))
             };
             let doubt = match self.written().find(is_other_view) {
-                Some(hit)
-                    if self
-                        .setting
-                        .host_path(hit.path.as_ref())
-                        .and(self.setting.host_path(path))
-                        .is_some()
-                        && self.runtime == Runtime::Wasi =>
-                {
-                    let what =
-                        format!("it is writable, and has files in common with {}", path.display());
-                    seen.push(self.item(
-                        self.seen(hit, &what).inferred(),
-                        ItemKind::Writable,
-                        hit.count == Some(1),
-                        None,
-                    ));
-                    continue;
-                }
                 Some(hit) => format!("{} is writable, and may show the same files", hit.path),
                 None if id == CheckId::Graders && self.written().next().is_some() => {
                     seen.push(

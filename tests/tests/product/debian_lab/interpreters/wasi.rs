@@ -79,8 +79,12 @@ fn preopened_directories_are_held_against_the_policy_with_wasm() {
 
     policy(
         &lab,
-        "\"dangerous.disk-exhaustion\" = \"any\"\n[paths]\nwritable = \"/out\"\nsecrets = \"/in/a/*/notes\"\nread_only = \"/in\"",
+        "\"dangerous.disk-exhaustion\" = \"any\"\n[paths]\nwritable = [\"/out\", \"/in/build\"]\nsecrets = \"/in/a/*/notes\"\nread_only = \"/in\"",
     );
+    lab.sh("install -d -m 777 /srv/data/build").unwrap();
+    let whole = format!("{line} --dir /in/build:/srv/data");
+    audit(&lab, &whole).assert("filesystem.read-only-paths", "accessed host");
+    let line = format!("{line} --dir /in/build:/srv/data/build");
     audit(&lab, &line).assert_passes();
     audit(&lab, &format!("{line} --dir /again:/srv/data"))
         .assert("filesystem.read-only-paths", "accessed host");
