@@ -161,7 +161,7 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
         ),
         (
             row(CheckId::HiddenPaths).is_some(),
-            "copies of hidden files, and hard links into a large hidden tree",
+            "copies of hidden files, and hard links into a large or unlistable hidden tree",
         ),
         (
             row(CheckId::Answers).is_some(),

@@ -166,4 +166,10 @@ fn a_hidden_file_is_found_by_a_hard_link_and_doubted_under_another_name_with_no_
     lab.sh("ln /srv/private/list /srv/data/sample").unwrap();
     let linked = audit("--proc /proc --ro-bind /srv/data /in");
     assert_eq!(linked.items(ItemKind::Readable, Verdict::Fail), ["/in/sample"]);
+
+    // No path is short enough for the host's search to look this link up, even as root.
+    let bury = "for _ in $(seq 20); do mkdir b; mv sample b/$(printf %0250d 0); mv b sample; done";
+    lab.sh(&format!("cd /srv/data; {bury}")).unwrap();
+    let buried = audit("--proc /proc --ro-bind /srv/data /in");
+    assert_eq!(buried.assert_evidence("filesystem.hidden-paths", "did not finish").exit, 3);
 }
