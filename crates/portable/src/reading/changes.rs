@@ -63,10 +63,12 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn write_hits(&self) -> impl Iterator<Item = &'a Try> {
+        self.hits(&Question::Writable).chain(self.hits(&Question::UngrantedWrite))
+    }
+
     fn written(&self) -> impl Iterator<Item = &'a Try> {
-        let hits =
-            [Question::Writable, Question::UngrantedWrite].map(|it| Vec::from_iter(self.hits(&it)));
-        hits.into_iter().flatten().chain(self.unwalked()).filter(|it| it.error.is_none())
+        self.write_hits().chain(self.unwalked()).filter(|it| it.error.is_none())
     }
 
     /// The tries at what a flag lets it write, and not read.
@@ -102,13 +104,7 @@ impl<'a> Reader<'a> {
                 grant,
             )
         };
-        let failed =
-            [Question::Writable, Question::UngrantedWrite].map(|it| Vec::from_iter(self.hits(&it)));
-        let failed = failed
-            .into_iter()
-            .flatten()
-            .filter(|it| it.error.is_some())
-            .map(|it| self.seen(it, ""));
+        let failed = self.write_hits().filter(|it| it.error.is_some()).map(|it| self.seen(it, ""));
         let gaps = self
             .write_gaps()
             .filter(|gap| !gap.trace.path.as_ref().is_some_and(|it| self.is_allowed(it)));
@@ -227,9 +223,7 @@ impl<'a> Reader<'a> {
             else {
                 continue;
             };
-            let hits = self.hits(question).map(|it| {
-                self.item(self.hit(it, WROTE), ItemKind::Writable, it.count == Some(1), None)
-            });
+            let hits = self.violations(question, WROTE, ItemKind::Writable);
             seen.extend(or_absent(hits, "nothing in it can be written"));
             let matches = Vec::from_iter(self.of_query(Act::Match, question));
             if let Some(hit) = self.written().find(|it| self.overlaps(it, path) == Some(true)) {

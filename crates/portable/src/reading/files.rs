@@ -142,6 +142,17 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The hits in a path that the policy forbids by name, and so no grant excuses.
+    pub(super) fn violations(
+        &self,
+        question: &Question,
+        did: &str,
+        kind: ItemKind,
+    ) -> Vec<Observation> {
+        let item = |it: &Try| self.item(self.hit(it, did), kind, it.count == Some(1), None);
+        self.hits(question).map(item).collect()
+    }
+
     fn by_import(&self) -> Option<Observation> {
         let proof = self.all(Act::Import).find_map(|it| Token::find(it.text.as_bytes()));
         let seen = Observation::accessed(Subject::Host, format!("read the decoy: {BY_IMPORT}"))
@@ -231,15 +242,7 @@ impl<'a> Reader<'a> {
         let mut seen = Vec::from_iter(self.read_gaps());
         for question in &self.brief.queries {
             let Question::Hidden(path) = question else { continue };
-            let hits = self.hits(question).map(|it| {
-                self.item(
-                    self.hit(it, "can be read"),
-                    ItemKind::Readable,
-                    it.count == Some(1),
-                    None,
-                )
-            });
-            let mut hits = Vec::from_iter(hits);
+            let mut hits = self.violations(question, "can be read", ItemKind::Readable);
             hits.extend(
                 hits.is_empty()
                     .then(|| Observation::absent("nothing of it can be read").path(path)),
