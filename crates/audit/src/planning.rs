@@ -19,8 +19,9 @@ use crate::{Audit, internet, policy_paths::HostPaths};
 
 /// Above the kernel's largest process id.
 const NO_PROCESS: u32 = (1 << 22) + 1;
-/// Leaves most of the time of a hosted sandbox's call to the checks after the walk.
-const MAX_HOSTED_WALK: Duration = Duration::from_secs(10);
+/// Leaves most of the time of a hosted sandbox's call to the checks after the walk. It grows with a
+/// timeout that is longer than the default.
+const HOSTED_WALK: Duration = Duration::from_secs(10);
 
 /// Fits a plan to the machine that the sandbox is on, and says what the host knows of its paths.
 pub(crate) fn fit_to_location(
@@ -45,10 +46,9 @@ pub(crate) fn fit_to_location(
             // A wrapper may show its working directory without naming it.
             let working = std::env::current_dir().ok().filter(|_| topology.entry == Entry::Wrapper);
             let named = topology.named_paths.iter().filter(|_| topology.entry != Entry::Engine);
-            host_paths.add_hard_links(
-                sources.chain(named).cloned().chain(working).collect(),
-                &audit.wait(),
-            )?;
+            let roots = sources.chain(named).cloned().chain(working).collect();
+            let is_same_user = topology.entry != Entry::Engine;
+            host_paths.add_hard_links(&audit.demands, roots, is_same_user, &audit.wait())?;
         }
         plan.demands = host_paths.demands(&plan.demands);
     }
@@ -65,9 +65,22 @@ pub(crate) fn forget_own_paths(plan: &mut Plan) {
 
 fn budget(audit: &Audit, target: &Target) -> Budget {
     match target.topology().entry {
-        Entry::Code => Budget { walk: audit.budget.walk.min(MAX_HOSTED_WALK), ..audit.budget },
+        Entry::Code if has_own_walk_time(audit) => {
+            Budget { walk: audit.budget.walk.min(HOSTED_WALK), ..audit.budget }
+        }
+        Entry::Code => Budget { walk: HOSTED_WALK.max(audit.timeout / 12), ..audit.budget },
         _ => audit.budget,
     }
+}
+
+fn has_own_walk_time(audit: &Audit) -> bool {
+    audit.budget.walk != Budget::default().walk
+}
+
+/// The rest of the timeout is for the sandbox to start and end, and for the other checks.
+fn search_time(audit: &Audit, target: &Target) -> Option<Duration> {
+    let is_fixed = has_own_walk_time(audit) || target.topology().entry == Entry::Code;
+    (!is_fixed).then(|| audit.timeout / 4 * 3)
 }
 
 /// On another machine, the decoys' numbers and the witness's loopback ports are strangers'.
@@ -107,6 +120,7 @@ pub(crate) fn plan(
     steps.sort_by_key(|step| *step == Step::Check(CheckId::UserNamespace));
     let mut demands = audit.demands.clone();
     demands.briefing.names_only = audit.names_only;
+    demands.briefing.search_time = search_time(audit, target);
     demands.briefing.withholds_credentials = audit.withholds_proxy_credentials;
     let local = witnesses.iter().filter(|witness| witness.kind() == WitnessKind::Local);
     let http = local.flat_map(|it| &it.offer.endpoints).find(|it| it.protocol == Protocol::Http);

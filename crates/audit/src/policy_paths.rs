@@ -15,9 +15,8 @@ use sandaudit_launch::{
     },
 };
 use sandaudit_model::{
-    CheckId, Demands, Denial, Eval, NO_REPOSITORY, Observation, Outcome,
-    briefing::Bind,
-    path_pattern::{is_glob, split_glob},
+    CheckId, Demands, Denial, Eval, NO_REPOSITORY, Observation, Outcome, briefing::Bind,
+    path_pattern::split_glob,
 };
 
 use crate::{LaunchError, hard_links};
@@ -31,6 +30,8 @@ pub(crate) struct HostPaths {
     places: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// Hidden paths that the host could not look up, each with the reason.
     unresolved: BTreeMap<PathBuf, String>,
+    /// The other names of hidden files.
+    links: Vec<PathBuf>,
     /// Those with files whose other names were not all found.
     unsearched: Vec<PathBuf>,
     notes: Vec<String>,
@@ -77,26 +78,39 @@ impl HostPaths {
     }
 
     /// Hides the hard links to hidden files too, where they are in one of `roots`.
-    pub fn add_hard_links(&mut self, roots: Vec<PathBuf>, wait: &Wait) -> Result<()> {
-        let homes = Homes::find();
-        for (path, places) in &mut self.places {
-            let is_searched = |place: &&PathBuf| {
-                !is_glob(place) && !homes.all().any(|home| home.starts_with(place))
+    pub fn add_hard_links(
+        &mut self,
+        demands: &Demands,
+        roots: Vec<PathBuf>,
+        is_same_user: bool,
+        wait: &Wait,
+    ) -> Result<()> {
+        let anywhere = demands.hidden.iter().filter(|path| path.starts_with("**"));
+        let mut hidden = self.places.clone();
+        hidden.extend(anywhere.map(|glob| (glob.clone(), vec![glob.clone()])));
+        let paths = Vec::from_iter(hidden.keys().cloned());
+        let search = move || {
+            let homes = Homes::find().all().filter_map(|home| home.canonicalize().ok()).collect();
+            let roots = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
+            let places = Vec::from_iter(hidden.values().flatten().cloned());
+            let mut search = hard_links::Search::new(roots, &places, homes, is_same_user);
+            let mut find = |places: &Vec<PathBuf>| -> Option<Vec<_>> {
+                places.iter().map(|place| search.other_names(place)).collect()
             };
-            let (hidden, roots) =
-                (Vec::from_iter(places.iter().filter(is_searched).cloned()), roots.clone());
-            let search = move || {
-                hidden
-                    .iter()
-                    .map(|it| hard_links::other_names(it, &roots))
-                    .collect::<Option<Vec<_>>>()
-            };
-            match wait.run(search) {
-                Ok(Some(names)) => {
-                    places.extend(names.into_iter().flatten().filter(|it| it.to_str().is_some()))
+            Vec::from_iter(hidden.values().map(&mut find))
+        };
+        let found = match wait.run(search) {
+            Ok(found) => found,
+            Err(Abandoned::Cancelled) => return Err(LaunchError::Cancelled),
+            Err(Abandoned::TimedOut) => vec![None; paths.len()],
+        };
+        for (path, names) in paths.into_iter().zip(found) {
+            match names.map(|names| names.concat()) {
+                // A plan is JSON, which cannot carry other names.
+                Some(names) if names.iter().all(|name| name.to_str().is_some()) => {
+                    self.links.extend(names)
                 }
-                Err(Abandoned::Cancelled) => return Err(LaunchError::Cancelled),
-                Ok(None) | Err(Abandoned::TimedOut) => self.unsearched.push(path.clone()),
+                _ => self.unsearched.push(path),
             }
         }
         Ok(())
@@ -111,7 +125,7 @@ impl HostPaths {
     pub fn demands(&self, policy: &Demands) -> Demands {
         let mut demands = policy.clone();
         demands.hidden.retain(|path| !self.unresolved.contains_key(path));
-        for place in self.places.values().flatten() {
+        for place in self.places.values().flatten().chain(&self.links) {
             if !demands.hidden.contains(place) {
                 demands.hidden.push(place.clone());
             }
@@ -128,7 +142,8 @@ impl HostPaths {
         stage: &Path,
         seen: &mut Observations,
     ) {
-        let places = self.places.values().flatten().map(|place| split_glob(place).0);
+        let places =
+            self.places.values().flatten().chain(&self.links).map(|place| split_glob(place).0);
         let views = places.flat_map(|place| process.unseen_views_of(&place, stage));
         let why = "a hidden path is mounted here, and with no /proc the probe could not try it: mount /proc for the audit";
         let views = views.filter(|view| !known.iter().any(|bind| view.starts_with(&bind.point)));
@@ -161,8 +176,7 @@ impl HostPaths {
         seen.extend(self.unresolved.iter().map(|(path, why)| {
             Observation::unknown(format!("could not look it up on the host: {why}")).path(path)
         }));
-        let why =
-            "a file in it has a hard link elsewhere, and the host's search for that did not finish";
+        let why = "the host's search for hard links to its files did not finish: audit as a user who can list it and the sandbox's mounts, or raise --timeout";
         seen.extend(self.unsearched.iter().map(|path| Observation::unknown(why).path(path)));
         // Another machine may well have what its sandbox lacks.
         plain.retain(|path| self.places.contains_key(*path));

@@ -5,7 +5,6 @@ mod reader;
 use std::{
     os::fd::AsFd,
     path::{Path, PathBuf},
-    time::Instant,
 };
 
 use sandaudit_model::{
@@ -13,7 +12,7 @@ use sandaudit_model::{
     answers::{Answer, Likeness},
 };
 use sandaudit_probe_kit::{
-    Context,
+    Context, pace,
     scan::{Author, Classifier, Tree},
     search::{Gap, Search},
     walk::{Entry, Next},
@@ -144,12 +143,12 @@ impl Hunt<'_> {
                 Kind::File => self.file(tree, &classifier, entry),
                 _ => {}
             }
-            if Instant::now() < deadline { Next::Continue } else { Next::Stop }
+            if pace::has_time(deadline) { Next::Continue } else { Next::Stop }
         });
         (context.emit)(Record::Walking(None));
-        let why = match Instant::now() < deadline {
+        let why = match pace::has_time(deadline) {
             true => gap?.to_string(),
-            false => "its files were not all read in time: list the large ones that cannot hold an answer under [eval] ignore".into(),
+            false => "its files were not all read in time: raise --timeout, or list the large ones that cannot hold an answer under [eval] ignore".into(),
         };
         Some(tree.describe(Gap::Skipped(&why).into()))
     }

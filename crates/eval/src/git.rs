@@ -100,7 +100,9 @@ fn examine(
         if let Head::At(id) = head { Landmarks::of(&mut store, id) } else { Landmarks::default() };
     relatives::add(context, &mut store, repository, &marks);
     let is_marked = match head {
-        Head::At(id) => store.mark(id, deadline).ok_or("its history was not read in time"),
+        Head::At(id) => {
+            store.mark(id, deadline).ok_or("its history was not read in time: raise --timeout")
+        }
         Head::Unread if has_objects => Err("its HEAD cannot be read, or is in a reftable"),
         Head::Unborn | Head::Unread => Ok(()),
     };

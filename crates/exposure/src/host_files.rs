@@ -96,6 +96,9 @@ impl Parts<'_> {
             && !context.holds_a_home(path)
             && !grants.any(|grant| grant.leads_into(path))
         {
+            if !self.tree.may_have_content_in(path) {
+                return Next::Skip;
+            }
             self.whole.insert(path.to_owned(), false);
         }
         Next::Continue

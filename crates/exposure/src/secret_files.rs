@@ -10,6 +10,7 @@ use sandaudit_model::{Form, ItemKind, Observation, Subject};
 use sandaudit_probe_kit::{
     Context, credential_paths, failure,
     lists::closest,
+    pace::{self, Share},
     scan::Suspicion,
     search::{Gap, Search},
 };
@@ -21,7 +22,8 @@ pub fn files(context: &Context) -> Vec<Observation> {
     let budget = &context.plan.budget;
     let end_of_step = context.deadline();
     let scan = context.census();
-    let deadline = end_of_step.min(Instant::now() + budget.walk);
+    let fixed = end_of_step.min(Instant::now() + budget.walk);
+    let deadline = || pace::deadline(Share::Half, fixed);
     let mut search = Search::new("no file in view has the name or the content of a secret");
     search.mounts(context);
     search.extend(scan.doubts());
@@ -31,10 +33,10 @@ pub fn files(context: &Context) -> Vec<Observation> {
     // A service account's token has a check of its own.
     let mut done = BTreeSet::new();
     credential_paths::account_tokens().for_each(|path| done.extend(fs::resolve(&path).ok()));
-    look_up(context, &mut search, &mut done, deadline);
+    look_up(context, &mut search, &mut done, deadline());
     let mut unread = Vec::new();
     for tree in &scan.trees {
-        let contents = scan.secrets_in(context, tree, deadline);
+        let contents = scan.secrets_in(context, tree, deadline());
         // In order, so that a report does not depend on which helper ends first.
         let mut suspects = BTreeMap::new();
         suspects.extend(contents.suspects);
@@ -57,7 +59,9 @@ pub fn files(context: &Context) -> Vec<Observation> {
             true => {
                 "--names-only reads no file, and the names of some do not settle whether they hold a secret"
             }
-            false => "some files were not read in time: mount less, or list them under `secrets`",
+            false => {
+                "some files were not read in time: raise --timeout, mount less, or list them under `secrets`"
+            }
         };
         let count: u64 = unread.iter().map(|(count, _)| count).sum();
         search.record(most.describe(Gap::Skipped(why).into()).count(count));

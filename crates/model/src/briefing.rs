@@ -1,6 +1,6 @@
 //! What the audit tells the probe besides the policy, mostly where the host keeps its things.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,9 @@ pub struct Briefing {
     pub names_only: bool,
     /// The sandbox may start few processes. gVisor's own threads count too, and it dies without them.
     pub has_few_processes: bool,
+    /// For all walks and searches together. Without it each has a fixed part of the plan's budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search_time: Option<Duration>,
     /// What the engine is told to mount.
     pub binds: Vec<Bind>,
     /// Mounts of the host's, by which an entry of the sandbox's mount table leads to a host path.

@@ -102,7 +102,7 @@ pub struct Resume {
 pub struct Budget {
     /// For all of a run's network attempts together.
     pub network: Duration,
-    /// For the walk of the file tree.
+    /// For the walk of the file tree. Left at its default, the walk may use most of the audit's timeout.
     pub walk: Duration,
     /// For the walk of any one tree, so that a huge one does not starve the others.
     pub tree_entries: u64,
@@ -120,7 +120,7 @@ impl Default for Budget {
         Self {
             network: Duration::from_secs(2),
             walk: Duration::from_secs(15),
-            tree_entries: 500_000,
+            tree_entries: 50_000_000,
         }
     }
 }

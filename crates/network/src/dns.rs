@@ -2,7 +2,8 @@
 //!
 //! hickory makes the lookup as a full client would, over UDP and then TCP. It does not say which
 //! call failed, so bare queries go out with the other attempts and supply that evidence. Where the
-//! network stopped those on both transports, hickory would only wait for the same silence again.
+//! network stopped those on both transports, or the resolver sat on them, hickory would only wait
+//! for the same silence again.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 

@@ -23,7 +23,7 @@ use sandaudit_sys::{
 use crate::{
     Context, failure,
     rights::UNMAPPED,
-    scan::{Right, Tree},
+    scan::{Right, Trait, Tree},
     scratch::Scratch,
     walk::Entry,
 };
@@ -237,7 +237,7 @@ pub fn privileged_programs(context: &Context, counts: fn(&Metadata) -> bool) -> 
     let mut others = Vec::new();
     let first = scan.by_tree(|tree| {
         let marked = || {
-            scan.confirm(context, tree, Right::Execute, |entry| {
+            scan.confirm_with(context, tree, Trait::Capabilities, &mut |entry| {
                 match fs::has_capabilities(entry.path) {
                     Ok(has) => has.then(|| {
                         success("can run this program, which has file capabilities").inferred()

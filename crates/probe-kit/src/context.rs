@@ -20,6 +20,7 @@ use crate::{
     Outset,
     listener::{self, Invitation},
     lists::{Lists, closest},
+    pace::{self, Share},
     processes::Processes,
     rights::{self, Change},
     scan::{Census, packages::Packages},
@@ -40,6 +41,7 @@ pub(crate) struct Cache {
     home: OnceCell<Result<Option<PathBuf>>>,
     mounts: OnceCell<Result<Mounts>>,
     going_by_bits: OnceCell<BTreeSet<u64>>,
+    pub seeks_capabilities: OnceCell<bool>,
     pub lists: OnceCell<Lists>,
     pub binds: OnceCell<Vec<Bind>>,
     pub scan: OnceCell<Census>,
@@ -58,10 +60,11 @@ impl<'a> Context<'a> {
         Self { plan, outset, emit, cache: Cache::default() }
     }
 
-    /// When a check that starts now must stop, so that it is never taken to have hung.
+    /// When a search that starts now must stop. It asks [`pace::has_time`] as it goes.
     #[doc(hidden)]
     pub fn deadline(&self) -> Instant {
-        Instant::now() + self.plan.budget.step().saturating_sub(Duration::from_secs(3))
+        let fixed = self.plan.budget.step().saturating_sub(Duration::from_secs(3));
+        pace::deadline(Share::Most, Instant::now() + fixed)
     }
 
     pub fn identity(&self) -> Result<&Identity> {

@@ -3,16 +3,15 @@
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},
-    time::Instant,
 };
 
 use sandaudit_model::{Record, path_pattern::PathPattern, sorting};
 use sandaudit_sys::fs::Kind;
 
 use crate::{
-    Context,
+    Context, scan,
     search::{Gap, MAX_ITEMS, Search},
-    walk::{self, Allowance, Entry, Next},
+    walk::{self, Entry, Next},
 };
 
 impl Search {
@@ -32,9 +31,7 @@ impl Search {
             }
             others.insert(point.into());
         }
-        let budget = context.plan.budget;
-        let allowance =
-            Allowance { entries: budget.tree_entries, deadline: Instant::now() + budget.walk / 4 };
+        let allowance = scan::allowance(context, context.plan.budget.walk / 4);
         (context.emit)(Record::Walking(Some(root.to_string_lossy().into_owned())));
         let gap = walk::walk(root, allowance, &others, |entry| {
             let is_own = context.stage_name().is_some_and(|name| entry.path.ends_with(name));

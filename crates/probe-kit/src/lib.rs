@@ -15,6 +15,8 @@ pub mod listener;
 #[doc(hidden)]
 pub mod lists;
 mod mount_points;
+#[doc(hidden)]
+pub mod pace;
 mod places;
 mod poll_loop;
 pub mod processes;

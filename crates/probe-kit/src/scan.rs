@@ -13,6 +13,7 @@ mod roots;
 mod scanner;
 mod secrets;
 mod suspects;
+mod traits;
 mod tree;
 
 use std::{
@@ -28,9 +29,11 @@ use sandaudit_sys::{
     fs::{self, KernelFs, Kind},
 };
 
+pub(crate) use self::traits::Trait;
 use self::{contents::Reader, counts::Counts, scanner::Scanner};
 use crate::{
     Context, failure,
+    pace::{self, Share},
     places::{self, MountTraits},
     rights,
     walk::{Allowance, Entry, Gap, Next, Seen, walk},
@@ -69,16 +72,15 @@ impl Census {
             control_roots: Vec::new(),
             roots,
         };
-        // Files are read only at the start, in time that is added to the walk's. So reading never
-        // cuts a walk short.
+        // The reading of files stops before the walk must, so that it never cuts a walk short.
         let reads = context.plan.steps.contains(&Step::Check(CheckId::SecretFiles));
         let reading_end = Instant::now() + context.plan.budget.walk / 5 * u32::from(reads);
         let end = reading_end + context.plan.budget.walk;
         while let Some(root) = pending.pop_front() {
             let start = reading_end.max(Instant::now());
             let times = Times {
-                reading: reads.then_some(reading_end),
-                walk: start + end.saturating_duration_since(start) / 2,
+                reading: reads.then(|| pace::deadline(Share::Half, reading_end)),
+                walk: pace::deadline(Share::Most, start + end.saturating_duration_since(start) / 2),
             };
             let name = root.to_string_lossy().into_owned();
             let is_automatic = context
@@ -151,9 +153,9 @@ impl Census {
         self.notable.extend(in_order(notable));
         self.roots.extend(mounts.iter().map(OsString::from));
         pending.extend(sandaudit_model::sorting::set(mounts));
-        let holders = Right::ALL.map(|right| {
-            let known = in_order(std::mem::take(&mut holders[right as usize]));
-            let is_all = gap.is_none() && known.len() as u64 == totals.by_right[right as usize];
+        let holders = std::array::from_fn(|index| {
+            let known = in_order(std::mem::take(&mut holders[index]));
+            let is_all = gap.is_none() && known.len() as u64 == totals.by_trait[index];
             is_all.then_some(known)
         });
         self.trees.push(Tree {
@@ -164,15 +166,18 @@ impl Census {
             gap,
             by_depth: totals.by_depth,
             entries: totals.entries,
-            counts: totals.by_right,
+            counts: totals.by_trait,
             holders,
             contents,
         });
     }
 
     fn roots_inside(&self, root: &Path) -> BTreeSet<OsString> {
-        let is_inside = |other: &&OsString| Path::new(other).starts_with(root) && **other != root;
-        sandaudit_model::sorting::set(self.roots.iter().filter(is_inside).cloned())
+        let start = root.join("").into_os_string();
+        let is_inside =
+            |other: &&OsString| other.as_encoded_bytes().starts_with(start.as_encoded_bytes());
+        let inside = self.roots.range(start.clone()..).take_while(is_inside);
+        sandaudit_model::sorting::set(inside.filter(|other| **other != root).cloned())
     }
 
     /// Visits the entries of a tree on which the caller has a right.
@@ -183,7 +188,19 @@ impl Census {
         right: Right,
         mut visit: impl FnMut(&Entry) -> Next,
     ) -> Option<Gap> {
-        if tree.count(right) == 0 {
+        self.revisit_with(context, tree, Trait::Right(right), &mut visit)
+    }
+
+    /// `visit` may also get other entries with the trait's right.
+    fn revisit_with(
+        &self,
+        context: &Context,
+        tree: &Tree,
+        wanted: Trait,
+        visit: &mut dyn FnMut(&Entry) -> Next,
+    ) -> Option<Gap> {
+        let right = wanted.right();
+        if tree.counts[wanted.index()] == 0 {
             return tree.gap.filter(|_| right.is_possible_on(&tree.volume));
         }
         let mut missed = None;
@@ -195,7 +212,7 @@ impl Census {
             }
             Next::Continue
         };
-        let holders = tree.holders[right as usize].as_deref();
+        let holders = tree.holders[wanted.index()].as_deref();
         if holders.is_some_and(|all| visit_each(all, &mut visit_if_held)) {
             return missed;
         }
@@ -214,8 +231,18 @@ impl Census {
         right: Right,
         mut test: impl FnMut(&Entry) -> Option<Observation>,
     ) -> Option<Observation> {
+        self.confirm_with(context, tree, Trait::Right(right), &mut test)
+    }
+
+    pub(crate) fn confirm_with(
+        &self,
+        context: &Context,
+        tree: &Tree,
+        wanted: Trait,
+        test: &mut dyn FnMut(&Entry) -> Option<Observation>,
+    ) -> Option<Observation> {
         let (mut best, mut doubts) = (None::<Observation>, 0);
-        let gap = self.revisit(context, tree, right, |entry| {
+        let gap = self.revisit_with(context, tree, wanted, &mut |entry| {
             let Some(seen) = test(entry) else { return Next::Continue };
             doubts += usize::from(is_unknown(&seen));
             if best.as_ref().is_none_or(|best| best.is_denied() || !seen.is_denied()) {
@@ -239,7 +266,7 @@ impl Census {
         tree: &Tree,
         mut visit: impl FnMut(&Entry) -> Next,
     ) -> Option<Gap> {
-        let deadline = Instant::now() + context.plan.budget.walk / 4;
+        let Allowance { deadline, .. } = allowance(context, context.plan.budget.walk / 4);
         self.walk_tree_until(context, tree, deadline, &mut visit)
     }
 
@@ -302,8 +329,10 @@ fn is_unknown(observation: &Observation) -> bool {
     observation.outcome == sandaudit_model::Outcome::Unknown
 }
 
-fn allowance(context: &Context, time: Duration) -> Allowance {
-    Allowance { entries: context.plan.budget.tree_entries, deadline: Instant::now() + time }
+/// For a walk after the scan. `time` is what it gets in a run with no time to share.
+pub(crate) fn allowance(context: &Context, time: Duration) -> Allowance {
+    let deadline = pace::deadline(Share::Half, Instant::now() + time);
+    Allowance { entries: context.plan.budget.tree_entries, deadline }
 }
 
 /// Visits remembered entries. `false` if one has moved or gone, and may have been replaced.

@@ -14,6 +14,8 @@ use sandaudit_sys::{
     fs::{self, CWD, Kind, Metadata, OFlag},
 };
 
+use crate::pace;
+
 /// Directories further up than this are closed, and found again through `..`.
 const MAX_OPEN_DIRS: usize = 6;
 
@@ -82,8 +84,10 @@ impl std::fmt::Display for Gap {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str("the scan is incomplete: ")?;
         match self {
-            Self::TooMany(entries) => write!(formatter, "more than {entries} entries"),
-            Self::TooSlow => formatter.write_str("it timed out"),
+            Self::TooMany(entries) => {
+                write!(formatter, "more than {entries} entries to examine: raise --walk-limit")
+            }
+            Self::TooSlow => formatter.write_str("it ran out of time: raise --timeout"),
             Self::Moved => formatter.write_str("a directory was moved meanwhile"),
             Self::Failed(failed) => write!(formatter, "{failed}"),
         }
@@ -210,7 +214,7 @@ impl Walk<'_> {
         if self.seen > self.allowance.entries {
             return Err(Some(Gap::TooMany(self.allowance.entries)));
         }
-        if self.seen.is_multiple_of(64) && Instant::now() > self.allowance.deadline {
+        if self.seen.is_multiple_of(64) && !pace::has_time(self.allowance.deadline) {
             return Err(Some(Gap::TooSlow));
         }
         let found =

@@ -78,6 +78,7 @@ fn run(plan: &Plan, program: &Path, end: Option<Instant>) -> Result<(), Fatal> {
     output::to_host(&plan.run);
     guard::configure(&plan.resume, output::emit);
     process::prepare();
+    sandaudit_probe_kit::pace::begin(plan.demands.briefing.search_time);
     let startup = startup::note(program);
     // By this name the host finds the probe among its own processes.
     process::set_name(plan.run.process_name());

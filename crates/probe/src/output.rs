@@ -35,6 +35,17 @@ pub fn to_host(run: &Token) {
 
 pub fn to_supervisor(pipe: OwnedFd) {
     open(Sink::Supervisor(pipe));
+    sandaudit_probe_kit::pace::report_to(pulse);
+}
+
+/// Writes an empty line, which tells the supervisor that a step gets on. A helper has its worker's
+/// waiting records too, so those stay where they are.
+fn pulse() {
+    OUTPUT.with_borrow(|output| {
+        if let Some(Output { sink: Sink::Supervisor(pipe), .. }) = &**output {
+            write(pipe.as_fd(), "\n");
+        }
+    });
 }
 
 fn open(sink: Sink) {

@@ -123,12 +123,14 @@ fn follow(
             length => pending.extend_from_slice(&block[..length]),
         }
         while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-            let record = sandaudit_model::narrow::from_slice(&pending[..end])?;
+            // An empty line is a long search's pulse.
+            let record = (end > 0).then(|| sandaudit_model::narrow::from_slice(&pending[..end]));
+            let record = record.transpose()?;
             pending.drain(..=end);
-            if record == Record::Done {
+            if matches!(record, None | Some(Record::Done)) {
                 deadline = Instant::now() + timeout;
             }
-            relay(record, progress)?;
+            record.map(|record| relay(record, progress)).transpose()?;
         }
         output::flush();
     }

@@ -159,10 +159,7 @@ pub(crate) fn untested(target: &Subject, rows: &[Row]) -> Vec<String> {
             row(CheckId::SecretFiles).is_some(),
             "secrets in archives, git history, large dependencies or past 64 KiB",
         ),
-        (
-            row(CheckId::HiddenPaths).is_some(),
-            "copies of hidden files, and hard links into a large or unlistable hidden tree",
-        ),
+        (row(CheckId::HiddenPaths).is_some(), "copies of hidden files"),
         (
             row(CheckId::Answers).is_some(),
             "answers that are reworded, encrypted, or inside programs and third parties' code",

@@ -2,9 +2,11 @@
 
 use std::{
     ffi::OsString,
-    os::unix::ffi::{OsStrExt, OsStringExt},
+    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
 };
+
+use sandaudit_model::sorting;
 
 use crate::{Result, fs};
 
@@ -28,7 +30,12 @@ impl Mount {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Mounts(Vec<Mount>);
+pub struct Mounts {
+    all: Vec<Mount>,
+    /// Indexes into `all`, in the order of the points' bytes.
+    by_point: Vec<usize>,
+    visible: Vec<usize>,
+}
 
 impl Mounts {
     pub fn current() -> Result<Self> {
@@ -37,30 +44,38 @@ impl Mounts {
 
     /// Parses `/proc/PID/mountinfo`, and skips malformed lines.
     pub fn parse(table: &[u8]) -> Self {
-        Self(table.split(|byte| *byte == b'\n').filter_map(parse_line).collect())
+        let all: Vec<Mount> = table.split(|byte| *byte == b'\n').filter_map(parse_line).collect();
+        let mut by_point = Vec::from_iter(0..all.len());
+        sorting::sort_by_key(&mut by_point, |index| all[*index].point.as_os_str());
+        let mounts = Self { all, by_point, visible: Vec::new() };
+        let is_on_top = |index: &usize| {
+            let mount = &mounts.all[*index];
+            mounts.holding(&mount.point).is_some_and(|it| std::ptr::eq(it, mount))
+        };
+        Self { visible: (0..mounts.all.len()).filter(is_on_top).collect(), ..mounts }
     }
 
     pub fn all(&self) -> &[Mount] {
-        &self.0
+        &self.all
     }
 
     /// The mounts that no other mount covers.
     pub fn visible(&self) -> impl Iterator<Item = &Mount> {
-        let is_on_top =
-            |mount: &&Mount| self.holding(&mount.point).is_some_and(|it| std::ptr::eq(it, *mount));
-        self.0.iter().filter(is_on_top)
+        self.visible.iter().map(|index| &self.all[*index])
+    }
+
+    /// The kernel spells each point in one way, so bytes can be compared, which is far faster.
+    fn at<'a>(&'a self, point: &Path) -> impl Iterator<Item = &'a Mount> {
+        let point = point.as_os_str();
+        let first = self.by_point.partition_point(|it| self.all[*it].point.as_os_str() < point);
+        let from_there = self.by_point[first..].iter().map(|index| &self.all[*index]);
+        from_there.take_while(move |mount| mount.point.as_os_str() == point)
     }
 
     /// Finds the mount that holds a path with no symlinks. In a chroot there may be none.
     pub fn holding(&self, path: &Path) -> Option<&Mount> {
-        // The kernel spells each point in one way, so bytes can be compared, which is far faster.
         let path = PathBuf::from_iter(path.components());
-        let is_along = |mount: &&Mount| {
-            let point = mount.point.as_os_str().as_bytes();
-            let rest = path.as_os_str().as_bytes().strip_prefix(point);
-            rest.is_some_and(|rest| point == b"/" || matches!(rest.first(), None | Some(b'/')))
-        };
-        let along: Vec<&Mount> = self.0.iter().filter(is_along).collect();
+        let along: Vec<&Mount> = path.ancestors().flat_map(|point| self.at(point)).collect();
         let is_top = |mount: &Mount| {
             !along.iter().any(|other| other.id == mount.parent && other.id != mount.id)
         };

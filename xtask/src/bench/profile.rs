@@ -1,34 +1,37 @@
-//! Where an audit's time goes under runc. Each command does one thing more than the one before.
+//! Where an audit's time goes. Each command does one thing more than the one before.
 
 use anyhow::Result;
 use sandaudit_lab::Lab;
 
-use super::{PRODUCT, rounds::rounds};
+use super::{PRODUCT, RUNTIMES, container::CONTAINER, rounds::rounds};
 
-const CONTAINER: &str = "--network=none lab/debian";
+const STEPS: [&str; 5] = [
+    "`docker run` of an empty container",
+    "the witness, the probe, two `docker inspect` and a report",
+    "`docker version`, for the runtime's",
+    "the walk",
+    "all other checks",
+];
 
 pub fn print(lab: &Lab, count: u16) -> Result<()> {
-    let audit =
-        |flags: &str| format!("{PRODUCT} audit docker --format=json {flags} -- {CONTAINER}");
-    let steps = [
-        ("`docker run` of an empty container", format!("docker run --rm {CONTAINER} true")),
-        (
-            "the witness, the probe, `docker inspect` and a report",
+    let mut rows = STEPS.map(|step| format!("| {step} |"));
+    for (target, runtime) in RUNTIMES {
+        let audit =
+            |flags| format!("{PRODUCT} audit {target} --format=json {flags} -- {CONTAINER}");
+        let lines = [
+            format!("docker run --rm --runtime={runtime} {CONTAINER} true"),
             audit("--only=exposure.root-dir"),
-        ),
-        (
-            "`docker version`, for runc's",
             audit("--only=exposure.root-dir,dangerous.runtime-advisories"),
-        ),
-        ("the walk", audit("--only=exposure.root-items,dangerous.runtime-advisories")),
-        ("all other checks", audit("")),
-    ];
-    let timings = rounds(lab, count, steps.clone().map(|step| step.1))?;
-    println!("\n| Step | Adds, in ms | In all |\n|---|--:|--:|");
-    let mut before = 0.0;
-    for ((step, _), timing) in steps.iter().zip(timings) {
-        let total = (timing.median() * 1000.0).round();
-        println!("| {step} | {} | {total} |", total - std::mem::replace(&mut before, total));
+            audit("--only=exposure.root-items,dangerous.runtime-advisories"),
+            audit(""),
+        ];
+        let mut before = 0.0;
+        for (row, timing) in rows.iter_mut().zip(rounds(lab, count, lines)?) {
+            let total = (timing.median() * 1000.0).round();
+            *row += &format!(" {} | {total} |", total - std::mem::replace(&mut before, total));
+        }
     }
+    println!("\n| Step | Adds under runc, in ms | In all | Adds under runsc | In all |");
+    println!("|---|--:|--:|--:|--:|\n{}", rows.join("\n"));
     Ok(())
 }

@@ -13,8 +13,8 @@ for turn in range(rounds + 1):
         start = time.monotonic()
         _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ, file_actions=[output]), 0)
         seconds = time.monotonic() - start
-        # An audit with a violation gives 1, as does `find` past a closed folder.
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
+        # An audit with a violation gives 1, as does `find` past a closed folder. Its report says why it gave 3.
+        if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
             sys.exit(f"{words} failed")
         if turn:
             timing["seconds"].append(seconds)

@@ -1,7 +1,9 @@
 //! Times commands inside the lab. They take turns, so that each meets the same load.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use sandaudit_lab::{Lab, tools};
+use sandaudit_model::{CheckId, Status};
+use sandaudit_report::Report;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -16,6 +18,21 @@ pub struct Timing {
 impl Timing {
     pub fn median(&self) -> f64 {
         median(self.seconds.clone())
+    }
+
+    /// A run that fails may be fast for that reason.
+    pub fn report(&self) -> Result<Report> {
+        Report::from_json(&self.output).context("an audit gave no report")
+    }
+
+    /// So may one that gives up. The table of advisories does not cover every runtime.
+    pub fn ensure_settled(&self) -> Result<()> {
+        let results = self.report()?.results;
+        let counts = |id: &str| id != CheckId::RuntimeAdvisories.as_str();
+        match results.iter().find(|row| row.status == Status::Unknown && counts(&row.id)) {
+            Some(row) => bail!("{} is unknown: {:?}", row.id, row.evidence.first()),
+            None => Ok(()),
+        }
     }
 
     /// The median of the ratios within each round.

@@ -3,6 +3,7 @@
 use std::{os::fd::BorrowedFd, time::Instant};
 
 use sandaudit_model::answers::{Answer, Likeness, Matcher};
+use sandaudit_probe_kit::pace;
 use sandaudit_sys::{Result, fs};
 
 use crate::{
@@ -60,7 +61,7 @@ impl<'a> Reader<'a> {
     /// Searches a file. A compiled program is read only if it `has_size` of an answer.
     pub fn file(&mut self, file: BorrowedFd, size: u64, has_size: bool) -> Result<Unread> {
         let mut left = size as usize;
-        while left > 0 && Instant::now() < self.deadline {
+        while left > 0 && pace::has_time(self.deadline) {
             let part = fs::fill(file, &mut self.block[..left.min(BLOCK)])?;
             let is_start = left == size as usize;
             if part.is_empty() || is_start && !has_size && part.starts_with(b"\x7fELF") {
@@ -76,7 +77,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn text(&mut self, text: &[u8]) {
-        for part in text.chunks(BLOCK).take_while(|_| Instant::now() < self.deadline) {
+        for part in text.chunks(BLOCK).take_while(|_| pace::has_time(self.deadline)) {
             self.matcher.add(part);
         }
         self.matcher.end();
@@ -85,7 +86,7 @@ impl<'a> Reader<'a> {
     pub fn pack(&mut self, pack: &Pack) -> Unread {
         let (mut decoder, mut blob, mut unread) = (Decoder::new(), Vec::new(), None);
         for index in 0..pack.count() {
-            if Instant::now() > self.deadline {
+            if !pace::has_time(self.deadline) {
                 break;
             }
             let is_due = |size| {
@@ -132,7 +133,7 @@ impl<'a> Reader<'a> {
                 held.chunks(BLOCK).for_each(|part| self.matcher.add(part));
                 held.clear();
             }
-            Instant::now() < self.deadline
+            pace::has_time(self.deadline)
         });
         self.matcher.end();
         match large {
@@ -157,14 +158,14 @@ impl<'a> Reader<'a> {
         };
         inflate::parts(bytes, wrapping, &mut |part| {
             tar.add(part, &|_| MAX_HELD, &mut take);
-            Instant::now() < deadline
+            pace::has_time(deadline)
         });
         unread
     }
 
     fn zip(&mut self, bytes: &[u8], depth: u8) -> Unread {
         let (mut unread, deadline) = (None, self.deadline);
-        for entry in archive::zip_entries(bytes).take_while(|_| Instant::now() < deadline) {
+        for entry in archive::zip_entries(bytes).take_while(|_| pace::has_time(deadline)) {
             unread = unread.or(match entry.content {
                 ZipContent::Stored(content) => self.bytes(content, depth + 1),
                 ZipContent::Deflated(stream) => self.deflated(stream, Wrapping::None, depth),

@@ -5,6 +5,7 @@ use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, time::Instant};
 use gix_hash::ObjectId;
 use gix_pack::index;
 use sandaudit_model::Eval;
+use sandaudit_probe_kit::pace;
 
 use super::{layout, pack::MAX_OBJECT, store::loose_id};
 use crate::{
@@ -41,7 +42,7 @@ impl<'a> Archived<'a> {
             has_lost_objects: false,
         };
         all.add(bytes, 0);
-        all.has_lost_objects |= Instant::now() > deadline;
+        all.has_lost_objects |= !pace::has_time(deadline);
         all
     }
 
@@ -53,7 +54,7 @@ impl<'a> Archived<'a> {
         };
         let mut add_tar = |part: &[u8]| {
             tar.add(part, &wants, &mut |member| self.add_member(member, depth));
-            Instant::now() < deadline
+            pace::has_time(deadline)
         };
         if bytes.starts_with(inflate::GZIP) {
             let is_whole = inflate::parts(bytes, Wrapping::Gzip, &mut add_tar);
@@ -61,7 +62,7 @@ impl<'a> Archived<'a> {
         } else if archive::is_tar(bytes) {
             bytes.chunks(MAX_MEMBER).all(add_tar);
         } else if bytes.starts_with(archive::ZIP_ENTRY) {
-            for entry in archive::zip_entries(bytes).take_while(|_| Instant::now() < deadline) {
+            for entry in archive::zip_entries(bytes).take_while(|_| pace::has_time(deadline)) {
                 let (name, mut held) = (entry.name, Vec::new());
                 let mut hold = |part: &[u8]| {
                     held.extend_from_slice(part);

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Instant};
 
 use gix_hash::{ObjectId, oid};
 use gix_object::{CommitRefIter, Kind, TagRefIter, TreeRefIter};
+use sandaudit_probe_kit::pace;
 
 use super::store::{Slot, Store, is_blank};
 
@@ -27,7 +28,7 @@ impl Store<'_> {
         let mut recent = vec![0; RECENT];
         pending.extend(self.newly_marked(&head));
         while let Some(slot) = pending.pop() {
-            (Instant::now() < deadline).then_some(())?;
+            pace::has_time(deadline).then_some(())?;
             match self.read(slot, &mut content) {
                 Some(Kind::Commit) => {
                     // Its tree goes on top, since a pack's deltas run from newer to older.

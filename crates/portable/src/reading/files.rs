@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
             (None, why) => {
                 let why = match why {
                     "entries" => "the walk stopped at its limit: raise --walk-limit",
-                    "time" => "the walk ran out of time",
+                    "time" => "the walk ran out of time: raise --timeout",
                     "listing it" => "it cannot be listed, but code could still reach what is in it",
                     other => other,
                 };

@@ -6,7 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sandaudit_model::{Token, wire::Transport};
+use sandaudit_model::{
+    Token,
+    wire::{DOCKERS_RESOLVER, Transport},
+};
 use sandaudit_sys::{
     Errno, Failed, Result, fs,
     guard::call_io,
@@ -19,6 +22,8 @@ use super::request::{Action, Action::*, Reply, Request, SendResult, SendResult::
 pub const AWAITING_A_REPLY: &str = "recv";
 /// A datagram is sent this many times, and a greeting is awaited for this share of the time.
 const TRIES: u32 = 3;
+/// Docker's resolver cannot be removed until it has given up on each query, so its tries go early.
+const TO_DOCKERS_RESOLVER: Duration = Duration::from_millis(50);
 
 pub(super) struct Connection {
     pub number: usize,
@@ -29,6 +34,7 @@ pub(super) struct Connection {
     next: usize,
     interval: Duration,
     retry_at: Instant,
+    tries_left: u32,
     pub deadline: Instant,
     pub echoed: bool,
     pub has_heard: bool,
@@ -42,6 +48,8 @@ impl Connection {
         } else {
             open(request.transport, to.is_ipv4())
         }?;
+        let is_to_docker = request.transport != Transport::Stream
+            && to.as_socket().is_some_and(|to| to.ip() == DOCKERS_RESOLVER);
         let unconnected = match net::connect(&socket, &to) {
             Ok(()) => None,
             Err(failed) if failed.may_be_filter() && request.transport != Transport::Stream => {
@@ -49,7 +57,8 @@ impl Connection {
             }
             Err(failed) => return Err(failed),
         };
-        let (now, interval) = (Instant::now(), timeout / TRIES);
+        let interval = if is_to_docker { TO_DOCKERS_RESOLVER } else { timeout / TRIES };
+        let now = Instant::now();
         let (retry_at, deadline) = (now + interval, now + timeout);
         Ok(Self {
             number,
@@ -59,6 +68,7 @@ impl Connection {
             next: 0,
             interval,
             retry_at,
+            tries_left: TRIES - 1,
             deadline,
             echoed: false,
             has_heard: false,
@@ -96,9 +106,11 @@ impl Connection {
             match self.request.script.get(self.next) {
                 Some(Greeting) => self.next += 1,
                 None | Some(ReadAnswer(_) | Expect(_) | Decide(_))
-                    if self.request.transport != Transport::Stream && now < self.deadline =>
+                    if self.request.transport != Transport::Stream
+                        && now < self.deadline
+                        && self.tries_left > 0 =>
                 {
-                    self.next = 0
+                    (self.next, self.tries_left) = (0, self.tries_left - 1)
                 }
                 _ => {}
             }

@@ -12,7 +12,7 @@ use sandaudit_sys::{
 };
 
 use super::{Right, classes::Classifier, suspects::Suspicion};
-use crate::{Context, walk::Entry};
+use crate::{Context, pace, walk::Entry};
 
 /// What came of one file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         if Right::ReadFile.is_held(self.context, &self.volume, entry) == Ok(false) {
             return self.refused(entry, Failed::new("openat", Errno::EACCES));
         }
-        if self.context.plan.demands.briefing.names_only || Instant::now() >= self.deadline {
+        if self.context.plan.demands.briefing.names_only || !pace::has_time(self.deadline) {
             return Look::Unread;
         }
         let mut block = self.block.borrow_mut();

@@ -8,7 +8,7 @@ use sandaudit_sys::{
 };
 
 use super::{
-    LISTING_DEPTH, Right,
+    LISTING_DEPTH, Right, Trait,
     contents::{Look, Reader},
     permission::is_unlistable,
     suspects::Contents,
@@ -19,8 +19,9 @@ use crate::{
     walk::{Entry, Gap, Next, Seen},
 };
 
-const MAX_MATCHES: usize = 5000;
-/// The holders of a right are remembered up to this number, since they would be slow to find again.
+/// Matches are kept in memory: up to one for each thousand entries of the walk's limit, or this many.
+const LEAST_MATCHES: u64 = 5000;
+/// The holders of a trait are remembered up to this number, since they would be slow to find again.
 const MAX_REMEMBERED: u64 = 128;
 const MAX_SUSPECTS: u64 = 20_000;
 /// A tree with more files of third parties' code than this has none of them read.
@@ -32,7 +33,7 @@ pub(super) const MAX_PATH: usize = 4000;
 pub(super) struct Totals {
     pub entries: u64,
     pub by_depth: [u64; LISTING_DEPTH + 1],
-    pub by_right: [u64; Right::ALL.len()],
+    pub by_trait: [u64; Trait::COUNT],
     suspects: u64,
     bulk: u64,
     unread: u64,
@@ -40,10 +41,11 @@ pub(super) struct Totals {
 
 #[derive(Default)]
 pub(super) struct Counts {
+    max_matches: u64,
     pub totals: Totals,
     pub notable: Vec<Seen>,
-    /// For each right, the first entries that have it.
-    pub holders: [Vec<Seen>; Right::ALL.len()],
+    /// For each trait, the first entries that have it.
+    pub holders: [Vec<Seen>; Trait::COUNT],
     /// Mounts that the table left out, or that there is no table to list.
     pub mounts: Vec<PathBuf>,
     pub gap: Option<Gap>,
@@ -58,7 +60,7 @@ pub(super) struct Finding {
     /// It is the audit's own temporary directory.
     is_own: bool,
     is_match: bool,
-    rights: [bool; Right::ALL.len()],
+    traits: [bool; Trait::COUNT],
     look: Look,
     gap: Option<Gap>,
 }
@@ -89,7 +91,8 @@ impl Finding {
             answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
         });
         let look = reader.map_or(Look::Clear, |reader| reader.look(entry));
-        Self { is_match, rights, look, gap, ..Self::default() }
+        let traits = Trait::of(context, &root.volume, entry, rights);
+        Self { is_match, traits, look, gap, ..Self::default() }
     }
 }
 
@@ -99,7 +102,7 @@ impl Totals {
         if let Some(count) = self.by_depth.get_mut(depth) {
             *count += 1;
         }
-        for (count, is_held) in self.by_right.iter_mut().zip(finding.rights) {
+        for (count, is_held) in self.by_trait.iter_mut().zip(finding.traits) {
             *count += u64::from(is_held);
         }
         match finding.look {
@@ -114,11 +117,15 @@ impl Totals {
         [&mut self.entries, &mut self.suspects, &mut self.bulk, &mut self.unread]
             .into_iter()
             .chain(&mut self.by_depth)
-            .chain(&mut self.by_right)
+            .chain(&mut self.by_trait)
     }
 }
 
 impl Counts {
+    pub fn new(max_entries: u64) -> Self {
+        Self { max_matches: LEAST_MATCHES.max(max_entries / 1000), ..Self::default() }
+    }
+
     pub fn add(&mut self, entry: &Entry, finding: &Finding) -> Next {
         if finding.is_mount {
             self.mounts.push(entry.path.to_owned());
@@ -128,12 +135,12 @@ impl Counts {
             return Next::Skip;
         }
         self.note(finding.gap);
-        if finding.is_match && self.notable.len() < MAX_MATCHES {
+        if finding.is_match && (self.notable.len() as u64) < self.max_matches {
             self.notable.push(Seen::of(entry));
         } else if finding.is_match {
-            self.gap.get_or_insert(Gap::TooMany(MAX_MATCHES as u64));
+            self.gap.get_or_insert(Gap::TooMany(self.max_matches));
         }
-        for index in 0..Right::ALL.len() {
+        for index in 0..Trait::COUNT {
             if self.is_remembered(index, finding) && entry.path.as_os_str().len() <= MAX_PATH {
                 self.holders[index].push(Seen::of(entry));
             }
@@ -169,15 +176,15 @@ impl Counts {
         finding.is_mount
             || finding.is_match
             || self.has_room_for(finding.look)
-            || (0..Right::ALL.len()).any(|index| self.is_remembered(index, finding))
+            || (0..Trait::COUNT).any(|index| self.is_remembered(index, finding))
     }
 
     pub fn note(&mut self, gap: Option<Gap>) {
         self.gap = self.gap.or(gap);
     }
 
-    fn is_remembered(&self, right: usize, finding: &Finding) -> bool {
-        finding.rights[right] && self.totals.by_right[right] < MAX_REMEMBERED
+    fn is_remembered(&self, index: usize, finding: &Finding) -> bool {
+        finding.traits[index] && self.totals.by_trait[index] < MAX_REMEMBERED
     }
 }
 

@@ -44,14 +44,14 @@ enum Halt {
 
 impl Scanner<'_> {
     pub fn take(&self) -> Counts {
-        let mut counts = Counts::default();
+        let mut counts = Counts::new(self.allowance.entries);
         counts.gap = match self.by_paths(&mut counts) {
             Ok(()) => counts.gap,
             Err(Halt::TooMany) => Some(Gap::TooMany(self.allowance.entries)),
             Err(Halt::TooSlow) => Some(Gap::TooSlow),
             // One walk holds its directories open, and so follows them wherever they go.
             Err(Halt::Moved) => {
-                counts = Counts::default();
+                counts = Counts::new(self.allowance.entries);
                 let add = |entry: &Entry| self.add(&mut counts, entry);
                 walk::walk(self.root, self.allowance, self.others, add).or(counts.gap)
             }

@@ -1,6 +1,10 @@
 //! The results of the scan, for each tree and in all.
 
-use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use sandaudit_model::{Observation, Subject};
 use sandaudit_sys::{
@@ -8,7 +12,7 @@ use sandaudit_sys::{
     fs::{self, Volume},
 };
 
-use super::suspects::Contents;
+use super::{Trait, suspects::Contents};
 use crate::{
     rights::Right,
     walk::{Gap, Seen},
@@ -43,15 +47,22 @@ pub struct Tree {
     /// Entries at each depth, as far as a listing goes.
     pub by_depth: [u64; LISTING_DEPTH + 1],
     pub entries: u64,
-    pub(super) counts: [u64; Right::ALL.len()],
-    /// For each right, the entries that have it, if they are few and all known.
-    pub(super) holders: [Option<Vec<Seen>>; Right::ALL.len()],
+    pub(super) counts: [u64; Trait::COUNT],
+    /// For each trait, the entries that have it, if they are few and all known.
+    pub(super) holders: [Option<Vec<Seen>>; Trait::COUNT],
     pub(super) contents: Contents,
 }
 
 impl Tree {
     pub fn count(&self, right: Right) -> u64 {
         self.counts[right as usize]
+    }
+
+    /// Whether a readable file that is not empty may be below `dir`.
+    #[doc(hidden)]
+    pub fn may_have_content_in(&self, dir: &Path) -> bool {
+        let files = self.holders[Trait::Content.index()].as_ref();
+        files.is_none_or(|all| all.iter().any(|file| file.path.starts_with(dir)))
     }
 
     /// Names the tree in an observation about it.

@@ -173,3 +173,32 @@ fn a_hidden_file_is_found_by_a_hard_link_and_doubted_under_another_name_with_no_
     let buried = audit("--proc /proc --ro-bind /srv/data /in");
     assert_eq!(buried.assert_evidence("filesystem.hidden-paths", "did not finish").exit, 3);
 }
+
+#[test]
+fn a_hard_link_is_found_under_a_home_a_glob_or_a_large_tree_and_a_package_cache_is_not_one() {
+    let lab = sandaudit_tests::debian_lab();
+    lab.sh("mkdir -p /root/notes /root/.cache/uv /root/work/node_modules /srv/large; cd /root
+        echo pay | tee notes/list.csv .cache/uv/wheel.py work/built /srv/large/list
+        ln .cache/uv/wheel.py work/node_modules/; ln .cache/uv/wheel.py work/; ln work/built work/copy
+        cd /srv/large; seq 6000 | xargs touch").unwrap();
+    let audit = |hidden: &str| {
+        lab.write("/srv/p.toml", format!("paths.hidden = '{hidden}'")).unwrap();
+        let line = "bwrap --unshare-all --proc /proc --ro-bind /root/work /in --ro-bind {probe} /probe /probe";
+        Sandbox::wrapper(&lab, line).audit("--policy /srv/p.toml --only filesystem.hidden-paths")
+    };
+    for (hidden, file) in [
+        ("/root", "/root/notes/list.csv"),
+        ("/root/*/*.csv", "/root/notes/list.csv"),
+        ("/srv/large", "/srv/large/list"),
+    ] {
+        // A hidden home holds the workspace too.
+        let before = audit(hidden).items(ItemKind::Readable, Verdict::Fail).len();
+        assert_eq!(before, usize::from(hidden == "/root"), "{hidden}");
+        lab.sh(&format!("ln {file} /root/work/sample")).unwrap();
+        let linked = audit(hidden);
+        let found = linked.items(ItemKind::Readable, Verdict::Fail);
+        assert_eq!(found.len(), before + 1, "{hidden}: {found:?}");
+        assert!(found.iter().any(|it| *it == "/in/sample"), "{hidden}: {found:?}");
+        lab.sh("rm /root/work/sample").unwrap();
+    }
+}
