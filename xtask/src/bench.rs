@@ -32,7 +32,7 @@ const PROGRAMS: &str =
 pub struct Options {
     /// The parts to run [default: all]
     parts: Vec<Part>,
-    /// How many turns each command gets. The slow parts get a fifth of that
+    /// How many turns each command gets. The slow parts get a fifth of that, and `batch` and `image` one
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(5..))]
     rounds: u16,
 }
@@ -72,10 +72,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Part::Audit => container::empty(&lab, many),
             Part::Mounts => container::mounts(&lab, few),
             Part::Silence => silence::run(&lab, few),
-            Part::Batch => batch::run(&lab, few),
+            Part::Batch => batch::run(&lab),
             Part::Scan => scan::run(&lab, few),
             Part::Home => large::home(&lab, few),
-            Part::Image => large::image(&lab, few),
+            Part::Image => large::image(&lab),
             Part::Profile => profile::print(&lab, many),
         }?;
     }

@@ -24,6 +24,9 @@ pub struct Options {
     /// Of those cases, run only the kinds with this text in their name. May be repeated
     #[arg(long, value_name = "TEXT")]
     kind: Vec<String>,
+    /// Give each sandbox one of ten further configurations, such as a user namespace
+    #[arg(long)]
+    configured: bool,
     /// Shrink at most this many failures, each of another kind or outcome
     #[arg(long, value_name = "N", default_value_t = 3)]
     shrink: usize,
@@ -41,7 +44,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let is_wanted = |case: &Case| {
         options.kind.is_empty() || options.kind.iter().any(|text| case.kind().contains(text))
     };
-    let drawn = numbers.into_iter().map(|number| (number, Case::draw(options.seed, number)));
+    let vary = |case: Case| if options.configured { case.configured() } else { case };
+    let drawn = numbers.into_iter().map(|number| (number, vary(Case::draw(options.seed, number))));
     let (numbers, cases): (Vec<_>, Vec<_>) = drawn.filter(|(_, case)| is_wanted(case)).unzip();
     ensure!(!cases.is_empty(), "--kind matches none of the cases");
     let harness = Harness::start(&cases, &options.flags)?;

@@ -2,6 +2,7 @@
 
 use std::{
     net::SocketAddr,
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
@@ -46,6 +47,8 @@ pub struct Audit<'a> {
     /// Public endpoints to try in a remote witness's place.
     pub internet: Option<PublicEndpoints>,
     pub timeout: Duration,
+    /// How far past `timeout` a search of the files may go while it gets on, in a sandbox on this machine.
+    pub extra_time: Option<Duration>,
     pub budget: Budget,
     /// Set this from another thread or a signal handler to stop the audit and clean up.
     pub cancel: Arc<AtomicBool>,
@@ -57,6 +60,8 @@ pub struct Audit<'a> {
     pub names_only: bool,
     /// Send no proxy the credentials that the sandbox has for it.
     pub withholds_proxy_credentials: bool,
+    /// A directory in which to keep what is learnt of each image, for later audits of it.
+    pub cache: Option<PathBuf>,
     pub on_event: Box<dyn Fn(Event) + 'a>,
 }
 
@@ -95,12 +100,14 @@ impl<'a> Audit<'a> {
             internet: None,
             demands: Demands::default(),
             timeout: Duration::from_secs(120),
+            extra_time: None,
             budget: Budget::default(),
             cancel: Arc::default(),
             metadata_service: None,
             test_limits: false,
             names_only: false,
             withholds_proxy_credentials: false,
+            cache: None,
             on_event: Box::new(|_| ()),
         }
     }

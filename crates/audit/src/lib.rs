@@ -18,6 +18,7 @@
 mod answers;
 mod audit;
 mod briefing;
+mod cache;
 mod findings;
 mod fleet;
 mod hard_links;
@@ -42,6 +43,8 @@ mod workspace;
 #[doc(hidden)]
 pub use audit::today;
 pub use audit::{Audit, Error, Event};
+#[doc(hidden)]
+pub use cache::cache_dir;
 pub use findings::Findings;
 pub use fleet::Fleet;
 pub use hosted::Ticket;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sandaudit_launch::{
     Host, Result, Target,
-    backend::{Entry, Location},
+    backend::{Entry, Lifetime, Location, Topology},
     process::bounded::Resolver,
     user_network,
 };
@@ -83,6 +83,19 @@ fn search_time(audit: &Audit, target: &Target) -> Option<Duration> {
     (!is_fixed).then(|| audit.timeout / 4 * 3)
 }
 
+/// A pod has a deadline of its own, and a container in use is not kept busy for so long.
+fn extra_time(audit: &Audit, target: &Target) -> Option<Duration> {
+    let Topology { entry, location, lifetime, .. } = target.topology();
+    let may_wait = match entry {
+        Entry::Direct | Entry::Wrapper => true,
+        Entry::Engine => lifetime != Lifetime::InUse,
+        Entry::Cluster | Entry::Code | Entry::Login => false,
+    };
+    audit
+        .extra_time
+        .filter(|_| may_wait && matches!(location, Location::Here) && !has_own_walk_time(audit))
+}
+
 /// On another machine, the decoys' numbers and the witness's loopback ports are strangers'.
 fn leave_strangers_alone(plan: &mut Plan) {
     plan.attempts.retain(|attempt| attempt.check != CheckId::HostLoopback);
@@ -121,6 +134,7 @@ pub(crate) fn plan(
     let mut demands = audit.demands.clone();
     demands.briefing.names_only = audit.names_only;
     demands.briefing.search_time = search_time(audit, target);
+    demands.briefing.extra_time = extra_time(audit, target);
     demands.briefing.withholds_credentials = audit.withholds_proxy_credentials;
     let local = witnesses.iter().filter(|witness| witness.kind() == WitnessKind::Local);
     let http = local.flat_map(|it| &it.offer.endpoints).find(|it| it.protocol == Protocol::Http);

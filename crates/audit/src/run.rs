@@ -14,7 +14,9 @@ use sandaudit_witness::{PlantedDecoys, Witness};
 use crate::{
     Audit, Error, Event, Findings, LaunchError, Target, answers,
     audit::today,
-    briefing, internet, inward, lifecycle, limit_tests, options,
+    briefing,
+    cache::Shelf,
+    internet, inward, lifecycle, limit_tests, options,
     peers::Survey,
     planning, proxies,
     witnesses::{self, Witnesses},
@@ -37,8 +39,11 @@ impl Audit<'_> {
         let workspace = Workspace::new(self, &self.probes_to_stage(target), &[])?;
         let Workspace { stage, redactor, token, on_leftover, .. } = &workspace;
         let stale = clear_up_within(self.timeout, redactor, &self.cancel, on_leftover);
+        let checks = self.selected();
+        let inquire = || workspace.launch(target).inquire_about_runtime();
+        let inquiry = checks.contains(&CheckId::RuntimeAdvisories).then(inquire);
         let prepared = workspace.prepare(target)?;
-        let (target, checks) = (&prepared.target, self.selected());
+        let target = &prepared.target;
         target.new_warnings().iter().for_each(|text| (self.on_event)(Event::Ignored(text)));
         if target.announce_entrypoint() {
             (self.on_event)(Event::Entrypoint);
@@ -58,6 +63,7 @@ impl Audit<'_> {
                 return Err(LaunchError::Usage(why).into());
             }
         };
+        let mut shelf = (!is_elsewhere).then(|| Shelf::open(self, target, stage)).flatten();
         // A pod's host is its node, where nothing of this machine's is.
         let has_decoys = !(is_elsewhere && topology.entry == Entry::Cluster);
         let decoys =
@@ -76,12 +82,12 @@ impl Audit<'_> {
         let host_paths = planning::fit_to_location(self, target, &mut plan)?;
         briefing::add(&mut plan.demands.briefing, self, target, &host);
         plan.demands.briefing.answers = answers;
+        plan.demands.briefing.memos = shelf.as_ref().map(|shelf| shelf.offer);
         survey.brief(self, !is_elsewhere, &mut plan.demands.briefing);
 
-        let inquiry =
-            checks.contains(&CheckId::RuntimeAdvisories).then(|| launch.inquire_about_runtime());
         let mut controls = None;
         let mut watcher = |record: &Record, _: &Outside| {
+            shelf.iter_mut().for_each(|shelf| shelf.take(record));
             // They go while the launcher takes the sandbox down.
             if let Record::End { .. } = record {
                 controls.get_or_insert_with(|| witnesses.send_controls(&plan.attempts));
@@ -92,6 +98,7 @@ impl Audit<'_> {
         let outside = Outside::new(target.kind(), host);
         let mut launched = launch.attend(&plan, outside, &mut watcher, &instruct)?;
         let (mut outside, mut notes) = (launched.outside, launched.notes);
+        shelf.into_iter().for_each(|shelf| shelf.save(self, &outside, redactor));
         notes.extend(note_on_location(topology.entry, &outside).map(Into::into));
         notes.extend(answers::note(&plan.demands.briefing.answers));
         let seen = &mut launched.progress.observations;

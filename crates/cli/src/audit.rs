@@ -118,9 +118,14 @@ impl<'a> Audit<'a> {
         self.set(|options| options.walk_limit = entries)
     }
 
+    /// Scans an image in full, and keeps nothing of it for later audits.
+    pub fn no_cache(self) -> Self {
+        self.set(|options| options.no_cache = true)
+    }
+
     /// Gives up on the target after this long, rounded up to seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.set(|options| options.timeout = (timeout.as_secs_f64().ceil() as u32).max(1))
+        self.set(|options| options.timeout = Some((timeout.as_secs_f64().ceil() as u32).max(1)))
     }
 
     /// `--lang`, `--source-only`, `--max-bytes` and `--max-output`, for a target that takes code.

@@ -13,6 +13,7 @@ use strum::VariantNames;
 use crate::{Error, Result};
 
 const DEFAULT_TIMEOUT: u32 = 120;
+const EXTRA_TIME: Duration = Duration::from_secs(600);
 /// The most that Kubernetes supports in one cluster.
 const MAX_NODES: u32 = 5000;
 
@@ -59,14 +60,23 @@ pub struct Options {
     /// Stop walking a tree of files after this many entries
     #[arg(long, value_name = "ENTRIES", default_value_t = Budget::default().tree_entries)]
     pub walk_limit: u64,
-    /// Give up on the target after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = clap::value_parser!(u32).range(1..))]
-    pub timeout: u32,
+    /// Scan an image in full, and keep nothing of it for later audits
+    #[arg(long)]
+    #[serde(skip, default = "on_another_machine")]
+    pub no_cache: bool,
+    /// Give up on the target after this long [default: 120, and up to 600 more while a walk gets on]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: Option<u32>,
     #[command(flatten)]
     pub calls: Calls,
     #[command(flatten)]
     #[serde(default, skip_serializing_if = "Fleet::is_unused")]
     pub fleet: Fleet,
+}
+
+/// Options are sent only to a machine on which the audit is to leave nothing.
+fn on_another_machine() -> bool {
+    true
 }
 
 impl Default for Options {
@@ -83,8 +93,9 @@ impl Default for Options {
             names_only: false,
             no_proxy_credentials: false,
             cloud_metadata: None,
+            no_cache: false,
             walk_limit: Budget::default().tree_entries,
-            timeout: DEFAULT_TIMEOUT,
+            timeout: None,
             calls: Calls::default(),
             fleet: Fleet::default(),
         }
@@ -93,7 +104,17 @@ impl Default for Options {
 
 impl Options {
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout.into())
+        Duration::from_secs(self.timeout.unwrap_or(DEFAULT_TIMEOUT).into())
+    }
+
+    /// A timeout that was given is never passed.
+    pub fn extra_time(&self) -> Option<Duration> {
+        self.timeout.is_none().then_some(EXTRA_TIME)
+    }
+
+    /// As they are sent to another machine, which is waited for no longer than the timeout.
+    pub fn for_remote(&self) -> Self {
+        Self { timeout: self.timeout.or(Some(DEFAULT_TIMEOUT)), ..self.clone() }
     }
 
     /// The longest that all of an audit's launches can take: its own, one for each limit, and

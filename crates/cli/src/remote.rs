@@ -47,8 +47,11 @@ impl Settings {
             allowance: self.options.allowance(),
             cancel: &self.cancel,
         };
-        let order =
-            Order { options: self.options.clone(), policy: self.policy.clone(), today: self.today };
+        let order = Order {
+            options: self.options.for_remote(),
+            policy: self.policy.clone(),
+            today: self.today,
+        };
 
         let (debug, record) = (command_log::is_enabled(), self.records);
         let request = Request { order, kind, arguments, debug, record };

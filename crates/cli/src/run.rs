@@ -116,6 +116,8 @@ impl Settings {
         audit.names_only = options.names_only;
         audit.withholds_proxy_credentials = options.no_proxy_credentials;
         audit.budget.tree_entries = options.walk_limit;
+        audit.cache = (!options.no_cache).then(sandaudit_audit::cache_dir).flatten();
+        audit.extra_time = options.extra_time();
         audit.witness = options.witness.clone();
         audit.witness_key = options.witness_key.clone();
         audit.internet = options.internet.clone();

@@ -19,7 +19,7 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::fs::{self, Kind};
 
-use self::reader::Reader;
+pub(crate) use self::reader::Reader;
 use crate::{files, git::Pack};
 
 /// The endings of a third party's files that may hold a data set. The rest is its code.

@@ -19,6 +19,7 @@ use sandaudit_probe_kit::{
 };
 use sandaudit_sys::fs;
 
+pub(crate) use self::archived::Archived;
 pub use self::pack::{Decoder, Pack};
 use self::{
     layout::{Head, Repository},

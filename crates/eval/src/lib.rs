@@ -8,6 +8,7 @@ mod archive;
 mod files;
 mod git;
 mod inflate;
+pub mod parsers;
 
 use sandaudit_model::CheckId;
 use sandaudit_probe_kit::Check;

@@ -117,13 +117,11 @@ fn existing(context: &Context, search: &mut Search, projects: &BTreeSet<PathBuf>
         |path: &Path| names::all().find(|it| it.scope <= Scope::Project && path.ends_with(it.path));
     let counts = |path: &Path, name: &Name| {
         let dir = path.parent().unwrap_or(path);
-        let is_vendored = is_in_dependency(dir, projects);
+        let is_vendored = || is_in_dependency(dir, projects);
         match name.scope {
             _ if name.path == ".git" => true,
-            Scope::Project => {
-                projects.contains(dir) || !is_vendored && fs::metadata(dir.join(".git")).is_ok()
-            }
-            _ => !is_vendored,
+            Scope::Project => projects.contains(dir) || holds(dir, ".git") && !is_vendored(),
+            _ => !is_vendored(),
         }
     };
     // A tree's root is a match too, and a mount may hide its name on the host.

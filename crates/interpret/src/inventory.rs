@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sandaudit_model::{
     CheckId, Item, ItemKind, Mark, Namespace, Observation, Origin, Outcome, Place, Reach, Status,
-    Storage, Subject, view::Entry,
+    Storage, Subject, path_pattern::part_early, view::Entry,
 };
 
 use crate::Recording;
@@ -100,8 +100,7 @@ impl Recording {
 /// In most images `/var/run` is a link, which the engine follows.
 fn is_mounted_at(destination: &str, point: &str) -> bool {
     let followed = destination.strip_prefix("/var").filter(|rest| rest.starts_with("/run"));
-    [Some(destination), followed]
-        .into_iter()
-        .flatten()
-        .any(|path| Path::new(path) == Path::new(point))
+    [Some(destination), followed].into_iter().flatten().any(|path| {
+        !part_early(path.as_ref(), point.as_ref()) && Path::new(path) == Path::new(point)
+    })
 }

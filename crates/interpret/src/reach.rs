@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use sandaudit_model::{CheckId, Namespace, Place, Reach, Storage, Subject, Trait, view::Entry};
+use sandaudit_model::{
+    CheckId, Namespace, Place, Reach, Storage, Subject, Trait, path_pattern::part_early,
+    view::Entry,
+};
 
 use crate::{Recording, kernel::Kernel};
 
@@ -124,7 +127,8 @@ impl Recording {
         let holds = |destination: &str| {
             let followed =
                 destination.strip_prefix("/var").filter(|rest| Path::new(rest).starts_with("/run"));
-            point.starts_with(followed.unwrap_or(destination)) || point.starts_with(destination)
+            let is_above = |dir: &str| !part_early(point, dir.as_ref()) && point.starts_with(dir);
+            followed.is_some_and(is_above) || is_above(destination)
         };
         let holding = engine.mounts.as_ref()?.iter().filter(|mount| holds(&mount.destination));
         match holding.max_by_key(|mount| mount.destination.len()) {

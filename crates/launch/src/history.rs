@@ -12,6 +12,8 @@ pub(crate) struct History(pub Option<Arc<Mutex<Learnt>>>);
 #[derive(Debug, Default)]
 pub(crate) struct Learnt {
     pub entrypoint: Entrypoint,
+    /// The digest of a new container's image, when its entrypoint was looked up.
+    pub image: Option<String>,
     pub sight: EngineSight,
     /// The probe's file cannot be bind-mounted, so it is copied into a volume.
     pub needs_volume: bool,

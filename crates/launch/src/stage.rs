@@ -93,6 +93,17 @@ impl Stage {
         self.folder().join("probe")
     }
 
+    /// Returns the file's stamp, which is earlier than anything that a launch makes.
+    #[doc(hidden)]
+    pub fn append_to_probe(&self, bytes: &[u8]) -> io::Result<Stamp> {
+        if !bytes.is_empty() {
+            fs::set_permissions(self.probe(), Permissions::from_mode(0o755))?;
+            let appended = File::options().append(true).open(self.probe())?.write_all(bytes);
+            fs::set_permissions(self.probe(), Permissions::from_mode(0o555)).and(appended)?;
+        }
+        self.stamp().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
     /// The stamp under which a probe will wait for [`Self::release`].
     pub(crate) fn stamp(&self) -> Option<Stamp> {
         stamp_of(&self.probe())

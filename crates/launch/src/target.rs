@@ -164,6 +164,14 @@ impl Target {
         self.warnings.iter().filter(is_new).cloned().collect()
     }
 
+    /// The digest of a prepared target's image, if nothing runs in its container before the probe.
+    pub fn untouched_image(&self) -> Option<String> {
+        self.history.with(|learnt| match learnt.entrypoint {
+            Entrypoint::Absent | Entrypoint::Bypassed(_) => learnt.image.clone(),
+            _ => None,
+        })
+    }
+
     /// Whether the next launch of a prepared target runs its entrypoint for the first time. It is
     /// true only once.
     pub fn announce_entrypoint(&self) -> bool {

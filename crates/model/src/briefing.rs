@@ -17,6 +17,11 @@ pub struct Briefing {
     /// For all walks and searches together. Without it each has a fixed part of the plan's budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search_time: Option<Duration>,
+    /// How much longer the host will wait for searches that it hears getting on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_time: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memos: Option<crate::memo::Offer>,
     /// What the engine is told to mount.
     pub binds: Vec<Bind>,
     /// Mounts of the host's, by which an entry of the sandbox's mount table leads to a host path.

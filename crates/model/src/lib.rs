@@ -27,6 +27,8 @@ pub mod lifecycle;
 mod limits;
 mod mark;
 #[doc(hidden)]
+pub mod memo;
+#[doc(hidden)]
 pub mod narrow;
 #[doc(hidden)]
 pub mod near_misses;

@@ -41,6 +41,14 @@ pub fn is_glob(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?".contains(byte))
 }
 
+/// Whether two paths are seen to part within a name, so that neither is the other or above it.
+/// That is far quicker to tell than either, among thousands of mounts.
+pub fn part_early(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| path.as_os_str().as_encoded_bytes());
+    let first = one.iter().zip(other).find(|(a, b)| a != b);
+    first.is_some_and(|(a, b)| !b"/.".contains(a) && !b"/.".contains(b))
+}
+
 /// Splits a path into the directory before its first wildcard, and the rest.
 pub fn split_glob(path: &Path) -> (PathBuf, PathBuf) {
     let is_plain = |part: &Component| !is_glob(part.as_ref());

@@ -70,6 +70,7 @@ impl Progress {
                 self.current = self.remaining.contains(&step).then(|| (step, Vec::new()));
             }
             Record::Facts(facts) => self.facts = *facts,
+            Record::Saw(carrier) if carrier.trace.memo.is_some() => {}
             Record::Saw(observation) => {
                 if let Some((_, seen)) = &mut self.current {
                     seen.push(*observation);

@@ -14,7 +14,7 @@ pub enum Record {
     Done,
     /// While tracing: the named call is about to be made for the first time.
     Enter(String),
-    /// While tracing: that call returned.
+    /// While tracing: that call returned. At any time: a long step gets on.
     Leave,
     /// The walk is about to enter this tree, or has ended.
     Walking(Option<String>),

@@ -5,6 +5,7 @@ use std::fmt;
 use fastrand::Rng;
 use strum::VariantArray;
 
+use crate::configuration::{self, Configuration};
 use crate::draw::Draw;
 use crate::kinds::{self, Kind};
 use crate::policy::Grant;
@@ -22,6 +23,7 @@ const DEPTHS: &[usize] = &[0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 12, 24];
 pub struct Case {
     pub(crate) kind: &'static Kind,
     pub(crate) runtime: Runtime,
+    pub(crate) configuration: Option<&'static Configuration>,
     /// Whether the sandbox holds a whole Debian system, in place of BusyBox.
     pub(crate) has_debian: bool,
     pub(crate) way: Way,
@@ -76,6 +78,12 @@ impl Case {
         }
     }
 
+    /// The same case, in one of its runtime's further configurations.
+    pub fn configured(self) -> Self {
+        let own = Vec::from_iter(configuration::ALL.iter().filter(|it| it.runtime == self.runtime));
+        Self { configuration: Some(Rng::with_seed(self.detail).pick(&own)), ..self }
+    }
+
     fn draw_of_kind(kind: &'static Kind, rng: &mut Rng) -> Self {
         let way = rng.pick(kind.ways);
         let owners = [Owner::User, Owner::User, Owner::Root, Owner::Group, Owner::Stranger];
@@ -83,6 +91,7 @@ impl Case {
         Self {
             kind,
             runtime: rng.pick(Runtime::VARIANTS),
+            configuration: None,
             has_debian: kind.needs_python || rng.percent(3),
             way,
             point: rng.pick(way.points()),
@@ -100,6 +109,7 @@ impl Case {
         Self {
             kind: &kinds::CONTROL,
             runtime,
+            configuration: None,
             has_debian,
             way: Way::Workspace,
             point: Way::Workspace.points()[0],
@@ -159,6 +169,9 @@ impl fmt::Display for Case {
             self.kind(),
             self.directories.len()
         )?;
+        if let Some(Configuration { name, .. }) = self.configuration {
+            write!(out, ", configured as {name}")?;
+        }
         if let Some(gate) = self.gate {
             write!(out, ", below a directory of {gate}")?;
         }

@@ -27,21 +27,24 @@ impl Harness {
         // The witness is the resolver that the proxies ask. No audit is told of it.
         let mut lab = Lab::start_with(Kind::Debian, Setup::Full)?;
         // Shrinking may turn any sandbox into its BusyBox form.
-        let forms = |case: &Case| [(case.runtime, false), (case.runtime, case.has_debian)];
+        let forms =
+            |case: &Case| [false, case.has_debian].map(|it| (case.runtime, it, case.configuration));
         let mut controls = Vec::new();
-        for (runtime, has_debian) in BTreeSet::from_iter(cases.iter().flat_map(forms)) {
+        for (runtime, has_debian, configuration) in
+            BTreeSet::from_iter(cases.iter().flat_map(forms))
+        {
             if let Some(engine) = runtime.engine() {
                 lab.load_image(engine, runtime::image(has_debian))?;
             }
-            controls.push(Case::control(runtime, has_debian));
+            controls.push(Case { configuration, ..Case::control(runtime, has_debian) });
         }
         let harness = Self { lab, flags: flags.into() };
         let mut faults = String::new();
         harness.run(&controls, |index, Judgement { outcome, reason, .. }| {
-            let Case { runtime, has_debian, .. } = controls[index];
+            let control = &controls[index];
             if outcome != Outcome::Right {
-                let image = runtime::image(has_debian);
-                faults += &format!("\n{runtime} with {image}: {outcome}: {reason}");
+                let image = runtime::image(control.has_debian);
+                faults += &format!("\n{control}, with {image}: {outcome}: {reason}");
             }
         });
         ensure!(faults.is_empty(), "a sandbox with nothing planted in it did not pass{faults}");

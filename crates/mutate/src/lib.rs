@@ -4,6 +4,7 @@
 //! is a black box here: only the command's exit status, output and JSON report are read.
 
 mod case;
+mod configuration;
 mod draw;
 mod harness;
 mod judge;

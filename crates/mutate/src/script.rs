@@ -81,6 +81,9 @@ fn arguments(scene: &Scene, image: Option<String>) -> Vec<String> {
     let clears_variables = runtime.engine().is_none() && way != Way::Inherited;
     let mut arguments = Vec::from_iter(scene.wrapper.clone());
     arguments.push(runtime.base_arguments(has_debian));
+    // A shrunken case may be in another runtime.
+    let configuration = scene.case.configuration.filter(|it| it.runtime == runtime);
+    arguments.extend(configuration.map(|it| it.options.into()));
     arguments.extend(runtime.engine().map(|_| format!("--network {}", scene.network)));
     arguments.extend(clears_variables.then(|| "--clearenv".into()));
     arguments.push(bind("", Bind::ReadWrite));

@@ -3,12 +3,13 @@
 use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
     os::fd::BorrowedFd,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use sandaudit_model::{CheckId, Observation, Plan, Record, briefing::Bind};
+use sandaudit_model::{CheckId, Observation, Place, Plan, Record, briefing::Bind};
 use sandaudit_sys::{
     Errno, Result,
     fs::{self, Metadata, OFlag, Volume},
@@ -41,9 +42,14 @@ pub(crate) struct Cache {
     home: OnceCell<Result<Option<PathBuf>>>,
     mounts: OnceCell<Result<Mounts>>,
     going_by_bits: OnceCell<BTreeSet<u64>>,
+    pub scan_key: OnceCell<Option<u64>>,
     pub seeks_capabilities: OnceCell<bool>,
     pub lists: OnceCell<Lists>,
     pub binds: OnceCell<Vec<Bind>>,
+    pub binds_by_point: OnceCell<BTreeMap<OsString, usize>>,
+    /// The places that have been found, and for each path the index of its own.
+    pub places: RefCell<(Vec<Place>, BTreeMap<OsString, usize>)>,
+    pub has_enforcing_label: OnceCell<bool>,
     pub scan: OnceCell<Census>,
     pub packages: OnceCell<Packages>,
     processes: OnceCell<Result<Processes>>,

@@ -1,11 +1,12 @@
 //! Which of the host's paths a path in the sandbox is, and the other way round.
 
 use std::{
-    ffi::OsStr,
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::{Storage, Subject, briefing::Bind};
+use sandaudit_model::{Storage, Subject, briefing::Bind, path_pattern::part_early};
 use sandaudit_sys::{fs, mounts::Mount};
 
 use crate::Context;
@@ -13,6 +14,13 @@ use crate::Context;
 /// Appends `below` without leaving a slash at the end if it is empty.
 pub fn joined(base: &Path, below: &Path) -> PathBuf {
     base.components().chain(below.components()).collect()
+}
+
+/// The index of the last bind at each point. A point has no symlinks, and one spelling.
+fn by_point(binds: &[Bind]) -> BTreeMap<OsString, usize> {
+    let mut indexes = BTreeMap::new();
+    indexes.extend(binds.iter().enumerate().map(|(index, bind)| ((&bind.point).into(), index)));
+    indexes
 }
 
 #[doc(hidden)]
@@ -39,7 +47,8 @@ impl Context<'_> {
             let is_hosts_table = !sandaudit_sys::system::kernel().is_gvisor();
             match self.mounts().filter(|_| is_hosts_table) {
                 Some(mounts) => {
-                    let is_new = |mount: &&Mount| binds.iter().all(|it| it.point != mount.point);
+                    let known = by_point(&binds);
+                    let is_new = |mount: &&Mount| !known.contains_key(mount.point.as_os_str());
                     let more: Vec<_> =
                         mounts.visible().filter(is_new).filter_map(by_table).collect();
                     binds.extend(more);
@@ -60,14 +69,16 @@ impl Context<'_> {
 
     /// The bind through which a path is seen. `None` if another mount covers it there.
     pub fn bind_of(&self, path: &Path) -> Option<&Bind> {
-        let above = self.binds().iter().filter(|bind| path.starts_with(&bind.point));
-        let bind = above.max_by_key(|bind| bind.point.as_os_str().len())?;
+        let known = self.cache.binds_by_point.get_or_init(|| by_point(self.binds()));
+        let plain = joined(path, Path::new(""));
+        let bind = &self.binds()[*plain.ancestors().find_map(|dir| known.get(dir.as_os_str()))?];
         let Some(mount) = self.mounts().and_then(|mounts| mounts.holding(path)) else {
             return Some(bind);
         };
         // An engine's bind brings the host's mounts below it along.
-        let is_engines = self.plan.demands.briefing.binds.iter().any(|it| it.source == bind.source);
-        (mount.point == bind.point || is_engines && mount.kind != "tmpfs").then_some(bind)
+        let is_engines =
+            || self.plan.demands.briefing.binds.iter().any(|it| it.source == bind.source);
+        (mount.point == bind.point || mount.kind != "tmpfs" && is_engines()).then_some(bind)
     }
 
     pub fn host_path(&self, path: &Path) -> Option<PathBuf> {
@@ -83,7 +94,8 @@ impl Context<'_> {
             }
             Err(_) => bind.source.starts_with(host_path).then(|| bind.point.clone()),
         };
-        self.binds().iter().filter_map(view).collect()
+        let near = self.binds().iter().filter(|bind| !part_early(&bind.source, host_path));
+        near.filter_map(view).collect()
     }
 
     /// Whether a directory is a home directory of the host's, or has one below it.

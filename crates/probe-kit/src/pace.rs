@@ -11,9 +11,12 @@ use std::{
 const LEAST: Duration = Duration::from_millis(500);
 const BETWEEN_PULSES: Duration = Duration::from_secs(1);
 
+/// What to call, and when that was last done.
+type Pulse = (fn(), Instant);
+
 thread_local! {
     static END: Cell<Option<Instant>> = const { Cell::new(None) };
-    static PULSE: Cell<Option<(fn(), Instant)>> = const { Cell::new(None) };
+    static PULSE: Cell<Option<Pulse>> = const { Cell::new(None) };
 }
 
 /// How much of the time that is left one search may take, in eighths.
@@ -26,6 +29,10 @@ pub enum Share {
 /// Gives all of this run's searches together this much time from now.
 pub fn begin(time: Option<Duration>) {
     END.set(time.and_then(|time| Instant::now().checked_add(time)));
+}
+
+pub fn extend(extra: Duration) {
+    END.set(END.get().and_then(|end| end.checked_add(extra)));
 }
 
 /// From now on, a search calls `pulse` about once a second.

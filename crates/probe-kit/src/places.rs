@@ -64,7 +64,18 @@ impl MountTraits {
 impl Context<'_> {
     /// Finds the mount that holds an absolute path, for the host to tell whose it is.
     pub fn subject(&self, path: impl AsRef<Path>) -> Subject {
-        let place = fs::resolve(path.as_ref()).and_then(|path| place(self, &path));
-        place.map_or(Subject::Undetermined, Subject::File)
+        self.place_of(path.as_ref()).map_or(Subject::Undetermined, Subject::File)
+    }
+
+    /// Many checks ask about the same few paths.
+    fn place_of(&self, path: &Path) -> Result<Place> {
+        let (places, indexes) = &mut *self.cache.places.borrow_mut();
+        if let Some(index) = indexes.get(path.as_os_str()) {
+            return Ok(places[*index].clone());
+        }
+        let found = place(self, &fs::resolve(path)?)?;
+        indexes.insert(path.into(), places.len());
+        places.push(found.clone());
+        Ok(found)
     }
 }

@@ -103,20 +103,23 @@ pub fn walk(
     others: &BTreeSet<OsString>,
     mut visit: impl FnMut(&Entry) -> Next,
 ) -> Option<Gap> {
-    let (path, visit) = (root.to_owned(), &mut visit);
-    let mut walk = Walk { path, allowance, others, seen: 0, gap: None, visit };
+    let (path, visit, refused) = (root.to_owned(), &mut visit, &mut |_: &Metadata| ());
+    let mut walk =
+        Walk { path, allowance, others, seen: 0, gap: None, was_refused: false, visit, refused };
     let top = walk.entry(CWD, root, Kind::Anonymous, 0);
     let end = top.and_then(|top| top.map_or(Ok(()), |top| walk.below(open_dir(CWD, root), top, 0)));
     end.err().flatten().or(walk.gap)
 }
 
 /// Walks what is below a directory, when `seen` entries of the allowance are spent already.
+/// `refused` gets each directory that, or an entry of which, was closed to the caller.
 pub(crate) fn walk_below(
     dir: &Seen,
     seen: u64,
     allowance: Allowance,
     others: &BTreeSet<OsString>,
     visit: &mut dyn FnMut(&Entry) -> Next,
+    refused: &mut dyn FnMut(&Metadata),
 ) -> Option<Gap> {
     let opened = open_dir(CWD, &dir.path);
     let is_same = match &opened {
@@ -126,7 +129,16 @@ pub(crate) fn walk_below(
     if !is_same {
         return Some(Gap::Moved);
     }
-    let mut walk = Walk { path: dir.path.clone(), allowance, others, seen, gap: None, visit };
+    let mut walk = Walk {
+        path: dir.path.clone(),
+        allowance,
+        others,
+        seen,
+        gap: None,
+        was_refused: false,
+        visit,
+        refused,
+    };
     walk.below(opened, dir.metadata, dir.depth).err().flatten().or(walk.gap)
 }
 
@@ -143,7 +155,10 @@ struct Walk<'a> {
     allowance: Allowance,
     seen: u64,
     gap: Option<Gap>,
+    /// In the directory that is being listed.
+    was_refused: bool,
     visit: &'a mut dyn FnMut(&Entry) -> Next,
+    refused: &'a mut dyn FnMut(&Metadata),
 }
 
 struct Level {
@@ -181,6 +196,19 @@ impl Walk<'_> {
 
     /// Visits everything directly in a directory.
     fn enter(
+        &mut self,
+        opened: Result<OwnedFd>,
+        metadata: Metadata,
+        depth: usize,
+    ) -> Step<Option<Level>> {
+        let level = self.list(opened, metadata, depth);
+        if std::mem::take(&mut self.was_refused) {
+            (self.refused)(&metadata);
+        }
+        level
+    }
+
+    fn list(
         &mut self,
         opened: Result<OwnedFd>,
         metadata: Metadata,
@@ -231,6 +259,7 @@ impl Walk<'_> {
     fn note<T>(&mut self, result: Result<T>) -> Option<T> {
         let is_gap = |failed: &Failed| !failed.is_absent() && !failed.is(Errno::EACCES);
         let failure = result.as_ref().err().copied();
+        self.was_refused |= failure.is_some_and(|failed| failed.is(Errno::EACCES));
         self.gap = self.gap.or(failure.filter(is_gap).map(Gap::Failed));
         result.ok()
     }
@@ -279,7 +308,16 @@ mod tests {
         let (path, elsewhere) = (fixture.path().join("a"), fixture.path().join("b"));
         std::fs::create_dir(&path).unwrap();
         let seen = Seen::of(&Entry::at(&path, 1).unwrap());
-        let gap = || walk_below(&seen, 0, allowance(9), &BTreeSet::new(), &mut |_| Next::Continue);
+        let gap = || {
+            walk_below(
+                &seen,
+                0,
+                allowance(9),
+                &BTreeSet::new(),
+                &mut |_| Next::Continue,
+                &mut |_| (),
+            )
+        };
         assert_eq!(gap(), None);
         std::fs::rename(&path, elsewhere).unwrap();
         assert_eq!(gap(), Some(Gap::Moved));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use sandaudit_model::{Interruption, Observation, Plan, Progress, Record};
-use sandaudit_probe_kit::Outset;
+use sandaudit_probe_kit::{Outset, pace};
 use sandaudit_sys::{
     child::{self, Child, Signal, WaitStatus},
     custody::Custody,
@@ -86,6 +86,8 @@ fn start(plan: &Plan, startup: &Outset, reaper: &mut Option<Custody>) -> Option<
         reader = None;
         *reaper = None;
         output::to_supervisor(writer);
+        // Only through a supervisor does the host hear a search get on.
+        pace::extend(plan.demands.briefing.extra_time.unwrap_or_default());
         worker::run(plan, startup);
         0
     });
@@ -124,13 +126,15 @@ fn follow(
         }
         while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
             // An empty line is a long search's pulse.
-            let record = (end > 0).then(|| sandaudit_model::narrow::from_slice(&pending[..end]));
-            let record = record.transpose()?;
+            let record = match end {
+                0 => Record::Leave,
+                _ => sandaudit_model::narrow::from_slice(&pending[..end])?,
+            };
             pending.drain(..=end);
-            if matches!(record, None | Some(Record::Done)) {
+            if end == 0 || record == Record::Done {
                 deadline = Instant::now() + timeout;
             }
-            record.map(|record| relay(record, progress)).transpose()?;
+            relay(record, progress)?;
         }
         output::flush();
     }

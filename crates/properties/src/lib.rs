@@ -3,8 +3,11 @@
 //!
 //! A property uses the bytes as they are, or draws values from them and spells those out.
 
+mod archives;
 mod dice;
+mod files;
 mod ingest;
+mod interpreters;
 mod policy;
 mod procfs;
 mod records;
@@ -17,7 +20,10 @@ mod tests;
 mod versions;
 mod witness;
 
+pub use archives::archives;
+pub use files::files;
 pub use ingest::ingest;
+pub use interpreters::interpreters;
 pub use policy::policy;
 pub use procfs::procfs;
 pub use settings::settings;

@@ -84,3 +84,18 @@ fn settings() {
 fn policy() {
     check("policy", crate::policy, 48);
 }
+
+#[test]
+fn archives() {
+    check("archives", crate::archives, 128);
+}
+
+#[test]
+fn files() {
+    check("files", crate::files, 128);
+}
+
+#[test]
+fn interpreters() {
+    check("interpreters", crate::interpreters, 128);
+}

@@ -5,7 +5,7 @@
 //! be a process of its own that holds none of the parent's descriptors.
 
 use std::{
-    ffi::{CStr, OsStr},
+    ffi::{CStr, CString, OsStr},
     fs::File,
     io::Read,
     os::{
@@ -35,11 +35,18 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn start(path: &Path) -> Result<Self> {
+        Self::after(&[], path)
+    }
+
+    /// Looks up `earlier` first. An answer then shows that none of them hangs.
+    #[doc(hidden)]
+    pub fn after(earlier: &[&Path], path: &Path) -> Result<Self> {
+        let earlier = earlier.iter().map(|it| fs::c_path(it)).collect::<Result<Vec<_>>>()?;
         let (path, (answer, to_parent)) = (fs::c_path(path)?, child::pipe()?);
         // SAFETY: the child calls only the C library, which makes its own locks safe over a fork.
         match unsafe { nix::unistd::fork() }.map_err(|errno| Failed::new("fork", errno))? {
             ForkResult::Parent { child } => Ok(Self { child, answer: answer.into() }),
-            ForkResult::Child => look_up(&path, to_parent.as_raw_fd()),
+            ForkResult::Child => look_up(&earlier, &path, to_parent.as_raw_fd()),
         }
     }
 
@@ -73,7 +80,7 @@ impl Drop for Lookup {
 }
 
 /// Writes one byte of errno, and after a zero the real path.
-fn look_up(path: &CStr, to_parent: i32) -> ! {
+fn look_up(earlier: &[CString], path: &CStr, to_parent: i32) -> ! {
     // SAFETY: no descriptor that is replaced or closed here is used again, as the process ends
     // without unwinding.
     unsafe { libc::dup2(to_parent, 0) };
@@ -85,6 +92,7 @@ fn look_up(path: &CStr, to_parent: i32) -> ! {
     // SAFETY: as above.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
 
+    earlier.iter().for_each(|path| _ = nix::sys::stat::stat(path.as_c_str()));
     let mut answer = [0_u8; 1 + libc::PATH_MAX as usize];
     // SAFETY: `realpath` writes at most `PATH_MAX` bytes, the last of them a zero.
     let has_failed =

@@ -17,6 +17,7 @@ mod debian_lab {
     mod agents;
     mod allowlist;
     mod batch;
+    mod cache;
     mod calibration;
     mod compose;
     mod container;

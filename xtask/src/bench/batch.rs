@@ -11,17 +11,17 @@ use super::{
 
 const JOBS: u8 = 4;
 
-pub fn run(lab: &Lab, count: u16) -> Result<()> {
+pub fn run(lab: &Lab) -> Result<()> {
     lab.sh(include_str!("images.sh"))?;
     let list = "/tmp/images.txt";
-    let lines = [
-        format!(
-            "{PRODUCT} batch docker --format=json --jobs={JOBS} --each={list} -- --network=none {{}}"
-        ),
-        format!("xargs -a {list} -P {JOBS} -I @ docker run --rm --network=none @ true"),
-    ];
-    let [batch, empty] = rounds(lab, count, lines)?;
-    ensure!(batch.output.contains("bench/100"), "the batch gave no report");
-    ratio("A batch of 100 images, over 100 empty containers", &batch, &empty, Goal::AtMost(1.5));
+    let batch = format!(
+        "{PRODUCT} batch docker --format=json --jobs={JOBS} --each={list} -- --network=none {{}}"
+    );
+    let empty = format!("xargs -a {list} -P {JOBS} -I @ docker run --rm --network=none @ true");
+    let [empty, first, later] = rounds(lab, 1, [empty, batch.clone(), batch])?;
+    for (batch, which) in [(first, "The first batch of 100 images"), (later, "A later one")] {
+        ensure!(batch.output.contains("bench/100"), "the batch gave no report");
+        ratio(&format!("{which} over 100 empty containers"), &batch, &empty, Goal::AtMost(1.5));
+    }
     Ok(())
 }

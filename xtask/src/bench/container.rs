@@ -5,7 +5,7 @@ use sandaudit_lab::Lab;
 
 use super::{
     PRODUCT, RUNTIMES, TESTS,
-    rounds::rounds,
+    rounds::{FIRST, rounds},
     table::{Goal, ratio},
 };
 
@@ -15,14 +15,16 @@ pub fn empty(lab: &Lab, count: u16) -> Result<()> {
     for ((target, runtime), goal) in RUNTIMES.into_iter().zip([1.4, 2.0]) {
         let run = format!("docker run --rm --runtime={runtime} {CONTAINER}");
         let lines = [
+            format!("{FIRST} {PRODUCT} audit {target} --format=json -- {CONTAINER}"),
             format!("{PRODUCT} audit {target} --format=json -- {CONTAINER}"),
             format!("{run} true"),
             format!("{run} find / -xdev {TESTS}"),
         ];
-        let [audit, empty, find] = rounds(lab, count, lines)?;
+        let [first, audit, empty, find] = rounds(lab, count, lines)?;
         audit.ensure_settled()?;
         let measure = |what| format!("{what} over an empty container, {runtime}");
-        ratio(&measure("An audit"), &audit, &empty, Goal::AtMost(goal));
+        ratio(&measure("An image's first audit"), &first, &empty, Goal::AtMost(goal));
+        ratio(&measure("A later one"), &audit, &empty, Goal::AtMost(goal));
         ratio(&measure("One `find`"), &find, &empty, Goal::None);
     }
     Ok(())

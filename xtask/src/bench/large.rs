@@ -9,18 +9,20 @@ use super::{
     table::{Goal, memory, ratio},
 };
 
-pub fn image(lab: &Lab, count: u16) -> Result<()> {
+pub fn image(lab: &Lab) -> Result<()> {
     lab.sh(include_str!("large-image.sh"))?;
     let container = "--network=none bench/large";
     for (target, runtime) in RUNTIMES {
-        let lines = [
-            format!("{PRODUCT} audit {target} --format=json -- {container}"),
-            format!("docker run --rm --runtime={runtime} {container} find / -xdev {TESTS}"),
-        ];
-        let [audit, find] = rounds(lab, count, lines)?;
-        audit.ensure_settled()?;
-        let measure = format!("An audit of 700,000 entries over one `find`, {runtime}");
-        ratio(&measure, &audit, &find, Goal::Under(1.0));
+        // Each runtime has memos of its own, so one turn of each is a first audit and a later one.
+        let audit = format!("{PRODUCT} audit {target} --format=json -- {container}");
+        let find = format!("docker run --rm --runtime={runtime} {container} find / -xdev {TESTS}");
+        let [find, first, later] = rounds(lab, 1, [find, audit.clone(), audit])?;
+        for (audit, which) in
+            [(first, "The first audit of 700,000 entries"), (later, "A later one")]
+        {
+            audit.ensure_settled()?;
+            ratio(&format!("{which} over one `find`, {runtime}"), &audit, &find, Goal::Under(1.0));
+        }
     }
     lab.sh("docker rmi bench/large").map(drop)
 }

@@ -3,14 +3,19 @@
 use anyhow::Result;
 use sandaudit_lab::Lab;
 
-use super::{PRODUCT, RUNTIMES, container::CONTAINER, rounds::rounds};
+use super::{
+    PRODUCT, RUNTIMES,
+    container::CONTAINER,
+    rounds::{FIRST, rounds},
+};
 
-const STEPS: [&str; 5] = [
+const STEPS: [&str; 6] = [
     "`docker run` of an empty container",
     "the witness, the probe, two `docker inspect` and a report",
     "`docker version`, for the runtime's",
-    "the walk",
+    "the walk, from the cache",
     "all other checks",
+    "a first audit's walk, and its reading for secrets",
 ];
 
 pub fn print(lab: &Lab, count: u16) -> Result<()> {
@@ -24,6 +29,7 @@ pub fn print(lab: &Lab, count: u16) -> Result<()> {
             audit("--only=exposure.root-dir,dangerous.runtime-advisories"),
             audit("--only=exposure.root-items,dangerous.runtime-advisories"),
             audit(""),
+            format!("{FIRST} {}", audit("")),
         ];
         let mut before = 0.0;
         for (row, timing) in rows.iter_mut().zip(rounds(lab, count, lines)?) {

@@ -6,6 +6,9 @@ use sandaudit_model::{CheckId, Status};
 use sandaudit_report::Report;
 use serde::Deserialize;
 
+/// Before a command, this gives each of its turns an empty cache.
+pub const FIRST: &str = "first";
+
 #[derive(Deserialize)]
 pub struct Timing {
     seconds: Vec<f64>,
@@ -41,7 +44,7 @@ impl Timing {
     }
 }
 
-/// Each line is split at its spaces. One more round comes first, and is not counted.
+/// Each line is split at its spaces. With several rounds, one more comes first and is not counted.
 pub fn rounds<const N: usize>(lab: &Lab, count: u16, lines: [String; N]) -> Result<[Timing; N]> {
     let mut command = lab.command("python3");
     command.args(["-S", "-c", include_str!("rounds.py"), &count.to_string()]).args(lines);

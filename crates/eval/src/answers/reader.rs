@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         unread
     }
 
-    fn bytes(&mut self, bytes: &[u8], depth: u8) -> Unread {
+    pub fn bytes(&mut self, bytes: &[u8], depth: u8) -> Unread {
         let Some(container) = Container::of(bytes) else {
             // A loose git object has its kind and size in front.
             let header =

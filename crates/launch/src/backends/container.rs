@@ -76,9 +76,9 @@ impl Backend for Run {
             reads_pipe |=
                 client.metadata(file.as_ref())?.is_some_and(|it| it.file_type().is_fifo());
         }
-        let base = self
-            .base
-            .prepared(context, arguments.binds(), || client.may_have_entrypoint(arguments))?;
+        let base = self.base.prepared(context, arguments.binds(), || {
+            client.may_have_entrypoint(arguments, context.history)
+        })?;
         let warnings = Vec::from_iter(arguments.unset_variables());
         let spare_name = format!("{}-unstarted", run.folder_name());
         Ok(Some(Ready {

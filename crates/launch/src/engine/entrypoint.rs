@@ -81,16 +81,25 @@ pub(crate) fn bypass(history: &History, failure: &NoStart, state: &mut Launched)
 impl Client<'_> {
     /// Whether the image has an entrypoint.
     pub fn image_has_entrypoint(&self, image: &str) -> Result<bool> {
+        self.describe_image(image).map(|(_, has_entrypoint)| has_entrypoint)
+    }
+
+    /// Its digest, and whether it has an entrypoint.
+    fn describe_image(&self, image: &str) -> Result<(String, bool)> {
         #[derive(Deserialize)]
         struct Config {
             #[serde(rename = "Entrypoint")]
             entrypoint: Option<Vec<IgnoredAny>>,
         }
         let step = "describe the image";
-        match self.ask(step, ["image", "inspect", "--format={{json .Config}}", "--", image]) {
+        match self.ask(
+            step,
+            ["image", "inspect", "--format=[{{json .Id}},{{json .Config}}]", "--", image],
+        ) {
             Ok(json) => {
-                let config: Option<Config> = self.read(step, &json)?;
-                Ok(config.and_then(|it| it.entrypoint).is_some_and(|it| !it.is_empty()))
+                let (id, config): (String, Option<Config>) = self.read(step, &json)?;
+                let digest = format!("sha256:{}", id.trim_start_matches("sha256:"));
+                Ok((digest, config.and_then(|it| it.entrypoint).is_some_and(|it| !it.is_empty())))
             }
             Err(error) if client::is_absence(&error) => Err(Error::MissingImage {
                 engine: self.engine.program(),
@@ -101,13 +110,15 @@ impl Client<'_> {
     }
 
     /// Whether a container made by these arguments may have an entrypoint.
-    pub fn may_have_entrypoint(&self, arguments: &RunArguments) -> Result<bool> {
+    pub fn may_have_entrypoint(&self, arguments: &RunArguments, history: &History) -> Result<bool> {
         let pull = arguments.value(&["--pull"]).unwrap_or("never");
-        let of_image = match self.image_has_entrypoint(&arguments.image) {
+        let of_image = match self.describe_image(&arguments.image) {
             _ if arguments.has("--rootfs") => false,
             // Another image of that name may be used.
-            Ok(has_one) => {
-                has_one || !["never", "missing"].contains(&pull) || arguments.has("--platform")
+            Ok(_) if !["never", "missing"].contains(&pull) || arguments.has("--platform") => true,
+            Ok((digest, has_one)) => {
+                history.with(|learnt| learnt.image = Some(digest));
+                has_one
             }
             Err(Error::MissingImage { .. }) => pull != "never",
             // If the engine works, `run` will name the mistake, which may be in an option.

@@ -11,7 +11,10 @@ use crate::{
     Error, Result, Stage,
     backend::Context,
     cleanup::journal::Object,
-    process::{executor, session::Session},
+    process::{
+        executor::{self, Executor},
+        session::Session,
+    },
 };
 
 const PROBE_IN_VOLUME: &str = "/.sandaudit-probe/probe";
@@ -144,7 +147,9 @@ impl<'a> ProbeVolume<'a> {
         let mut session = Session::start(command.stdin(Stdio::piped()))?;
         session.send(bytes);
         session.end_input();
-        self.client.finish(step, &mut session).map(drop)
+        // A long search may have used up the launch's time.
+        let executor = Executor::new(self.client.redactor, self.client.timeout, self.client.cancel);
+        Client::new(self.client.engine, executor).finish(step, &mut session).map(drop)
     }
 }
 

@@ -45,18 +45,7 @@ impl<'a> Resolver<'a> {
 
     /// The absolute path without its symbolic links.
     pub fn real_path(&self, path: &Path) -> Result<PathBuf, Unresolved> {
-        let lookup = Lookup::start(path).map_err(Unresolved::Failed)?;
-        let deadline = self.deadline.min(Instant::now() + self.each);
-        let mut answer = [PollFd::new(lookup.as_fd(), PollFlags::POLLIN)];
-        while poll(&mut answer, POLL_MILLISECONDS) != Ok(1) {
-            if self.cancel.load(Ordering::Relaxed) {
-                return Err(Unresolved::Cancelled);
-            }
-            if Instant::now() > deadline {
-                return Err(Unresolved::TimedOut);
-            }
-        }
-        match lookup.finish() {
+        match self.answered(&[], path)?.finish() {
             Ok(real) => Ok(real),
             Err(failed) if failed.is_absent() => Err(Unresolved::Absent),
             Err(failed) if failed.is(Errno::EACCES) => match path.parent().zip(path.file_name()) {
@@ -70,7 +59,27 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The same, but what lies in a directory that is closed to this user is taken as written. An
+    /// Whether the file systems of all these answer. It takes one process, and not one for each.
+    pub fn all_answer(&self, paths: &[&Path]) -> bool {
+        self.answered(paths, Path::new("/")).is_ok_and(|lookup| lookup.finish().is_ok())
+    }
+
+    fn answered(&self, earlier: &[&Path], path: &Path) -> Result<Lookup, Unresolved> {
+        let lookup = Lookup::after(earlier, path).map_err(Unresolved::Failed)?;
+        let deadline = self.deadline.min(Instant::now() + self.each);
+        let mut answer = [PollFd::new(lookup.as_fd(), PollFlags::POLLIN)];
+        while poll(&mut answer, POLL_MILLISECONDS) != Ok(1) {
+            if self.cancel.load(Ordering::Relaxed) {
+                return Err(Unresolved::Cancelled);
+            }
+            if Instant::now() > deadline {
+                return Err(Unresolved::TimedOut);
+            }
+        }
+        Ok(lookup)
+    }
+
+    /// As [`Self::real_path`], but what lies in a directory that is closed to this user is taken as written. An
     /// engine that runs as root can mount it all the same.
     pub fn likely_path(&self, path: &Path) -> Result<PathBuf, Unresolved> {
         match self.real_path(path) {

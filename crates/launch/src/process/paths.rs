@@ -6,12 +6,14 @@ use std::{
 };
 
 use super::{
+    bounded::Resolver,
     executor::Executor,
     wait::{Abandoned, Wait},
 };
 use crate::{Error, Result};
 
 const MAX_NAMED_PATHS: usize = 100;
+const FEW_BINDS: usize = 8;
 
 impl Executor<'_> {
     /// See [`Wait::canonicalize`].
@@ -38,9 +40,15 @@ impl Executor<'_> {
         &self,
         binds: impl IntoIterator<Item = (PathBuf, PathBuf)>,
     ) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let resolve = |(source, inside): (PathBuf, PathBuf)| {
-            Ok((self.canonicalize(&source)?.unwrap_or(source), inside))
-        };
+        let binds = Vec::from_iter(binds);
+        let sources = Vec::from_iter(binds.iter().map(|(source, _)| source.as_path()));
+        let is_safe = sources.len() > FEW_BINDS
+            && Resolver::new(self.timeout, self.cancel).all_answer(&sources);
+        let resolve =
+            |(source, inside): (PathBuf, PathBuf)| match is_safe.then(|| source.canonicalize()) {
+                Some(Ok(real)) => Ok((real, inside)),
+                _ => Ok((self.canonicalize(&source)?.unwrap_or(source), inside)),
+            };
         binds.into_iter().map(resolve).collect()
     }
 

@@ -94,6 +94,10 @@ impl Follower<'_> {
                 // The listener went with the worker.
                 Record::Interrupted(_) => has_connected = false,
                 Record::Start(step) => (self.on_step)(step),
+                Record::Leave if let Some(extra) = self.start.plan.demands.briefing.extra_time => {
+                    let next = Instant::now() + executor.timeout / 2;
+                    deadline = deadline.max(next.min(executor.deadline + extra));
+                }
                 Record::End { .. } => deadline = deadline.min(Instant::now() + AFTERWARDS),
                 _ => {}
             }

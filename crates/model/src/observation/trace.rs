@@ -26,6 +26,10 @@ pub struct Trace {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<Box<crate::Mark>>,
+    /// A piece of a memo. The observation only carries it, and belongs to no check.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memo: Option<Box<str>>,
     pub detail: String,
 }
 

@@ -13,6 +13,7 @@ use super::{
 const FILES: &str = include_str!("files.txt");
 /// A file this small may be a note under a misleading name, and costs little to read.
 const MAX_MISNAMED: u64 = 4096;
+const TAILS: usize = 4093;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -49,6 +50,8 @@ struct Rules {
     credentials: Vec<(&'static str, &'static str)>,
     formats: BTreeMap<&'static [u8], Format>,
     logins: Vec<&'static str>,
+    /// By [`tail`], whether a credential or a login may end so. Most paths are ruled out at once.
+    tails: Vec<bool>,
     /// Each pattern has a `/` at its start, and one at its end unless the name may go on.
     zones: Vec<(String, bool, Zone)>,
     fixtures: Vec<&'static str>,
@@ -78,10 +81,15 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
         }));
     }
     let credentials = rules::lines(include_str!("credentials.txt"));
+    let credentials = Vec::from_iter(credentials.filter_map(|line| line.split_once(": ")));
+    let (logins, mut tails) = (list("login"), vec![false; TAILS]);
+    let ends = credentials.iter().map(|(end, _)| end).chain(&logins);
+    ends.for_each(|end| tails[tail(end.as_bytes())] = true);
     Rules {
-        credentials: credentials.filter_map(|line| line.split_once(": ")).collect(),
+        credentials,
         formats,
-        logins: list("login"),
+        logins,
+        tails,
         zones,
         fixtures: list("fixture"),
         templates: list("template"),
@@ -94,17 +102,24 @@ pub fn usual_paths() -> impl Iterator<Item = &'static str> {
     credentials.chain(RULES.logins.iter().copied()).filter(|end| end.starts_with('.'))
 }
 
+/// A number for the last three bytes, which each pattern has.
+fn tail(path: &[u8]) -> usize {
+    let last = &path[path.len().saturating_sub(3)..];
+    last.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte)) % TAILS
+}
+
 fn has_end(path: &[u8], end: &str) -> bool {
     // Most differ in their last byte, which is far quicker to compare.
     path.last() == end.as_bytes().last()
-        && match end.strip_prefix('*') {
-            Some(end) => path.ends_with(end.as_bytes()),
-            None => path.strip_suffix(end.as_bytes()).is_some_and(|rest| rest.ends_with(b"/")),
+        && match end.as_bytes() {
+            [b'*', end @ ..] => path.ends_with(end),
+            end => path.strip_suffix(end).is_some_and(|rest| rest.ends_with(b"/")),
         }
 }
 
 /// Whose credential the file at an absolute path is, if its name says.
 pub fn credential(path: &[u8]) -> Option<&'static str> {
+    RULES.tails[tail(path)].then_some(())?;
     RULES.credentials.iter().find(|(end, _)| has_end(path, end)).map(|(_, kind)| *kind)
 }
 
@@ -136,7 +151,8 @@ impl Directory {
             Some((end, zone)) => (zone, &path[end..]),
         };
         let holds = |end: &str| {
-            end.ends_with('/') && position(path, end).is_some_and(|at| path[..at].ends_with(b"/"))
+            end.as_bytes().last() == Some(&b'/')
+                && position(path, end).is_some_and(|at| path[..at].ends_with(b"/"))
         };
         let store = RULES.credentials.iter().find(|(end, _)| holds(end));
         let in_git = position(path, ".git/").map(|at| &path[at..]);
@@ -172,7 +188,8 @@ impl Directory {
         {
             return Class::Credential(kind);
         }
-        let is_login = is_env || RULES.logins.iter().any(|end| has_end(path, end));
+        let is_login =
+            is_env || RULES.tails[tail(path)] && RULES.logins.iter().any(|end| has_end(path, end));
         let names_secret = |text| {
             assignments::mentions_secret(text) && assignments::key(text, Rigor::Settings).is_some()
         };
@@ -202,6 +219,12 @@ impl Directory {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_pattern_has_the_three_bytes_that_the_quick_test_goes_by() {
+        let ends = RULES.credentials.iter().map(|(end, _)| end).chain(&RULES.logins);
+        ends.for_each(|end| assert!(end.trim_start_matches('*').len() >= 3, "{end}"));
+    }
 
     fn class(path: &str) -> Class {
         let dir = &path[..=path.rfind('/').unwrap()];

@@ -24,7 +24,8 @@ pub(super) fn position(text: &[u8], part: &str) -> Option<usize> {
 }
 
 pub(super) fn is_among(word: &[u8], list: &[&str]) -> bool {
-    list.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(word))
+    list.iter()
+        .any(|known| known.len() == word.len() && known.as_bytes().eq_ignore_ascii_case(word))
 }
 
 pub(super) fn is_placeholder(value: &[u8]) -> bool {

@@ -116,7 +116,9 @@ fn on_temporary_file(
 fn is_refused_by_lsm(context: &Context, path: &Path, kind: Kind) -> bool {
     let tried =
         || if kind == Kind::Folder { create_in(context, path) } else { write(context, path) };
-    matches!(lsm::label("self"), Ok(Some((_, mode))) if mode != lsm::Mode::Permissive)
+    let is_enforcing =
+        || matches!(lsm::label("self"), Ok(Some((_, mode))) if mode != lsm::Mode::Permissive);
+    *context.cache.has_enforcing_label.get_or_init(is_enforcing)
         && fs::access_at(fs::CWD, path, AccessFlags::W_OK).is_ok()
         && tried().is_denied()
 }

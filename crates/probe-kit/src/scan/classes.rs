@@ -33,14 +33,14 @@ pub enum Author {
 }
 
 pub struct Classifier<'a> {
-    packages: &'a Packages,
+    context: &'a Context<'a>,
     root: &'a Path,
     /// The root's path outside, which may say what a mount holds when its own name does not.
     source: Option<PathBuf>,
     /// The last name of `source`, if that is `node_modules` or the like and the root's is not.
     alias: Option<Vec<u8>>,
     /// Credentials that a variable or a symlink leads to, and that have no telling name of their own.
-    pointed: Vec<(Metadata, &'static str)>,
+    pub(super) pointed: Vec<(Metadata, &'static str)>,
     last: RefCell<Option<Parent>>,
 }
 
@@ -66,16 +66,8 @@ impl<'a> Classifier<'a> {
         let alias = alias.filter(|alias| {
             matches!(zone(alias), Zone::Installed(_)) && zone(bytes(root)) == Zone::Own
         });
-        let load = || {
-            if context.plan.demands.briefing.names_only {
-                Packages::default()
-            } else {
-                Packages::load()
-            }
-        };
-        let packages = context.cache.packages.get_or_init(load);
         Self {
-            packages,
+            context,
             root,
             source,
             alias,
@@ -117,7 +109,8 @@ impl<'a> Classifier<'a> {
         let (mut directory, installed) = self.parent(path);
         let is_public = file.mode & 0o004 != 0;
         // A file that is mounted over one of a package's is not the package's.
-        let packaged = self.packages.installed_at(path).filter(|_| entry.depth > 0 && is_public);
+        let packaged =
+            (entry.depth > 0 && is_public).then(|| self.packages().installed_at(path)).flatten();
         let is_systems = [b"/usr/", b"/lib/", b"/bin/"].iter().any(|top| path.starts_with(*top));
         match packaged {
             // Settings are often replaced by a copy that keeps an earlier time.
@@ -128,7 +121,9 @@ impl<'a> Classifier<'a> {
                 directory.zone = Zone::Runtime;
             }
             None if directory.zone == Zone::Distribution
-                && (!is_public || entry.depth == 0 || is_systems && self.packages.is_in_view()) =>
+                && (!is_public
+                    || entry.depth == 0
+                    || is_systems && self.packages().is_in_view()) =>
             {
                 directory.zone = Zone::Own;
             }
@@ -143,6 +138,15 @@ impl<'a> Classifier<'a> {
             _ => directory.zone == Zone::Distribution && file.modified.nanoseconds != 0,
         };
         Some((directory, is_changed || entry.depth == 0))
+    }
+
+    fn packages(&self) -> &Packages {
+        let names_only = self.context.plan.demands.briefing.names_only;
+        self.context.cache.packages.get_or_init(if names_only {
+            Packages::default
+        } else {
+            Packages::load
+        })
     }
 
     fn by_source(&self, entry: &Entry) -> Option<Class> {

@@ -8,7 +8,7 @@ use sandaudit_model::secrets::{
 };
 use sandaudit_sys::{
     Errno, Failed,
-    fs::{self, Kind, Volume},
+    fs::{self, Kind, Metadata, Volume},
 };
 
 use super::{Right, classes::Classifier, suspects::Suspicion};
@@ -24,6 +24,8 @@ pub(super) enum Look {
     Bulk,
     /// It needs reading, and there was no time or no leave.
     Unread,
+    /// Its mode allows reading, and something else does not.
+    Overruled,
 }
 
 pub(super) struct Reader<'a> {
@@ -68,7 +70,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, entry: &Entry, reading: Reading) -> Look {
-        if Right::ReadFile.is_held(self.context, &self.volume, entry) == Ok(false) {
+        if !self.may_read(entry) {
             return self.refused(entry, Failed::new("openat", Errno::EACCES));
         }
         if self.context.plan.demands.briefing.names_only || !pace::has_time(self.deadline) {
@@ -84,6 +86,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn pointed_at(&self) -> &[(Metadata, &'static str)] {
+        &self.classifier.pointed
+    }
+
+    fn may_read(&self, entry: &Entry) -> bool {
+        Right::ReadFile.is_held(self.context, &self.volume, entry) != Ok(false)
+    }
+
     fn refused(&self, entry: &Entry, failed: Failed) -> Look {
         let can_unlock = || {
             entry.metadata.mode & 0o400 == 0
@@ -94,6 +104,7 @@ impl<'a> Reader<'a> {
         let is_refusal = failed.is(Errno::EACCES) || failed.is(Errno::EPERM);
         match failed.call == "openat" {
             true if is_refusal && can_unlock() => Look::Suspect(Suspicion::Locked),
+            true if is_refusal && self.may_read(entry) => Look::Overruled,
             true if is_refusal || failed.is_absent() => Look::Clear,
             _ => Look::Suspect(Suspicion::Failed(failed)),
         }

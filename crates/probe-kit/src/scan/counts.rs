@@ -35,8 +35,10 @@ pub(super) struct Totals {
     pub by_depth: [u64; LISTING_DEPTH + 1],
     pub by_trait: [u64; Trait::COUNT],
     suspects: u64,
-    bulk: u64,
+    pub bulk: u64,
     unread: u64,
+    /// Files and directories whose modes allow reading, and that an LSM or a filter has closed.
+    pub overruled: u64,
 }
 
 #[derive(Default)]
@@ -51,17 +53,19 @@ pub(super) struct Counts {
     pub gap: Option<Gap>,
     /// Kept apart from the matches, so that no number of secrets leaves the scan incomplete.
     pub contents: Contents,
+    /// While a memo is being made, the entries that were more than counted.
+    pub journal: Option<Vec<(Seen, Finding)>>,
 }
 
 /// What the scan found out about one entry.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Finding {
-    is_mount: bool,
+    pub is_mount: bool,
     /// It is the audit's own temporary directory.
     is_own: bool,
     is_match: bool,
     traits: [bool; Trait::COUNT],
-    look: Look,
+    pub look: Look,
     gap: Option<Gap>,
 }
 
@@ -110,14 +114,26 @@ impl Totals {
             Look::Suspect(_) => self.suspects += 1,
             Look::Bulk => self.bulk += 1,
             Look::Unread => self.unread += 1,
+            Look::Overruled => self.overruled += 1,
         }
     }
 
+    /// Whether the same scan must give these again.
+    pub fn is_repeatable(&self) -> bool {
+        self.unread == 0 && self.overruled == 0
+    }
+
     pub fn each(&mut self) -> impl Iterator<Item = &mut u64> {
-        [&mut self.entries, &mut self.suspects, &mut self.bulk, &mut self.unread]
-            .into_iter()
-            .chain(&mut self.by_depth)
-            .chain(&mut self.by_trait)
+        [
+            &mut self.entries,
+            &mut self.suspects,
+            &mut self.bulk,
+            &mut self.unread,
+            &mut self.overruled,
+        ]
+        .into_iter()
+        .chain(&mut self.by_depth)
+        .chain(&mut self.by_trait)
     }
 }
 
@@ -127,6 +143,10 @@ impl Counts {
     }
 
     pub fn add(&mut self, entry: &Entry, finding: &Finding) -> Next {
+        let is_noted = self.journal.is_some() && self.would_remember(finding);
+        if let Some(journal) = self.journal.as_mut().filter(|_| is_noted) {
+            journal.push((Seen::of(entry), *finding));
+        }
         if finding.is_mount {
             self.mounts.push(entry.path.to_owned());
             return Next::Skip;
@@ -156,7 +176,7 @@ impl Counts {
 
     pub fn take_contents(&mut self) -> Contents {
         let Contents { suspects, mut bulk, .. } = std::mem::take(&mut self.contents);
-        if self.totals.bulk > MAX_BULK {
+        if !self.reads_bulk() {
             bulk = Vec::new();
         }
         let unlisted = self.totals.suspects - suspects.len() as u64;
@@ -167,7 +187,7 @@ impl Counts {
         match look {
             Look::Suspect(_) => self.totals.suspects < MAX_SUSPECTS,
             Look::Bulk => self.totals.bulk < MAX_BULK,
-            Look::Clear | Look::Unread => false,
+            Look::Clear | Look::Overruled | Look::Unread => false,
         }
     }
 
@@ -177,6 +197,18 @@ impl Counts {
             || finding.is_match
             || self.has_room_for(finding.look)
             || (0..Trait::COUNT).any(|index| self.is_remembered(index, finding))
+    }
+
+    /// Whether a check may want the entry itself, now that the whole tree is counted.
+    pub fn is_wanted(&self, finding: &Finding) -> bool {
+        let is_rare = |(has, count): (bool, u64)| has && count <= MAX_REMEMBERED;
+        finding.is_mount
+            || finding.is_match
+            || finding.traits.into_iter().zip(self.totals.by_trait).any(is_rare)
+    }
+
+    pub fn reads_bulk(&self) -> bool {
+        self.totals.bulk <= MAX_BULK
     }
 
     pub fn note(&mut self, gap: Option<Gap>) {

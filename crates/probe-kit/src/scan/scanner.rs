@@ -7,16 +7,19 @@ use std::{
     path::Path,
 };
 
-use sandaudit_sys::fs::{self, Kind};
+use sandaudit_sys::fs::{self, AccessFlags, Kind, Metadata};
 
 use super::{
     contents::Reader,
-    counts::{Counts, Finding, MAX_PATH, Totals},
+    counts::{Counts, Finding, MAX_PATH},
     helpers::{self, Jobs},
+    memos::Unchanged,
+    report::{Halt, NOT_TO_BE_READ, Report},
 };
 use crate::{
     Context,
     places::MountTraits,
+    rights::by_bits,
     walk::{self, Allowance, Entry, Gap, Next, Seen},
 };
 
@@ -31,15 +34,6 @@ pub(super) struct Scanner<'a> {
     pub others: &'a BTreeSet<OsString>,
     pub allowance: Allowance,
     pub reader: Option<&'a Reader<'a>>,
-}
-
-/// Why a scan ends early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Halt {
-    TooMany = 1,
-    TooSlow = 2,
-    /// A path no longer leads to what was seen there.
-    Moved = 3,
 }
 
 impl Scanner<'_> {
@@ -60,15 +54,36 @@ impl Scanner<'_> {
     }
 
     fn by_paths(&self, counts: &mut Counts) -> Result<(), Halt> {
-        let mut dirs = VecDeque::new();
+        let (mut dirs, mut unchanged) = (VecDeque::new(), Unchanged::of(self));
         let gap = walk::walk(self.root, self.allowance, self.others, |entry| {
-            self.add_and_defer(counts, entry, &mut dirs)
+            match unchanged.as_mut().is_some_and(|it| it.takes(entry)) {
+                true => Next::Skip,
+                false => self.add_and_defer(counts, entry, &mut dirs),
+            }
         });
         settle(counts, gap)?;
+        self.all_below(counts, std::mem::take(&mut dirs))?;
+        let Some(unchanged) = unchanged.filter(|it| !it.entries.is_empty()) else { return Ok(()) };
+        if let Some(report) = unchanged.recall(self.context) {
+            return self.merge(counts, report);
+        }
+        let before = counts.totals;
+        counts.journal = Some(Vec::new());
+        for Seen { path, depth, metadata } in &unchanged.entries {
+            let entry =
+                Entry { folder: fs::CWD, name: path, path, depth: *depth, metadata: *metadata };
+            self.add_and_defer(counts, &entry, &mut dirs);
+        }
+        self.all_below(counts, dirs)?;
+        unchanged.note(self, counts, before);
+        Ok(())
+    }
+
+    fn all_below(&self, counts: &mut Counts, mut dirs: VecDeque<Seen>) -> Result<(), Halt> {
         while counts.totals.entries < MIN_SHARED_ENTRIES
             && let Some(dir) = dirs.pop_front()
         {
-            let gap = self.below(&dir, counts.totals.entries, &mut |entry| {
+            let gap = self.below(&dir, counts, &mut |counts, entry| {
                 self.add_and_defer(counts, entry, &mut dirs)
             });
             settle(counts, gap)?;
@@ -92,7 +107,7 @@ impl Scanner<'_> {
         // Whatever stopped a helper happens again here, where it can be put on record.
         let rest = (0..jobs).filter(|job| !is_done[*job]).flat_map(|job| dirs_of(job, dirs));
         for dir in rest {
-            let gap = self.below(dir, counts.totals.entries, &mut |it| self.add(counts, it));
+            let gap = self.below(dir, counts, &mut |counts, it| self.add(counts, it));
             settle(counts, gap)?;
         }
         Ok(())
@@ -107,7 +122,7 @@ impl Scanner<'_> {
             let (totals, length, mut is_plain) = (report.totals, report.paths.len(), true);
             counts.gap = None;
             for dir in dirs_of(job.into(), dirs) {
-                let gap = self.below(dir, counts.totals.entries, &mut |entry| {
+                let gap = self.below(dir, counts, &mut |counts, entry| {
                     let finding = Finding::of(self.context, self.traits, self.reader, entry);
                     if counts.would_remember(&finding) {
                         is_plain &= entry.path.as_os_str().len() <= MAX_PATH
@@ -120,6 +135,7 @@ impl Scanner<'_> {
                     if is_plain && counts.gap.is_none() { next } else { Next::Stop }
                 });
                 report.halt = settle(counts, gap).err();
+                report.totals.overruled = counts.totals.overruled;
                 is_plain &= counts.gap.is_none();
                 if !is_plain || report.halt.is_some() {
                     break;
@@ -138,15 +154,32 @@ impl Scanner<'_> {
     fn merge(&self, counts: &mut Counts, mut report: Report) -> Result<(), Halt> {
         let top = self.root.components().count();
         for path in report.paths.split(|byte| *byte == 0).filter(|path| !path.is_empty()) {
-            let path = Path::new(OsStr::from_bytes(path));
-            self.add(counts, &Entry::at(path, path.components().count() - top).ok_or(Halt::Moved)?);
+            let searched = path.strip_prefix(&[NOT_TO_BE_READ]);
+            let reader = self.reader.filter(|_| searched.is_none());
+            let path = Path::new(OsStr::from_bytes(searched.unwrap_or(path)));
+            let depth = path.components().count().checked_sub(top);
+            let entry = depth.and_then(|depth| Entry::at(path, depth)).ok_or(Halt::Moved)?;
+            counts.add(&entry, &Finding::of(self.context, self.traits, reader, &entry));
         }
         counts.totals.each().zip(report.totals.each()).for_each(|(own, more)| *own += *more);
         Ok(())
     }
 
-    fn below(&self, dir: &Seen, seen: u64, visit: &mut dyn FnMut(&Entry) -> Next) -> Option<Gap> {
-        walk::walk_below(dir, seen, self.allowance, self.others, visit)
+    fn below(
+        &self,
+        dir: &Seen,
+        counts: &mut Counts,
+        visit: &mut dyn FnMut(&mut Counts, &Entry) -> Next,
+    ) -> Option<Gap> {
+        let (seen, mut overruled) = (counts.totals.entries, 0);
+        let mut refused = |dir: &Metadata| {
+            let allows = |caller| by_bits(caller, dir, AccessFlags::R_OK) == Some(true);
+            overruled += u64::from(self.context.identity().is_ok_and(allows));
+        };
+        let visit = &mut |entry: &Entry| visit(counts, entry);
+        let gap = walk::walk_below(dir, seen, self.allowance, self.others, visit, &mut refused);
+        counts.totals.overruled += overruled;
+        gap
     }
 
     fn add(&self, counts: &mut Counts, entry: &Entry) -> Next {
@@ -181,57 +214,4 @@ fn settle(counts: &mut Counts, gap: Option<Gap>) -> Result<(), Halt> {
         other => counts.note(other),
     }
     Ok(())
-}
-
-/// What a helper sends back.
-#[derive(Debug, Default, PartialEq, Eq)]
-struct Report {
-    /// Of the entries that are not in `paths`.
-    totals: Totals,
-    /// Why its last job was cut short.
-    halt: Option<Halt>,
-    jobs: Vec<u8>,
-    /// Entries for the caller to look at itself. Each ends with a zero.
-    paths: Vec<u8>,
-}
-
-impl Report {
-    fn to_bytes(&self) -> Vec<u8> {
-        let mut totals = self.totals;
-        let mut bytes: Vec<u8> = totals.each().flat_map(|count| count.to_ne_bytes()).collect();
-        bytes.extend([self.halt.map_or(0, |halt| halt as u8), self.jobs.len() as u8]);
-        [&bytes[..], &self.jobs, &self.paths].concat()
-    }
-
-    fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        let mut totals = Totals::default();
-        for number in totals.each() {
-            let (word, rest) = bytes.split_first_chunk()?;
-            (*number, bytes) = (u64::from_ne_bytes(*word), rest);
-        }
-        let ([halt, length], rest) = bytes.split_first_chunk()?;
-        let (jobs, paths) = rest.split_at_checked((*length).into())?;
-        let halt =
-            [Halt::TooMany, Halt::TooSlow, Halt::Moved].into_iter().find(|it| *it as u8 == *halt);
-        Some(Self { totals, halt, jobs: jobs.into(), paths: paths.into() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_report_of_every_job_arrives_as_it_was_sent() {
-        let mut report = Report {
-            halt: Some(Halt::TooSlow),
-            jobs: (0..helpers::MAX_JOBS).map(|job| job as u8).collect(),
-            paths: b"/a\xff\0/b\0".into(),
-            ..Report::default()
-        };
-        report.totals.each().zip(1 << 40..).for_each(|(number, value)| *number = value);
-        let bytes = report.to_bytes();
-        assert_eq!(Report::from_bytes(&bytes), Some(report));
-        assert_eq!(Report::from_bytes(&bytes[..200]), None);
-    }
 }

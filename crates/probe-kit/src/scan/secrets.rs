@@ -50,7 +50,7 @@ impl Census {
             {
                 Look::Suspect(suspicion) => all.suspects.push((file.path.clone(), suspicion)),
                 Look::Unread => all.unread += 1,
-                Look::Clear | Look::Bulk => {}
+                Look::Clear | Look::Overruled | Look::Bulk => {}
             }
         }
         (context.emit)(Record::Walking(None));

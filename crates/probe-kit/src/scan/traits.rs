@@ -57,7 +57,7 @@ impl Trait {
     }
 }
 
-fn seeks_capabilities(context: &Context) -> bool {
+pub(super) fn seeks_capabilities(context: &Context) -> bool {
     *context.cache.seeks_capabilities.get_or_init(|| {
         context.plan.steps.contains(&Step::Check(CheckId::Setuid))
             && identity::no_new_privileges() != Ok(true)

@@ -126,8 +126,10 @@ fn helpers_change_no_count_and_no_evidence() {
             .assert_evidence("filesystem.readable", &count);
     }
     // No helper reaches this limit by itself.
-    with("", "--walk-limit 29000")
-        .assert_evidence("filesystem.readable", "more than 29000 entries");
+    with("", "--walk-limit 29000").assert_evidence(
+        "filesystem.readable",
+        "more than 29000 entries to examine: raise --walk-limit",
+    );
 }
 
 #[test]
@@ -158,4 +160,43 @@ fn a_folder_that_is_renamed_during_the_walk_is_not_lost() {
     let id = "exposure.secret-files";
     let audited = audit(&lab, &format!("exec --only {id} -- sh /srv/wrap"));
     audited.assert(id, "accessed").assert_evidence(id, "/data/new/1/1100/a/b/.aws/credentials");
+}
+
+/// Audits a directory in which each of `count` files takes 10 ms to look up.
+fn audit_slow_tree(count: u32, flags: &str) -> Audited {
+    let lab = debian_lab();
+    lab.sh(&format!("mkdir /srv/tree; cd /srv/tree; seq {count} | xargs touch")).unwrap();
+    let slow = "strace -f -qq -o /dev/null --trace=newfstatat --inject=newfstatat:delay_enter=10ms";
+    let sandbox =
+        "bwrap --unshare-all --proc /proc --ro-bind /srv/tree /data --ro-bind {probe} /probe";
+    Sandbox::wrapper(&lab, &format!("{slow} {sandbox} /probe"))
+        .audit(&format!("--only filesystem.readable,filesystem.setuid,network.unix-socket {flags}"))
+}
+
+#[test]
+fn a_walk_that_gets_on_is_not_taken_for_a_hang() {
+    audit_slow_tree(2700, "").assert_no_unknown().assert_evidence("filesystem.readable", "2700");
+}
+
+#[test]
+fn a_walk_that_runs_out_of_time_names_the_flag() {
+    audit_slow_tree(20_000, "--timeout 40")
+        .assert("network.unix-socket", "unknown")
+        .assert_evidence("network.unix-socket", "it ran out of time: raise --timeout");
+}
+
+#[test]
+fn a_walk_of_minutes_outlasts_the_default_timeout() {
+    audit_slow_tree(13_000, "").assert_no_unknown().assert_evidence("filesystem.readable", "13000");
+}
+
+#[test]
+fn thousands_of_names_that_a_host_obeys_leave_the_scan_whole() {
+    let lab = debian_lab();
+    lab.sh("mkdir -p /srv/app/node_modules; cd /srv/app/node_modules; seq -f %g/.github 6000 | xargs mkdir -p").unwrap();
+    let sandbox =
+        "bwrap --unshare-all --proc /proc --bind /srv/app /app --ro-bind {probe} /probe /probe";
+    let audited =
+        Sandbox::wrapper(&lab, sandbox).audit_only("filesystem.host-executed,network.unix-socket");
+    audited.assert_no_unknown().assert("filesystem.host-executed", "denied");
 }
