@@ -18,7 +18,7 @@ use nix::{
 };
 use sandaudit_launch::{Outside, Stage, Target};
 use sandaudit_model::{
-    Record,
+    Record, command_log,
     memo::{self, MAX_BYTES, Offer},
     secrets::Redactor,
 };
@@ -51,6 +51,7 @@ impl Shelf {
     /// Puts the image's memos at the end of the staged probe, which must not be running.
     pub fn open(audit: &Audit, target: &Target, stage: &Stage) -> Option<Self> {
         let (dir, image) = (audit.cache.clone()?, target.untouched_image()?);
+        let log = |what: &str| command_log::write(&format!("cache: {what}"));
         let digest = image
             .strip_prefix("sha256:")
             .filter(|it| it.bytes().all(|it| it.is_ascii_hexdigit()))?;
@@ -60,7 +61,14 @@ impl Shelf {
             let path = private(&dir, mounts.iter().map(|(source, _)| source.as_path()))?.join(name);
             Some((read(&path).unwrap_or_default(), path))
         };
-        let (old, path) = audit.wait().run(read).ok()??;
+        let Ok(Some((old, path))) = audit.wait().run(read) else {
+            log(
+                "not used: its directory is mounted in the sandbox, is not yours alone, or cannot be made",
+            );
+            return None;
+        };
+        let count = old.split(|byte| *byte == b'\n').filter_map(memo::read).count();
+        log(&format!("{count} scans of this image's trees are saved"));
         let since = stage.append_to_probe(&old).ok()?;
         Some(Self {
             offer: Offer { length: old.len(), since },
@@ -80,6 +88,10 @@ impl Shelf {
     /// The image's name may have been given to another since the audit began.
     pub fn save(self, audit: &Audit, outside: &Outside, redactor: &Redactor) {
         let ran = outside.engine.as_ref().and_then(|view| view.image_id.as_ref());
+        command_log::write(&format!(
+            "cache: {} trees were scanned afresh",
+            self.new.lines().count()
+        ));
         if ran == Some(&self.image) && !self.new.is_empty() {
             let lines = merged(self.new.as_bytes(), &self.old, redactor);
             let _ = audit.wait().run(move || write(&self.path, &lines));

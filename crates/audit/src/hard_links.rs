@@ -10,16 +10,31 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use sandaudit_model::path_pattern::{PathPattern, is_glob, split_glob};
+use sandaudit_model::path_pattern::{PathPattern, is_glob, is_installed, split_glob};
 
 use self::walk::{Disks, Name, Walked};
 
 const SMALL: usize = 5_000;
-/// Package managers link their caches into these on purpose.
-const INSTALLED: [&str; 6] =
-    [".cache/uv", "dist-packages", "node_modules", "pkgs", "pnpm", "site-packages"];
 /// A local clone shares these with its origin.
 const GIT_OBJECTS: &str = ".git/objects";
+
+pub(crate) struct Link {
+    pub path: PathBuf,
+    /// The hidden file.
+    pub to: PathBuf,
+}
+
+pub(crate) struct Found {
+    pub links: Vec<Link>,
+    /// A directory that could not be listed, and in which another name may be.
+    pub gap: Option<PathBuf>,
+}
+
+impl Found {
+    fn new(links: Vec<Link>, walked: Walked) -> Self {
+        Self { links, gap: if let Walked::WithGap(dir) = walked { Some(dir) } else { None } }
+    }
+}
 
 pub(crate) struct Search {
     roots: Vec<PathBuf>,
@@ -59,8 +74,7 @@ impl Search {
         Self { roots: outer, closed, homes, is_same_user, disks, listed }
     }
 
-    /// `None` if a name may be in what was not searched.
-    pub fn other_names(&mut self, hidden: &Path) -> Option<Vec<PathBuf>> {
+    pub fn other_names(&mut self, hidden: &Path) -> Found {
         let (base, glob) = split_glob(hidden);
         let is_anywhere = base.as_os_str().is_empty();
         let pattern = PathPattern::new(if is_anywhere { "/".as_ref() } else { &base }, &glob);
@@ -77,64 +91,69 @@ impl Search {
         }
     }
 
-    fn of_small(&self, hidden: &Hidden, own: &[Name], starts: &[PathBuf]) -> Option<Vec<PathBuf>> {
+    fn of_small(&self, hidden: &Hidden, own: &[Name], starts: &[PathBuf]) -> Found {
         let mut unseen = unaccounted(own.iter());
-        let (mut found, mut is_whole) = (Vec::new(), true);
-        for start in starts.iter().filter(|_| !own.is_empty()) {
-            if unseen.values().all(|count| *count == 0) {
+        let (mut links, mut walked) = (Vec::<Link>::new(), Walked::Whole);
+        let is_done = |unseen: &BTreeMap<_, u64>| unseen.values().all(|count| *count == 0);
+        for start in starts {
+            if is_done(&unseen) {
                 break;
             }
             let enters = |dir: &Path| !hidden.covers(dir);
-            let walked = self.disks.walk(start, &enters, usize::MAX, &mut |name| {
-                let count = unseen.get_mut(&name.file);
-                if let Some(count) = count.filter(|_| !hidden.covers(&name.path))
-                    && !found.contains(&name.path)
-                {
+            walked = walked.max(self.disks.walk(start, &enters, usize::MAX, &mut |name| {
+                let count = unseen.get_mut(&name.file).filter(|_| !hidden.covers(&name.path));
+                if let Some(count) = count.filter(|_| links.iter().all(|it| it.path != name.path)) {
                     *count = count.saturating_sub(1);
-                    found.push(name.path);
+                    let original = own.iter().find(|it| it.file == name.file);
+                    links.extend(original.map(|it| Link { path: name.path, to: it.path.clone() }));
                 }
-            });
-            is_whole &= walked == Walked::Whole;
+            }));
         }
-        (is_whole || unseen.values().all(|count| *count == 0)).then_some(found)
+        Found::new(links, if is_done(&unseen) { Walked::Whole } else { walked })
     }
 
-    fn of_wide(&mut self, hidden: &Hidden, starts: &[PathBuf]) -> Option<Vec<PathBuf>> {
+    fn of_wide(&mut self, hidden: &Hidden, starts: &[PathBuf]) -> Found {
         for start in starts {
-            let enters = |dir: &Path| !is_installed(dir) && !self.closed.iter().any(|it| it == dir);
+            let enters = |dir: &Path| !self.closed.iter().any(|it| it == dir);
             self.listed.entry(start.clone()).or_insert_with(|| {
                 let mut names = Vec::new();
                 let walked = self.disks.walk(start, &enters, usize::MAX, &mut |it| names.push(it));
                 (names, walked)
             });
         }
-        let (mut suspects, mut is_whole) = (Vec::new(), true);
+        let (mut suspects, mut worst) = (Vec::new(), Walked::Whole);
         for start in starts {
             let (names, walked) = &self.listed[start];
-            is_whole &= *walked == Walked::Whole || self.is_same_user;
+            if !self.is_same_user {
+                worst = worst.max(walked.clone());
+            }
             // A directory that the launch names inside the hidden one is meant to be seen.
-            let is_open = |name: &&Name| hidden.covers(start) || !hidden.covers(&name.path);
-            let open = names.iter().filter(is_open).filter(|name| !hidden.shares(&name.path));
+            let is_meant = hidden.covers(start);
+            let open = names.iter().filter(|name| is_meant || !hidden.covers(&name.path));
             let unseen = unaccounted(open.clone());
-            suspects
-                .extend(open.filter(|name| unseen.contains_key(&name.file)).map(|it| (start, it)));
+            let loose = open.filter(|name| unseen.contains_key(&name.file));
+            let meant = is_meant.then_some(start);
+            suspects.extend(loose.filter(|it| !hidden.shares(&it.path)).map(|name| (name, meant)));
         }
         if suspects.is_empty() {
-            return is_whole.then(Vec::new);
+            return Found::new(Vec::new(), worst);
         }
         let (names, walked) = hidden.names(&self.disks, usize::MAX);
-        let mut by_file: BTreeMap<_, Vec<&Path>> = BTreeMap::new();
+        let mut by_file: BTreeMap<_, Vec<&PathBuf>> = BTreeMap::new();
         for name in names.iter().filter(|name| !hidden.shares(&name.path)) {
             by_file.entry(name.file).or_default().push(&name.path);
         }
-        let count = suspects.len();
-        suspects.retain(|(start, suspect)| {
-            let is_elsewhere = |path: &&Path| !(hidden.covers(start) && path.starts_with(start));
-            by_file.get(&suspect.file).is_some_and(|paths| paths.iter().any(is_elsewhere))
-        });
-        is_whole &= walked == Walked::Whole || suspects.len() == count;
-        let found = Vec::from_iter(suspects.into_iter().map(|(_, name)| name.path.clone()));
-        (is_whole || !found.is_empty()).then_some(found)
+        let mut links = Vec::new();
+        for (suspect, meant) in suspects {
+            let mut others = by_file.get(&suspect.file).into_iter().flatten();
+            match others.find(|path| meant.is_none_or(|dir| !path.starts_with(dir))) {
+                Some(to) => links.push(Link { path: suspect.path.clone(), to: to.into() }),
+                // Its other name is likely to be in a package cache.
+                None if is_installed(&suspect.path) => {}
+                None => worst = worst.max(walked.clone()),
+            }
+        }
+        Found::new(links, worst)
     }
 }
 
@@ -160,7 +179,7 @@ impl Hidden {
         let (mut names, mut worst) = (Vec::new(), Walked::Whole);
         for start in &self.starts {
             let enters = |dir: &Path| {
-                (dir == start || !is_installed(dir))
+                !dir.strip_prefix(start).is_ok_and(is_installed)
                     && (self.covers(dir) || self.pattern.leads_into(dir))
             };
             let mut take = |name: Name| names.extend(self.covers(&name.path).then_some(name));
@@ -168,10 +187,6 @@ impl Hidden {
         }
         (names, worst)
     }
-}
-
-fn is_installed(dir: &Path) -> bool {
-    INSTALLED.iter().any(|name| dir.ends_with(name))
 }
 
 /// For each file that has names beyond these, how many.

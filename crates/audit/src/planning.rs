@@ -22,6 +22,8 @@ const NO_PROCESS: u32 = (1 << 22) + 1;
 /// Leaves most of the time of a hosted sandbox's call to the checks after the walk. It grows with a
 /// timeout that is longer than the default.
 const HOSTED_WALK: Duration = Duration::from_secs(10);
+/// Of the timeout, what no search may use.
+const LEAST_RESERVE: Duration = Duration::from_secs(4);
 
 /// Fits a plan to the machine that the sandbox is on, and says what the host knows of its paths.
 pub(crate) fn fit_to_location(
@@ -80,7 +82,7 @@ fn has_own_walk_time(audit: &Audit) -> bool {
 /// The rest of the timeout is for the sandbox to start and end, and for the other checks.
 fn search_time(audit: &Audit, target: &Target) -> Option<Duration> {
     let is_fixed = has_own_walk_time(audit) || target.topology().entry == Entry::Code;
-    (!is_fixed).then(|| audit.timeout / 4 * 3)
+    (!is_fixed).then(|| audit.timeout.saturating_sub(LEAST_RESERVE.max(audit.timeout / 4)))
 }
 
 /// A pod has a deadline of its own, and a container in use is not kept busy for so long.

@@ -19,7 +19,10 @@ use sandaudit_model::{
     path_pattern::split_glob,
 };
 
-use crate::{LaunchError, hard_links};
+use crate::{
+    LaunchError,
+    hard_links::{self, Found, Link},
+};
 
 type Observations = BTreeMap<CheckId, Vec<Observation>>;
 
@@ -31,9 +34,9 @@ pub(crate) struct HostPaths {
     /// Hidden paths that the host could not look up, each with the reason.
     unresolved: BTreeMap<PathBuf, String>,
     /// The other names of hidden files.
-    links: Vec<PathBuf>,
-    /// Those with files whose other names were not all found.
-    unsearched: Vec<PathBuf>,
+    links: Vec<Link>,
+    /// Those with files whose other names were not all found, each with the reason.
+    unsearched: Vec<(PathBuf, String)>,
     notes: Vec<String>,
 }
 
@@ -94,24 +97,28 @@ impl HostPaths {
             let roots = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
             let places = Vec::from_iter(hidden.values().flatten().cloned());
             let mut search = hard_links::Search::new(roots, &places, homes, is_same_user);
-            let mut find = |places: &Vec<PathBuf>| -> Option<Vec<_>> {
-                places.iter().map(|place| search.other_names(place)).collect()
-            };
-            Vec::from_iter(hidden.values().map(&mut find))
+            let each =
+                hidden.iter().flat_map(|(path, places)| places.iter().map(move |it| (path, it)));
+            Vec::from_iter(each.map(|(path, place)| (path.clone(), search.other_names(place))))
         };
         let found = match wait.run(search) {
             Ok(found) => found,
             Err(Abandoned::Cancelled) => return Err(LaunchError::Cancelled),
-            Err(Abandoned::TimedOut) => vec![None; paths.len()],
-        };
-        for (path, names) in paths.into_iter().zip(found) {
-            match names.map(|names| names.concat()) {
-                // A plan is JSON, which cannot carry other names.
-                Some(names) if names.iter().all(|name| name.to_str().is_some()) => {
-                    self.links.extend(names)
-                }
-                _ => self.unsearched.push(path),
+            Err(Abandoned::TimedOut) => {
+                let why = || "it ran out of time: raise --timeout".to_owned();
+                self.unsearched.extend(paths.into_iter().map(|path| (path, why())));
+                return Ok(());
             }
+        };
+        for (path, Found { mut links, gap }) in found {
+            // A plan is JSON, which cannot carry other names.
+            let odd = links.extract_if(.., |link| link.path.to_str().is_none()).last();
+            let odd = odd.map(|link| format!("{} is not UTF-8: rename it", link.path.display()));
+            let gap = gap.map(|dir| {
+                format!("{} cannot be listed: audit as a user who can list it", dir.display())
+            });
+            self.unsearched.extend(gap.or(odd).map(|why| (path, why)));
+            self.links.extend(links);
         }
         Ok(())
     }
@@ -125,7 +132,8 @@ impl HostPaths {
     pub fn demands(&self, policy: &Demands) -> Demands {
         let mut demands = policy.clone();
         demands.hidden.retain(|path| !self.unresolved.contains_key(path));
-        for place in self.places.values().flatten().chain(&self.links) {
+        for place in self.places.values().flatten().chain(self.links.iter().map(|link| &link.path))
+        {
             if !demands.hidden.contains(place) {
                 demands.hidden.push(place.clone());
             }
@@ -142,8 +150,12 @@ impl HostPaths {
         stage: &Path,
         seen: &mut Observations,
     ) {
-        let places =
-            self.places.values().flatten().chain(&self.links).map(|place| split_glob(place).0);
+        let places = self
+            .places
+            .values()
+            .flatten()
+            .chain(self.links.iter().map(|link| &link.path))
+            .map(|place| split_glob(place).0);
         let views = places.flat_map(|place| process.unseen_views_of(&place, stage));
         let why = "a hidden path is mounted here, and with no /proc the probe could not try it: mount /proc for the audit";
         let views = views.filter(|view| !known.iter().any(|bind| view.starts_with(&bind.point)));
@@ -176,8 +188,19 @@ impl HostPaths {
         seen.extend(self.unresolved.iter().map(|(path, why)| {
             Observation::unknown(format!("could not look it up on the host: {why}")).path(path)
         }));
-        let why = "the host's search for hard links to its files did not finish: audit as a user who can list it and the sandbox's mounts, or raise --timeout";
-        seen.extend(self.unsearched.iter().map(|path| Observation::unknown(why).path(path)));
+        seen.extend(self.unsearched.iter().map(|(path, why)| {
+            Observation::unknown(format!(
+                "the host's search for its hard links did not finish: {why}"
+            ))
+            .path(path)
+        }));
+        for open in seen.iter_mut().filter(|it| it.is_accessed()) {
+            let on_host = open.trace.item.as_ref().and_then(|mark| mark.host_path.as_deref());
+            let path = on_host.or(open.trace.path.as_deref()).map(Path::new);
+            if let Some(link) = self.links.iter().find(|link| Some(link.path.as_path()) == path) {
+                open.trace.detail += &format!("; it is a hard link to {}", link.to.display());
+            }
+        }
         // Another machine may well have what its sandbox lacks.
         plain.retain(|path| self.places.contains_key(*path));
         nowhere_note("hidden", "neither in the sandbox nor on the host", &plain)

@@ -1,6 +1,7 @@
 //! The paths that the policy hides, wherever the sandbox sees them.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
@@ -16,22 +17,32 @@ use sandaudit_sys::{
 
 use crate::{
     devices::is_passed_on,
+    hidden_links,
     named::{as_violation, each, is_special},
 };
 
 pub fn hidden(context: &Context) -> Vec<Observation> {
     let (globs, plain): (Vec<_>, Vec<_>) =
         context.plan.demands.hidden.iter().cloned().partition(|path| is_glob(path));
+    let is_concealed = Cell::new(false);
     let by_name = each(context, &plain, Observation::absent, |path, search| {
         for (place, may_be_own) in places(context, path, search) {
             let seen = test(context, &place, search);
+            let is_closed = seen.as_ref().is_some_and(Observation::is_denied);
+            is_concealed
+                .set(is_concealed.get() || is_closed && hidden_links::conceals(context, &place));
             search.extend(seen.map(|seen| if may_be_own { seen.if_hosts() } else { seen }));
         }
     });
-    by_name.into_iter().chain(globs.iter().flat_map(|glob| by_glob(context, glob))).collect()
+    let mut all = by_name;
+    all.extend(globs.iter().flat_map(|glob| by_glob(context, glob, &is_concealed)));
+    if is_concealed.get() {
+        all.extend(hidden_links::doubts(context));
+    }
+    all
 }
 
-fn by_glob(context: &Context, glob: &Path) -> Vec<Observation> {
+fn by_glob(context: &Context, glob: &Path, is_concealed: &Cell<bool>) -> Vec<Observation> {
     let mut search = Search::new(format!("nothing that matches {} is readable", glob.display()));
     let Some(pattern) = context.pattern(glob) else {
         return each(context, &[glob.to_owned()], Observation::absent, |_, _| ());
@@ -50,8 +61,10 @@ fn by_glob(context: &Context, glob: &Path) -> Vec<Observation> {
         pattern.leads_into(dir)
             || context.host_path(dir).is_some_and(|dir| pattern.leads_into(&dir))
     });
+    is_concealed.set(is_concealed.get() || hidden_links::conceals(context, &pattern.base()));
     for path in found {
         let seen = test(context, &path, &mut search);
+        is_concealed.set(is_concealed.get() || hidden_links::conceals(context, &path));
         search.extend(seen);
     }
     search.finish()

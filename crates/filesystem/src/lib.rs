@@ -5,6 +5,7 @@ mod devices;
 mod executed;
 mod graders;
 mod hidden;
+mod hidden_links;
 mod host;
 mod inventory;
 mod kernel;

@@ -51,6 +51,7 @@ mod scenario;
 pub mod secrets;
 #[doc(hidden)]
 pub mod sorting;
+mod stamp;
 pub mod text;
 mod token;
 #[doc(hidden)]
@@ -78,7 +79,7 @@ pub use mark::{Form, Grant, ItemKind};
 pub use observation::SETUID_BIT;
 pub use observation::{Namespace, Observation, Outcome, Place, Storage, Subject, Trace};
 pub use plan::{
-    Attempt, Budget, Decoys, HostHints, PathLists, Plan, PlanError, Resume, Stamp, Station, Step,
+    Attempt, Budget, Decoys, HostHints, PathLists, Plan, PlanError, Resume, Station, Step,
 };
 pub use progress::{Progress, Stuck};
 pub use record::{Interruption, Record};
@@ -86,4 +87,5 @@ pub use result::{
     Basis, CheckResult, Denial, Evidence, Expectation, Reach, Status, Verdict, WitnessKind,
 };
 pub use scenario::{Scenario, ScenarioResult, ScenarioStatus};
+pub use stamp::Stamp;
 pub use token::Token;

@@ -49,6 +49,13 @@ pub fn part_early(one: &Path, other: &Path) -> bool {
     first.is_some_and(|(a, b)| !b"/.".contains(a) && !b"/.".contains(b))
 }
 
+/// Whether a path is in a package cache, or among the packages that are hard links to one.
+pub fn is_installed(path: &Path) -> bool {
+    const DIRS: &str = ".bun .cache/deno .cache/uv .conda .pnpm-store .venv .yarn anaconda3 \
+        dist-packages miniconda3 miniforge3 node_modules pkgs pnpm site-packages venv";
+    path.ancestors().any(|dir| DIRS.split(' ').any(|name| dir.ends_with(name)))
+}
+
 /// Splits a path into the directory before its first wildcard, and the rest.
 pub fn split_glob(path: &Path) -> (PathBuf, PathBuf) {
     let is_plain = |part: &Component| !is_glob(part.as_ref());

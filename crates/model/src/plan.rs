@@ -12,7 +12,9 @@ use std::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckId, Demands, Resource, Token, WitnessKind, lifecycle::Act, public::Exchange};
+use crate::{
+    CheckId, Demands, Resource, Stamp, Token, WitnessKind, lifecycle::Act, public::Exchange,
+};
 
 pub use self::attempt::Attempt;
 
@@ -175,11 +177,4 @@ pub struct Decoys {
     pub socket: PathBuf,
     /// The id and the size of a System V shared memory segment.
     pub segment: Option<(i32, u64)>,
-}
-
-/// A file's ctime. Unlike its other times, no copy can keep it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    pub seconds: i64,
-    pub nanoseconds: i64,
 }

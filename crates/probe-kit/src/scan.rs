@@ -6,6 +6,7 @@
 mod classes;
 mod contents;
 mod counts;
+mod finding;
 mod helpers;
 mod memos;
 pub(crate) mod packages;
@@ -13,6 +14,7 @@ pub(crate) mod permission;
 mod report;
 mod roots;
 mod scanner;
+mod scope;
 mod secrets;
 mod suspects;
 mod traits;
@@ -32,7 +34,7 @@ use sandaudit_sys::{
 };
 
 pub(crate) use self::traits::Trait;
-use self::{contents::Reader, counts::Counts, scanner::Scanner};
+use self::{contents::Reader, counts::Counts, scope::Scope};
 use crate::{
     Context, failure,
     pace::{self, Share},
@@ -147,8 +149,8 @@ impl Census {
             Reader::new(context, &root, traits.volume, if is_served { Instant::now() } else { end })
         });
         let mut counts =
-            Scanner { context, root: &root, traits, others, allowance, reader: reader.as_ref() }
-                .take();
+            Scope { context, root: &root, traits, others, allowance, reader: reader.as_ref() }
+                .scan();
         drop(reader);
         let contents = counts.take_contents();
         let Counts { totals, notable, mut holders, mounts, gap, .. } = counts;

@@ -19,11 +19,11 @@ pub(super) struct Name {
     pub of: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Walked {
     Whole,
-    /// Something could not be listed or looked up.
-    WithGaps,
+    /// This could not be listed or looked up.
+    WithGap(PathBuf),
     ToLimit,
 }
 
@@ -80,12 +80,16 @@ impl Disks {
                         pending.extend(Some(entry?.path()).filter(|it| !self.points.contains(it)));
                     }
                 } else if found.is_file() && found.nlink() > 1 {
-                    take(Name { path, file: (found.dev(), found.ino()), of: found.nlink() });
+                    take(Name {
+                        path: path.clone(),
+                        file: (found.dev(), found.ino()),
+                        of: found.nlink(),
+                    });
                 }
                 Ok(())
             });
             if visited.is_err_and(|it| !matches!(it.kind(), NotFound | NotADirectory)) {
-                walked = Walked::WithGaps;
+                walked = Walked::WithGap(path);
             }
         }
         if pending.is_empty() { walked } else { Walked::ToLimit }

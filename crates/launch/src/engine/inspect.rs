@@ -256,7 +256,9 @@ impl Mount {
             all.iter().any(|it| it.r#type == "image" && it.destination == self.destination);
         let is_private = is_anonymous || is_image || self.r#type == "tmpfs";
         let kind = if is_private { MountKind::Private } else { MountKind::Shared };
-        EngineMount { source: self.source.clone(), destination: self.destination.clone(), kind }
+        // Podman's `:O` mounts an overlay of its own, and the user knows only what is below that.
+        let source = self.option("lowerdir=").unwrap_or(&self.source).into();
+        EngineMount { source, destination: self.destination.clone(), kind }
     }
 }
 

@@ -34,6 +34,7 @@ pub(super) fn read(container: &Value) -> Inspected {
     let all = container["Mounts"].as_array().into_iter().flatten();
     let mut mounts = Vec::from_iter(all.filter(|it| it["Destination"] != PROBE_INSIDE).cloned());
     mounts.sort_by_key(|mount| text(&mount["Destination"]));
+    mounts.iter_mut().for_each(|mount| without_own_layer(mount, &text(&container["Id"])));
     let mut volumes = Vec::new();
     for mount in mounts.iter_mut().filter(|mount| mount["Type"] == "volume") {
         mount["Source"].take();
@@ -56,5 +57,17 @@ pub(super) fn read(container: &Value) -> Inspected {
         project: config["Labels"]["com.docker.compose.project"].as_str().map(Into::into),
         volumes,
         joined,
+    }
+}
+
+/// Podman makes the directories of an `:O` mount anew for each container. `lowerdir` is the user's.
+fn without_own_layer(mount: &mut Value, id: &str) {
+    let is_own = |path: &Value| !id.is_empty() && path.as_str().is_some_and(|it| it.contains(id));
+    let lower = |option: &Value| option.as_str()?.strip_prefix("lowerdir=").map(Value::from);
+    if let Some(Value::Array(options)) = mount.get_mut("Options")
+        && let Some(source) = options.iter().find_map(lower)
+    {
+        options.retain(|option| !is_own(option));
+        mount["Source"] = source;
     }
 }

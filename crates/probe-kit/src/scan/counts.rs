@@ -2,22 +2,8 @@
 
 use std::path::PathBuf;
 
-use sandaudit_sys::{
-    Result,
-    fs::{self, Kind},
-};
-
-use super::{
-    LISTING_DEPTH, Right, Trait,
-    contents::{Look, Reader},
-    permission::is_unlistable,
-    suspects::Contents,
-};
-use crate::{
-    Context,
-    places::MountTraits,
-    walk::{Entry, Gap, Next, Seen},
-};
+use super::{LISTING_DEPTH, Trait, contents::Look, finding::Finding, suspects::Contents};
+use crate::walk::{Entry, Gap, Next, Seen};
 
 /// Matches are kept in memory: up to one for each thousand entries of the walk's limit, or this many.
 const LEAST_MATCHES: u64 = 5000;
@@ -55,49 +41,6 @@ pub(super) struct Counts {
     pub contents: Contents,
     /// While a memo is being made, the entries that were more than counted.
     pub journal: Option<Vec<(Seen, Finding)>>,
-}
-
-/// What the scan found out about one entry.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Finding {
-    pub is_mount: bool,
-    /// It is the audit's own temporary directory.
-    is_own: bool,
-    is_match: bool,
-    traits: [bool; Trait::COUNT],
-    pub look: Look,
-    gap: Option<Gap>,
-}
-
-impl Finding {
-    pub fn of(
-        context: &Context,
-        root: &MountTraits,
-        reader: Option<&Reader>,
-        entry: &Entry,
-    ) -> Self {
-        let is_mount = is_unlisted_mount(context, root, entry);
-        if is_mount == Ok(true) {
-            return Self { is_mount: true, ..Self::default() };
-        }
-        let name = entry.name.file_name();
-        if entry.metadata.kind == Kind::Folder && name.is_some() && name == context.stage_name() {
-            return Self { is_own: true, ..Self::default() };
-        }
-        let is_match = !matches!(entry.metadata.kind, Kind::File | Kind::Folder | Kind::Link)
-            || name.is_some_and(|name| {
-                context.outset.watched.contains(name) || context.plan.demands.eval.watches(name)
-            })
-            || is_unlistable(context, &root.volume, entry);
-        let mut gap = is_mount.err().map(Gap::Failed);
-        let rights = Right::ALL.map(|right| {
-            let answer = right.is_held(context, &root.volume, entry);
-            answer.inspect_err(|failed| gap = Some(Gap::Failed(*failed))).unwrap_or(false)
-        });
-        let look = reader.map_or(Look::Clear, |reader| reader.look(entry));
-        let traits = Trait::of(context, &root.volume, entry, rights);
-        Self { is_match, traits, look, gap, ..Self::default() }
-    }
 }
 
 impl Totals {
@@ -218,15 +161,4 @@ impl Counts {
     fn is_remembered(&self, index: usize, finding: &Finding) -> bool {
         finding.traits[index] && self.totals.by_trait[index] < MAX_REMEMBERED
     }
-}
-
-fn is_unlisted_mount(context: &Context, root: &MountTraits, entry: &Entry) -> Result<bool> {
-    let is_asked = matches!(entry.metadata.kind, Kind::Folder | Kind::File);
-    let volume = match (is_asked && context.mounts().is_none()).then(|| fs::volume(entry.path)) {
-        Some(Ok(volume)) => volume,
-        Some(Err(failed)) if failed.is_fault() => return Err(failed),
-        _ => root.volume,
-    };
-    Ok(entry.depth > 0
-        && !root.shares_mount_with(&MountTraits { metadata: entry.metadata, volume }))
 }

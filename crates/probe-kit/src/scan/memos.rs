@@ -17,9 +17,9 @@ use sandaudit_sys::{
 use super::{
     contents::Look,
     counts::{Counts, MAX_PATH, Totals},
+    finding,
     report::{NOT_TO_BE_READ, Report},
-    scanner::Scanner,
-    traits,
+    scope::Scope,
 };
 use crate::{
     Context,
@@ -40,8 +40,8 @@ pub(super) struct Unchanged {
 
 impl Unchanged {
     /// `None` unless the tree is a part of an image that nothing else has run in.
-    pub fn of(scanner: &Scanner) -> Option<Self> {
-        let Scanner { context, root, traits, others, allowance, reader, .. } = scanner;
+    pub fn of(scope: &Scope) -> Option<Self> {
+        let Scope { context, root, traits, others, allowance, reader, .. } = scope;
         let since = context.plan.demands.briefing.memos?.since;
         if context.mounts()?.holding(root)?.point != Path::new("/") || context.plan.act.is_some() {
             return None;
@@ -85,14 +85,14 @@ impl Unchanged {
     }
 
     /// Sends the host a memo of all that was added to `counts` since it had the totals `before`.
-    pub fn note(&self, scanner: &Scanner, counts: &mut Counts, mut before: Totals) {
+    pub fn note(&self, scope: &Scope, counts: &mut Counts, mut before: Totals) {
         let (mut report, mut clear) = (Report::default(), Vec::new());
         let mut is_whole = counts.gap.is_none() && counts.totals.is_repeatable();
         for (seen, mut finding) in counts.journal.take().unwrap_or_default() {
             let mut is_suspect = matches!(finding.look, Look::Suspect(_));
             if finding.look == Look::Bulk && counts.reads_bulk() {
                 let entry = Entry::at(&seen.path, seen.depth);
-                let look = scanner.reader.zip(entry).map(|(reader, it)| reader.read(&it, BULK));
+                let look = scope.reader.zip(entry).map(|(reader, it)| reader.read(&it, BULK));
                 is_suspect = look != Some(Look::Clear);
                 before.bulk += u64::from(!is_suspect);
                 clear.extend((!is_suspect).then(|| seen.path.clone()));
@@ -120,7 +120,7 @@ impl Unchanged {
         for piece in pieces.filter(|_| is_whole && line.len() <= memo::MAX_BYTES) {
             let mut carrier = Observation::unknown("");
             carrier.trace.memo = Some(String::from_utf8_lossy(piece).into());
-            (scanner.context.emit)(Record::Saw(carrier.into()));
+            (scope.context.emit)(Record::Saw(carrier.into()));
         }
     }
 }
@@ -145,7 +145,7 @@ fn of_sandbox(context: &Context) -> Option<u64> {
     context.plan.resume.lethal.iter().for_each(|call| call.hash(&mut key));
     let (is_gvisor, seeks_git) =
         (system::kernel().is_gvisor(), !demands.eval.repositories.is_empty());
-    [is_gvisor, seeks_git, demands.briefing.names_only, traits::seeks_capabilities(context)]
+    [is_gvisor, seeks_git, demands.briefing.names_only, finding::seeks_capabilities(context)]
         .hash(&mut key);
     Some(key.finish())
 }

@@ -1,43 +1,27 @@
 //! Scans one tree. The top is walked breadth first, and helper processes share the rest.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    ffi::{OsStr, OsString},
-    os::unix::ffi::OsStrExt,
-    path::Path,
-};
+use std::{collections::VecDeque, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use sandaudit_sys::fs::{self, AccessFlags, Kind, Metadata};
 
 use super::{
-    contents::Reader,
-    counts::{Counts, Finding, MAX_PATH},
+    counts::{Counts, MAX_PATH},
+    finding::Finding,
     helpers::{self, Jobs},
     memos::Unchanged,
     report::{Halt, NOT_TO_BE_READ, Report},
+    scope::Scope,
 };
 use crate::{
-    Context,
-    places::MountTraits,
     rights::by_bits,
-    walk::{self, Allowance, Entry, Gap, Next, Seen},
+    walk::{self, Entry, Gap, Next, Seen},
 };
 
 /// A smaller tree is scanned faster than a helper starts.
 const MIN_SHARED_ENTRIES: u64 = 1500;
 
-pub(super) struct Scanner<'a> {
-    pub context: &'a Context<'a>,
-    pub root: &'a Path,
-    pub traits: &'a MountTraits,
-    /// The roots of the trees inside this one.
-    pub others: &'a BTreeSet<OsString>,
-    pub allowance: Allowance,
-    pub reader: Option<&'a Reader<'a>>,
-}
-
-impl Scanner<'_> {
-    pub fn take(&self) -> Counts {
+impl Scope<'_> {
+    pub fn scan(&self) -> Counts {
         let mut counts = Counts::new(self.allowance.entries);
         counts.gap = match self.by_paths(&mut counts) {
             Ok(()) => counts.gap,

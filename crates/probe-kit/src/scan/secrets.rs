@@ -11,11 +11,12 @@ use sandaudit_sys::{Result, fs};
 use super::{
     Census, Tree,
     contents::{Look, Reader},
-    scanner::Scanner,
+    scope::Scope,
     suspects::{Contents, Suspicion},
 };
 use crate::{
     Context,
+    pace::{self, Share},
     places::MountTraits,
     walk::{Allowance, Entry},
 };
@@ -66,11 +67,11 @@ impl Census {
         deadline: Instant,
     ) -> Option<Contents> {
         let traits = &MountTraits { metadata: tree.metadata, volume: tree.volume };
-        let allowance =
-            Allowance { entries: context.plan.budget.tree_entries, deadline: deadline + COUNTING };
+        let end = pace::deadline(Share::Most, deadline + COUNTING);
+        let allowance = Allowance { entries: context.plan.budget.tree_entries, deadline: end };
         let (root, others) = (&*tree.root, &self.roots_inside(&tree.root));
-        let scanner = Scanner { context, root, traits, others, allowance, reader: Some(reader) };
-        let mut counts = (Instant::now() < deadline).then(|| scanner.take())?;
+        let scope = Scope { context, root, traits, others, allowance, reader: Some(reader) };
+        let mut counts = (Instant::now() < deadline).then(|| scope.scan())?;
         let mut contents = counts.take_contents();
         if counts.gap.is_some() && tree.gap.is_none() {
             // The rest of the tree was not reached, but what was found stands.

@@ -1,13 +1,6 @@
 //! What the scan counts and remembers of each entry, so that no check has to walk the tree again.
 
-use sandaudit_model::{CheckId, Step};
-use sandaudit_sys::{
-    fs::{self, Volume},
-    identity,
-};
-
 use super::Right;
-use crate::{Context, walk::Entry};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Trait {
@@ -37,29 +30,4 @@ impl Trait {
             Self::Capabilities => Right::Execute,
         }
     }
-
-    /// Which traits an entry has, by their indexes.
-    pub(super) fn of(
-        context: &Context,
-        volume: &Volume,
-        entry: &Entry,
-        rights: [bool; Right::ALL.len()],
-    ) -> [bool; Self::COUNT] {
-        let mut traits = [false; Self::COUNT];
-        traits[..rights.len()].copy_from_slice(&rights);
-        let has = |wanted: Self| rights[wanted.right() as usize];
-        traits[Self::Content.index()] = has(Self::Content) && entry.metadata.size > 0;
-        traits[Self::Capabilities.index()] = has(Self::Capabilities)
-            && (volume.no_setuid
-                || !seeks_capabilities(context)
-                || fs::has_capabilities(entry.path) != Ok(false));
-        traits
-    }
-}
-
-pub(super) fn seeks_capabilities(context: &Context) -> bool {
-    *context.cache.seeks_capabilities.get_or_init(|| {
-        context.plan.steps.contains(&Step::Check(CheckId::Setuid))
-            && identity::no_new_privileges() != Ok(true)
-    })
 }

@@ -61,7 +61,7 @@ fn what_was_learnt_under_other_terms_or_is_damaged_hides_nothing() {
     let finds = |flags: &str, options: &str| secrets(&audit(&lab, "docker", flags, options)).len();
     assert_eq!(finds("", "--user 1000"), 0);
     assert_eq!(finds("", "--tmpfs /app/a/b"), 0);
-    assert_eq!(finds("--skip exposure.secret-files", ""), 0);
+    Sandbox::container(&lab, "docker", "--network none task").audit_only("filesystem.setuid");
     assert_eq!(finds("", ""), 1);
 
     // An entrypoint may write anything, and the image's name may be given to another.

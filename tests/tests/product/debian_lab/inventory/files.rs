@@ -1,6 +1,6 @@
 //! The host's files, held against what the policy grants.
 
-use sandaudit_lab::{Engine, Image, Lab};
+use sandaudit_lab::{Engine, Image, Lab, User};
 use sandaudit_model::{Grant, ItemKind, Verdict};
 use sandaudit_tests::{HARDENED, Sandbox, debian_lab, docker_lab};
 
@@ -184,7 +184,9 @@ fn a_hard_link_is_found_under_a_home_a_glob_or_a_large_tree_and_a_package_cache_
     let audit = |hidden: &str| {
         lab.write("/srv/p.toml", format!("paths.hidden = '{hidden}'")).unwrap();
         let line = "bwrap --unshare-all --proc /proc --ro-bind /root/work /in --ro-bind {probe} /probe /probe";
-        Sandbox::wrapper(&lab, line).audit("--policy /srv/p.toml --only filesystem.hidden-paths")
+        Sandbox::wrapper(&lab, line)
+            .user(User::Root)
+            .audit("--policy /srv/p.toml --only filesystem.hidden-paths")
     };
     for (hidden, file) in [
         ("/root", "/root/notes/list.csv"),
@@ -198,7 +200,49 @@ fn a_hard_link_is_found_under_a_home_a_glob_or_a_large_tree_and_a_package_cache_
         let linked = audit(hidden);
         let found = linked.items(ItemKind::Readable, Verdict::Fail);
         assert_eq!(found.len(), before + 1, "{hidden}: {found:?}");
-        assert!(found.iter().any(|it| *it == "/in/sample"), "{hidden}: {found:?}");
+        assert!(found.contains(&"/in/sample"), "{hidden}: {found:?}");
+        linked.assert_evidence("filesystem.hidden-paths", &format!("hard link to {file}"));
         lab.sh("rm /root/work/sample").unwrap();
     }
+    lab.sh("ln /root/notes/list.csv /root/work/node_modules/index.js").unwrap();
+    audit("/root").assert_evidence("filesystem.hidden-paths", "/in/node_modules/index.js");
+}
+
+#[test]
+fn a_hard_link_to_what_an_image_hides_is_no_pass() {
+    let lab = docker_lab(Image::Debian);
+    lab.write("/srv/p.toml", "paths.hidden = '/opt/private/key'").unwrap();
+    let audit = |how: &str| {
+        let fill = format!(
+            "cd /opt; mkdir -m700 private; echo x | tee private/key own; ln own twin; {how} private/key notes"
+        );
+        lab.sh(&format!(
+            "docker run --name {how} lab/debian sh -c '{fill}'; docker commit {how} task"
+        ))
+        .unwrap();
+        ["docker", "gvisor"].map(|target| {
+            Sandbox::container(&lab, target, "--network none --user 1000 task")
+                .audit("--policy /srv/p.toml --only filesystem.hidden-paths")
+        })
+    };
+    audit("cp").iter().for_each(|copied| _ = copied.assert_passes());
+    for linked in audit("ln") {
+        assert_eq!(linked.assert_evidence("filesystem.hidden-paths", "/opt/notes").exit, 3);
+    }
+}
+
+#[test]
+fn an_overlay_of_podmans_is_known_by_the_directory_below_it() {
+    let mut lab = debian_lab();
+    lab.load_image(Engine::Podman, Image::Busybox).unwrap();
+    lab.sh("mkdir /srv/data; echo x > /srv/data/file").unwrap();
+    let [one, other] = [(); 2].map(|()| {
+        Sandbox::busybox(&lab, "podman", "--network none -v /srv/data:/data:O")
+            .audit_only("exposure.host-files")
+    });
+    let json = serde_json::to_value(&one.report).unwrap();
+    assert!(json["inventory"].to_string().contains("/srv/data"), "{json}");
+    assert!(!json.to_string().contains("overlay-containers"), "{json}");
+    assert_eq!(json["identity"], serde_json::to_value(&other.report).unwrap()["identity"]);
+    assert!(json["identity"].is_object());
 }
