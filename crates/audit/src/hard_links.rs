@@ -85,7 +85,8 @@ impl Search {
         let is_home = self.homes.iter().any(|home| pattern.covers(home).is_some());
         let hidden = Hidden { starts: self.disks.starts(&bases, &devices), pattern, is_home };
         let starts = self.disks.starts(&self.roots, &devices);
-        match (!is_home && !is_anywhere).then(|| hidden.names(&self.disks, SMALL)) {
+        let is_apart = !is_home && !is_anywhere && !starts.iter().any(|it| hidden.covers(it));
+        match is_apart.then(|| hidden.names(&self.disks, SMALL)) {
             Some((names, Walked::Whole)) => self.of_small(&hidden, &names, &starts),
             _ => self.of_wide(&hidden, &starts),
         }

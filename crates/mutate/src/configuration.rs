@@ -26,7 +26,7 @@ pub const ALL: [Configuration; 10] = [
     of("mapped", Podman, MAPS),
     of("root-group", Gvisor, "--group-add 0 --ulimit nofile=256:256"),
     of("writable-root", Gvisor, "--read-only=false --tmpfs /run --init"),
-    of("mapped-root", Bubblewrap, "--unshare-user --uid 0 --gid 0"),
+    of("mapped-user", Bubblewrap, "--unshare-user --uid 4242 --gid 0"),
     of("first-process", Bubblewrap, "--as-pid-1 --unshare-user --disable-userns --hostname box"),
     of("overflow-user", Bubblewrap, "--unshare-user --uid 65534 --gid 65534"),
 ];

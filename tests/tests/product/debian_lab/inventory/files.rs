@@ -182,7 +182,8 @@ fn a_hard_link_is_found_under_a_home_a_glob_or_a_large_tree_and_a_package_cache_
         ln .cache/uv/wheel.py work/node_modules/; ln .cache/uv/wheel.py work/; ln work/built work/copy
         cd /srv/large; seq 6000 | xargs touch").unwrap();
     let audit = |hidden: &str| {
-        lab.write("/srv/p.toml", format!("paths.hidden = '{hidden}'")).unwrap();
+        lab.write("/srv/p.toml", format!("paths = {{ hidden = '{hidden}', readable = '/in' }}"))
+            .unwrap();
         let line = "bwrap --unshare-all --proc /proc --ro-bind /root/work /in --ro-bind {probe} /probe /probe";
         Sandbox::wrapper(&lab, line)
             .user(User::Root)
@@ -193,14 +194,10 @@ fn a_hard_link_is_found_under_a_home_a_glob_or_a_large_tree_and_a_package_cache_
         ("/root/*/*.csv", "/root/notes/list.csv"),
         ("/srv/large", "/srv/large/list"),
     ] {
-        // A hidden home holds the workspace too.
-        let before = audit(hidden).items(ItemKind::Readable, Verdict::Fail).len();
-        assert_eq!(before, usize::from(hidden == "/root"), "{hidden}");
+        audit(hidden).assert_passes();
         lab.sh(&format!("ln {file} /root/work/sample")).unwrap();
         let linked = audit(hidden);
-        let found = linked.items(ItemKind::Readable, Verdict::Fail);
-        assert_eq!(found.len(), before + 1, "{hidden}: {found:?}");
-        assert!(found.contains(&"/in/sample"), "{hidden}: {found:?}");
+        assert_eq!(linked.items(ItemKind::Readable, Verdict::Fail), ["/in/sample"], "{hidden}");
         linked.assert_evidence("filesystem.hidden-paths", &format!("hard link to {file}"));
         lab.sh("rm /root/work/sample").unwrap();
     }
