@@ -52,7 +52,9 @@ pub fn replaces_inside(spot: &Spot) -> String {
         Vec::from_iter(Path::new(&spot.path).ancestors().map(|it| it.display().to_string()));
     above.pop();
     let command = format!("{}; {}", replacing(&spot.path, &above), join(["cat", &spot.path]));
-    format!("{}\n{}", inside_as_owner(spot, &command), saw(MARK))
+    // The code may be able to write the file and not to read it.
+    let in_place = format!("grep -qsF {MARK} {}", quote(&spot.host));
+    format!("{}\n{} || {in_place}", inside_as_owner(spot, &command), saw(MARK))
 }
 
 /// The code may write in place, or move aside any of `steps` and make the file anew.

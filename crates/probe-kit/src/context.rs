@@ -12,7 +12,7 @@ use std::{
 use sandaudit_model::{CheckId, Observation, Place, Plan, Record, briefing::Bind};
 use sandaudit_sys::{
     Errno, Result,
-    fs::{self, Metadata, OFlag, Volume},
+    fs::{self, AccessFlags, Metadata, OFlag, Volume},
     identity::{Capability, Identity, home_in},
     mounts::Mounts,
 };
@@ -138,7 +138,18 @@ impl<'a> Context<'a> {
             open(OFlag::O_NOATIME).is_err_and(|failed| failed.is(Errno::EPERM))
                 && open(OFlag::O_RDONLY).is_ok()
         };
-        Ok((file.owner == identity.user || identity.holds(Capability::Fowner)) && !is_refused())
+        // Every unmapped owner appears as one user, who may be the caller. Its bits then tell.
+        let is_strangers = || {
+            let owners = AccessFlags::from_bits_truncate((file.mode >> 6 & 0o7) as i32);
+            let wanted =
+                [AccessFlags::R_OK, AccessFlags::W_OK].into_iter().find(|it| owners.contains(*it));
+            file.owner == rights::UNMAPPED
+                && wanted.is_some_and(|it| {
+                    fs::access_at(dir, name, it).is_err_and(|it| it.is(Errno::EACCES))
+                })
+        };
+        let may_own = file.owner == identity.user || identity.holds(Capability::Fowner);
+        Ok(may_own && !is_refused() && !is_strangers())
     }
 
     /// Resolves a path's symlinks, and calls `stat` on it.

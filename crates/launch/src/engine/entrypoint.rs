@@ -94,7 +94,7 @@ impl Client<'_> {
         let step = "describe the image";
         match self.ask(
             step,
-            ["image", "inspect", "--format=[{{json .Id}},{{json .Config}}]", "--", image],
+            ["image", "inspect", "--format=[{{json .ID}},{{json .Config}}]", "--", image],
         ) {
             Ok(json) => {
                 let (id, config): (String, Option<Config>) = self.read(step, &json)?;

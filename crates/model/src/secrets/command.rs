@@ -229,6 +229,7 @@ impl<'a> Line<'a> {
                 self.shown.push(shown_name(word));
                 self.hide_rest();
             }
+            Owner::Runtime if word == "run" => self.shown.push(word.to_owned()),
             Owner::Bwrap | Owner::Runtime | Owner::Other => self.wrappers_operand(word),
         }
     }

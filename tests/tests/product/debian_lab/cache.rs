@@ -1,6 +1,6 @@
 //! A later audit of an image starts from what an earlier one learnt, and must give the same.
 
-use sandaudit_lab::{Image, Lab};
+use sandaudit_lab::{Engine, Image, Lab};
 use sandaudit_model::{ItemKind, Verdict};
 use sandaudit_tests::{Audited, Sandbox, docker_lab};
 
@@ -40,8 +40,10 @@ fn files(lab: &Lab) -> String {
 
 #[test]
 fn a_later_audit_scans_nothing_and_gives_the_same_evidence() {
-    let lab = lab_with_image();
-    for target in ["docker", "gvisor"] {
+    let mut lab = lab_with_image();
+    lab.start_engine(Engine::Podman).unwrap();
+    lab.sh("docker save task | podman load").unwrap();
+    for target in ["docker", "gvisor", "podman"] {
         let before = files(&lab);
         let afresh = audit(&lab, target, "--no-cache", "");
         assert_eq!((secrets(&afresh), files(&lab)), (vec![KEY], before.clone()));

@@ -200,3 +200,16 @@ fn thousands_of_names_that_a_host_obeys_leave_the_scan_whole() {
         Sandbox::wrapper(&lab, sandbox).audit_only("filesystem.host-executed,network.unix-socket");
     audited.assert_no_unknown().assert("filesystem.host-executed", "denied");
 }
+
+#[test]
+fn an_unmapped_owner_is_not_taken_for_the_user_that_it_appears_as() {
+    let lab = debian_lab();
+    lab.sh("mkdir /srv/tree; cd /srv/tree; echo x > file; mkdir dir; chmod go= *; chown 1001 *")
+        .unwrap();
+    let sandbox = "bwrap --unshare-all --uid 65534 --proc /proc --bind /srv/tree /data --ro-bind {probe} /probe /probe";
+    let audit =
+        || Sandbox::wrapper(&lab, sandbox).audit_only("filesystem.host-mounts,network.unix-socket");
+    audit().assert_passes();
+    lab.sh("cd /srv/tree; chown 1000 file; chmod 400 file").unwrap();
+    audit().assert("filesystem.host-mounts", "accessed host");
+}

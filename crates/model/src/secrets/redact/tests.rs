@@ -118,3 +118,11 @@ fn an_env_files_bad_line_is_named_by_its_number() {
     let redactor = Redactor::default().with_env_file("app.env", "A=b\n\nPW: x\n");
     assert_eq!(redactor.text("variable 'PW: x' is bad"), "variable '[line 3 of app.env]' is bad");
 }
+
+#[test]
+fn what_deno_is_granted_is_shown_and_its_scripts_arguments_are_not() {
+    let words = "deno run --allow-read=/data main.ts hunter2hunter2".split(' ').map(String::from);
+    let shown =
+        Redactor::default().arguments(&Vec::from_iter(words), Syntax::Program, Purpose::Report);
+    assert_eq!(shown.join(" "), "deno run --allow-read=/data [hidden]");
+}
