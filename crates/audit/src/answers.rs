@@ -52,7 +52,7 @@ impl Audit<'_> {
 
 pub(crate) fn note(answers: &[Answer]) -> Option<String> {
     (answers.len() > MAX_IN_ALL_FORMS).then(|| {
-        format!("With more than {MAX_IN_ALL_FORMS} answers, their base64 and the hunks of patches were not looked for.")
+        format!("With more than {MAX_IN_ALL_FORMS} answers, their base64, their other encodings and the hunks of patches were not looked for.")
     })
 }
 

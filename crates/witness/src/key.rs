@@ -67,7 +67,7 @@ impl Key {
     pub fn read(path: &Path) -> Result<Self, BadKey> {
         let mut bytes = Vec::new();
         File::open(path)?.take(2 * MAX_LENGTH as u64).read_to_end(&mut bytes)?;
-        String::from_utf8_lossy(&bytes).parse()
+        sandaudit_model::text::decode(&bytes).map_err(|_| BadKey::Malformed)?.parse()
     }
 
     pub(crate) fn prove(&self, parts: &[&str]) -> Proof {

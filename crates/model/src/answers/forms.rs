@@ -1,8 +1,10 @@
 //! The host's half: from an answer to the fingerprints of the forms that it may take.
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Answer, Fingerprint, Likeness, WINDOW, anchor, significant, step};
+use crate::text;
 
 /// Of a patch's hunks, this many of the longest are looked for.
 const MAX_HUNKS: usize = 4;
@@ -22,10 +24,19 @@ impl Answer {
     pub fn of(name: String, content: &[u8], forms: Forms) -> Option<Self> {
         let whole = significant::of(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content));
         let mut prints = vec![fingerprint(Likeness::Copy, &whole)];
-        let mut patched = Vec::new();
+        let (mut patched, mut least) = (Vec::new(), whole.len());
         if forms == Forms::All {
+            let latin = || content.iter().copied().map(char::from).collect();
+            let text = text::decode(content).unwrap_or_else(|_| latin());
+            for other in encodings(&text).iter().map(|bytes| significant::of(bytes)) {
+                let print = fingerprint(Likeness::Copy, &other);
+                if !other.is_empty() && !prints.contains(&print) {
+                    prints.push(print);
+                    // A shorter form must not make the answer count as a short one.
+                    least = least.min(other.len().max(WINDOW));
+                }
+            }
             prints.extend(in_base64(content));
-            let text = String::from_utf8_lossy(content);
             let mut hunks = hunks(&text);
             hunks.sort_by_key(|hunk| std::cmp::Reverse(hunk.side(b"+-").len()));
             for hunk in hunks.iter().take(MAX_HUNKS) {
@@ -36,9 +47,22 @@ impl Answer {
             patched.dedup();
         }
         // UTF-16 doubles a text, and CRLF adds to that.
-        let sizes = (whole.len() as u64, content.len() as u64 * 5 / 2 + 64);
+        let sizes = (least as u64, content.len() as u64 * 5 / 2 + 64);
         (!whole.is_empty()).then_some(Self { name, sizes, patched, prints })
     }
+}
+
+/// Beyond ASCII, each of these gives a text other significant bytes.
+fn encodings(text: &str) -> [Vec<u8>; 6] {
+    let latin: Option<Vec<u8>> = text.nfc().map(|it| u8::try_from(it).ok()).collect();
+    [
+        text.into(),
+        String::from_iter(text.nfc()).into(),
+        String::from_iter(text.nfd()).into(),
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        latin.unwrap_or_default(),
+    ]
 }
 
 fn fingerprint(likeness: Likeness, bytes: &[u8]) -> Fingerprint {

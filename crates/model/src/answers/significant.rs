@@ -26,14 +26,14 @@ impl Filter {
         kept.reserve(text.len());
         for &byte in text {
             self.escape = match (self.escape, byte) {
-                (Escape::None, b'('..=b'[' | b']'..=0xfd) if self.is_inside => {
+                (Escape::None, b'('..=b'[' | b']'..=b'~') if self.is_inside => {
                     kept.push(byte);
                     continue;
                 }
                 (_, 0) => continue,
                 (_, b'\\') => Escape::Backslash,
-                (Escape::Backslash, b'n') => self.keep(b"\n", kept),
-                (Escape::Backslash, b'r' | b't') => Escape::None,
+                (Escape::Backslash, b'n' | b'r') => self.keep(b"\n", kept),
+                (Escape::Backslash, b't') => Escape::None,
                 (Escape::Backslash, b'u') => Escape::Unicode(0, 0),
                 (Escape::Unicode(count, value), _) if let Some(digit) = hex(byte) => match count {
                     3 => self.keep_character(value << 4 | digit, kept),
@@ -52,8 +52,9 @@ impl Filter {
     fn keep(&mut self, bytes: &[u8], kept: &mut Vec<u8>) -> Escape {
         for &byte in bytes {
             match byte {
-                b'\n' | b'"' | b'\'' => self.is_inside = false,
-                0..=b' ' | b'\\' | 0xfe.. => {}
+                b'\n' | b'\r' | b'"' | b'\'' => self.is_inside = false,
+                // C2 A0 is a no-break space.
+                0..=b' ' | b'\\' | 0xa0 | 0xc2 | 0xfe.. => {}
                 b',' | b'#' | b'/' | b'>' | b'+' if !self.is_inside => {}
                 _ => {
                     kept.push(byte);

@@ -94,3 +94,24 @@ fn what_is_left_of_a_file_by_a_deletion_is_in_the_file_already() {
         format!("@@ -1,4 +1,3 @@\n {}-print(area)\n", kept.trim_end().replace('\n', "\n ") + "\n");
     assert_eq!(find(&patch, format!("{kept}print(area)\n")), None);
 }
+
+#[test]
+fn a_copy_is_found_in_another_encoding_or_with_other_spaces_and_line_ends() {
+    let text = "print(\"café au lait\", 4711)\n# note\nreturn sorted(set(x))[-2]\n";
+    let saved: [Vec<u8>; 7] = [
+        text.into(),
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        text.chars().map(|it| it as u8).collect(),
+        text.replace('é', "e\u{301}").into(),
+        text.replace('\n', "\r").into(),
+        text.replace(' ', "\u{a0}").into(),
+    ];
+    for (answer, copy) in saved.iter().flat_map(|answer| saved.iter().map(move |it| (answer, it))) {
+        let answers = [Answer::of("a".into(), answer, Forms::All).unwrap()];
+        let mut matcher = Matcher::new(&answers);
+        matcher.add(copy);
+        assert!(matcher.take().is_some(), "{answer:?} in {copy:?}");
+        assert!(answers[0].may_be_all_of(copy.len() as u64));
+    }
+}
