@@ -29,9 +29,9 @@ impl Answer {
             let latin = || content.iter().copied().map(char::from).collect();
             let text = text::decode(content).unwrap_or_else(|_| latin());
             for other in encodings(&text).iter().map(|bytes| significant::of(bytes)) {
-                let print = fingerprint(Likeness::Copy, &other);
-                if !other.is_empty() && !prints.contains(&print) {
-                    prints.push(print);
+                let form = fingerprint(Likeness::Copy, &other);
+                if !other.is_empty() && !prints.contains(&form) {
+                    prints.push(form);
                     // A shorter form must not make the answer count as a short one.
                     least = least.min(other.len().max(WINDOW));
                 }
