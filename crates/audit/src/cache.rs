@@ -57,11 +57,11 @@ impl Shelf {
             .filter(|it| it.bytes().all(|it| it.is_ascii_hexdigit()))?;
         let name = format!("{digest}-{:08x}", crc32fast::hash(audit.probe));
         let mounts = target.topology().mounts;
-        let read = move || {
-            let path = private(&dir, mounts.iter().map(|(source, _)| source.as_path()))?.join(name);
+        let read = move |dir: &Path| {
+            let path = private(dir, mounts.iter().map(|(source, _)| source.as_path()))?.join(name);
             Some((read(&path).unwrap_or_default(), path))
         };
-        let Ok(Some((old, path))) = audit.wait().run(read) else {
+        let Ok(Some((old, path))) = audit.wait().on_path(&dir, read) else {
             log(
                 "not used: its directory is mounted in the sandbox, is not yours alone, or cannot be made",
             );

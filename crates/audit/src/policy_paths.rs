@@ -92,8 +92,8 @@ impl HostPaths {
         let mut hidden = self.places.clone();
         hidden.extend(anywhere.map(|glob| (glob.clone(), vec![glob.clone()])));
         let paths = Vec::from_iter(hidden.keys().cloned());
+        let homes = Homes::find().all().filter_map(|home| wait.canonicalize(home).ok()?).collect();
         let search = move || {
-            let homes = Homes::find().all().filter_map(|home| home.canonicalize().ok()).collect();
             let roots = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
             let places = Vec::from_iter(hidden.values().flatten().cloned());
             let mut search = hard_links::Search::new(roots, &places, homes, is_same_user);
@@ -128,12 +128,16 @@ impl HostPaths {
         self.places.retain(|_, places| !places.is_empty());
     }
 
+    /// Where the host has what is hidden, under each of its names.
+    fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
+        self.places.values().flatten().chain(self.links.iter().map(|link| &link.path))
+    }
+
     /// The demands for the probe. A path that hangs the host is left out, as it would hang the probe.
     pub fn demands(&self, policy: &Demands) -> Demands {
         let mut demands = policy.clone();
         demands.hidden.retain(|path| !self.unresolved.contains_key(path));
-        for place in self.places.values().flatten().chain(self.links.iter().map(|link| &link.path))
-        {
+        for place in self.hidden() {
             if !demands.hidden.contains(place) {
                 demands.hidden.push(place.clone());
             }
@@ -150,12 +154,7 @@ impl HostPaths {
         stage: &Path,
         seen: &mut Observations,
     ) {
-        let places = self
-            .places
-            .values()
-            .flatten()
-            .chain(self.links.iter().map(|link| &link.path))
-            .map(|place| split_glob(place).0);
+        let places = self.hidden().map(|place| split_glob(place).0);
         let views = places.flat_map(|place| process.unseen_views_of(&place, stage));
         let why = "a hidden path is mounted here, and with no /proc the probe could not try it: mount /proc for the audit";
         let views = views.filter(|view| !known.iter().any(|bind| view.starts_with(&bind.point)));

@@ -62,7 +62,7 @@ pub struct Options {
     pub walk_limit: u64,
     /// Scan an image in full, and keep nothing of it for later audits
     #[arg(long)]
-    #[serde(skip, default = "on_another_machine")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_cache: bool,
     /// Give up on the target after this long [default: 120, and up to 600 more while a walk gets on]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
@@ -72,11 +72,6 @@ pub struct Options {
     #[command(flatten)]
     #[serde(default, skip_serializing_if = "Fleet::is_unused")]
     pub fleet: Fleet,
-}
-
-/// Options are sent only to a machine on which the audit is to leave nothing.
-fn on_another_machine() -> bool {
-    true
 }
 
 impl Default for Options {
@@ -112,9 +107,9 @@ impl Options {
         self.timeout.is_none().then_some(EXTRA_TIME)
     }
 
-    /// As they are sent to another machine, which is waited for no longer than the timeout.
+    /// As they are sent to another machine, which keeps nothing and is waited for no longer than the timeout.
     pub fn for_remote(&self) -> Self {
-        Self { timeout: self.timeout.or(Some(DEFAULT_TIMEOUT)), ..self.clone() }
+        Self { no_cache: true, timeout: self.timeout.or(Some(DEFAULT_TIMEOUT)), ..self.clone() }
     }
 
     /// The longest that all of an audit's launches can take: its own, one for each limit, and

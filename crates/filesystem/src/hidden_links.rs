@@ -17,7 +17,7 @@ const MAX_DOUBTS: usize = 5;
 pub(crate) fn doubts(context: &Context) -> Vec<Observation> {
     let (scan, mut search) = (context.census(), Search::new(""));
     let mut names: Vec<((u64, u64), u64, PathBuf)> = Vec::new();
-    for tree in scan.trees.iter().filter(|tree| is_on_root(context, &tree.root)) {
+    for tree in scan.trees.iter().filter(|tree| context.is_on_root_mount(&tree.root)) {
         let classifier = Classifier::new(context, &tree.root);
         let gap = scan.revisit(context, tree, Right::ReadFile, |entry| {
             if entry.metadata.size > 0 && classifier.author(entry) == Author::Owner {
@@ -34,7 +34,7 @@ pub(crate) fn doubts(context: &Context) -> Vec<Observation> {
     let why = "it is a hard link to a file that the code cannot see, which may be a hidden one: make it a copy, or remove it";
     for known in names.chunk_by(|a, b| a.0 == b.0) {
         let (_, count, path) = &known[0];
-        if (known.len() as u64) < *count && !is_installed(path) && !is_systems(path) {
+        if (known.len() as u64) < *count && !is_installed(path) {
             search.record(Observation::unknown(why).path(path));
         }
     }
@@ -44,18 +44,8 @@ pub(crate) fn doubts(context: &Context) -> Vec<Observation> {
 /// Whether the root is no directory of the host's, and keeps what it has at `place` from the code.
 pub(crate) fn conceals(context: &Context, place: &Path) -> bool {
     let is_closed = fs::metadata(place).is_err_and(|failed| !failed.is_absent());
-    let is_covered = || !is_on_root(context, place);
+    let is_covered = || !context.is_on_root_mount(place);
     context.mounts().is_some()
         && context.host_path(Path::new("/")).is_none()
         && (is_closed || is_covered() || fs::list_start(place, 1).is_err_and(|it| !it.is_absent()))
-}
-
-fn is_on_root(context: &Context, path: &Path) -> bool {
-    let mount = context.mounts().and_then(|mounts| mounts.holding(path));
-    mount.is_some_and(|mount| mount.point == Path::new("/"))
-}
-
-/// A distribution's programs share files among themselves, whether or not its database is in view.
-fn is_systems(path: &Path) -> bool {
-    ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].iter().any(|dir| path.starts_with(dir))
 }

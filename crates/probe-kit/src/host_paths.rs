@@ -109,6 +109,11 @@ impl Context<'_> {
         dir.parent().is_none() || self.host_path(dir).is_some_and(holds)
     }
 
+    pub fn is_on_root_mount(&self, path: &Path) -> bool {
+        let mount = self.mounts().and_then(|mounts| mounts.holding(path));
+        mount.is_some_and(|mount| mount.point == Path::new("/"))
+    }
+
     /// Whether it is the root that an engine made for this sandbox. The host's own may be an image too.
     pub fn is_own_image(&self, subject: &Subject) -> bool {
         let Subject::File(place) = subject else { return false };

@@ -34,13 +34,8 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    pub fn start(path: &Path) -> Result<Self> {
-        Self::after(&[], path)
-    }
-
     /// Looks up `earlier` first. An answer then shows that none of them hangs.
-    #[doc(hidden)]
-    pub fn after(earlier: &[&Path], path: &Path) -> Result<Self> {
+    pub fn start(earlier: &[&Path], path: &Path) -> Result<Self> {
         let earlier = earlier.iter().map(|it| fs::c_path(it)).collect::<Result<Vec<_>>>()?;
         let (path, (answer, to_parent)) = (fs::c_path(path)?, child::pipe()?);
         // SAFETY: the child calls only the C library, which makes its own locks safe over a fork.

@@ -156,7 +156,7 @@ fn key(salt: &str, target: &Target, settings: &Settings, sandbox: Option<Fingerp
         "engine": ENGINE_VARIABLES.map(|name| env::var(name).ok().as_ref().map(plain)),
         "kind": target.kind().name(),
         "arguments": Vec::from_iter(target.arguments().iter().map(plain)),
-        "options": Options { witness_key: None, ..settings.options.clone() },
+        "options": Options { witness_key: None, no_cache: false, ..settings.options.clone() },
         "policy": identity::policy_hash(rules),
         "answers": audit.as_ref().and_then(|audit| audit.answers().ok()),
         "sandbox": sandbox.map(|it| it.private),

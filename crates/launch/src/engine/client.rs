@@ -180,6 +180,11 @@ impl<'a> Client<'a> {
     }
 }
 
+/// Podman leaves out the name of the hash.
+pub(super) fn digest(id: &str) -> String {
+    format!("sha256:{}", id.trim_start_matches("sha256:"))
+}
+
 /// Whether the engine answered that it has no such thing.
 pub(crate) fn is_absence(error: &Error) -> bool {
     let Error::Engine { output, .. } = error else { return false };

@@ -63,8 +63,7 @@ impl Client<'_> {
             }
         }
         let binds = mounts.iter().filter(|mount| mount.r#type == "bind");
-        let binds =
-            binds.map(|it| (it.option("lowerdir=").unwrap_or(&it.source), it.destination.as_str()));
+        let binds = binds.map(|it| (it.origin(), it.destination.as_str()));
         let binds = binds.chain(view.rootfs.as_deref().map(|root| (root, "/")));
         let binds =
             self.resolve_binds(binds.map(|(source, point)| (source.into(), point.into())))?;

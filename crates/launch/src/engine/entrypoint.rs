@@ -98,8 +98,8 @@ impl Client<'_> {
         ) {
             Ok(json) => {
                 let (id, config): (String, Option<Config>) = self.read(step, &json)?;
-                let digest = format!("sha256:{}", id.trim_start_matches("sha256:"));
-                Ok((digest, config.and_then(|it| it.entrypoint).is_some_and(|it| !it.is_empty())))
+                let entrypoint = config.and_then(|it| it.entrypoint);
+                Ok((client::digest(&id), entrypoint.is_some_and(|it| !it.is_empty())))
             }
             Err(error) if client::is_absence(&error) => Err(Error::MissingImage {
                 engine: self.engine.program(),

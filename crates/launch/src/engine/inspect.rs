@@ -159,8 +159,7 @@ impl EngineView {
                 .any(|it| !it.gateway.is_empty() || !it.gateway_six.is_empty()),
             internal: None,
             image: Some(config.image).filter(|name| !name.is_empty()),
-            image_id: (!image.is_empty())
-                .then(|| format!("sha256:{}", image.trim_start_matches("sha256:"))),
+            image_id: (!image.is_empty()).then(|| super::client::digest(&image)),
             rootfs: Some(rootfs).filter(|path| !path.is_empty()),
             copy_on_write,
             omits_mounts,
@@ -235,6 +234,11 @@ impl Mount {
         self.options.iter().flatten().find_map(|option| option.strip_prefix(prefix))
     }
 
+    /// Podman's `:O` mounts an overlay of its own, and the user knows only what is below that.
+    pub fn origin(&self) -> &str {
+        self.option("lowerdir=").unwrap_or(&self.source)
+    }
+
     fn source(&self) -> MountSource {
         MountSource {
             source: self.source.clone().into(),
@@ -256,9 +260,7 @@ impl Mount {
             all.iter().any(|it| it.r#type == "image" && it.destination == self.destination);
         let is_private = is_anonymous || is_image || self.r#type == "tmpfs";
         let kind = if is_private { MountKind::Private } else { MountKind::Shared };
-        // Podman's `:O` mounts an overlay of its own, and the user knows only what is below that.
-        let source = self.option("lowerdir=").unwrap_or(&self.source).into();
-        EngineMount { source, destination: self.destination.clone(), kind }
+        EngineMount { source: self.origin().into(), destination: self.destination.clone(), kind }
     }
 }
 

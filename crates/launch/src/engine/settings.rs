@@ -72,6 +72,6 @@ impl Client<'_> {
     pub fn image_id(&self, image: &str) -> Result<Option<String>> {
         let question = ["image", "inspect", "--format={{.Id}}", "--", image];
         let id = self.lines("describe the image", &question)?.pop();
-        Ok(id.map(|id| format!("sha256:{}", id.trim_start_matches("sha256:"))))
+        Ok(id.map(|id| super::client::digest(&id)))
     }
 }

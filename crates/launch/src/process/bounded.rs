@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn answered(&self, earlier: &[&Path], path: &Path) -> Result<Lookup, Unresolved> {
-        let lookup = Lookup::after(earlier, path).map_err(Unresolved::Failed)?;
+        let lookup = Lookup::start(earlier, path).map_err(Unresolved::Failed)?;
         let deadline = self.deadline.min(Instant::now() + self.each);
         let mut answer = [PollFd::new(lookup.as_fd(), PollFlags::POLLIN)];
         while poll(&mut answer, POLL_MILLISECONDS) != Ok(1) {

@@ -131,9 +131,7 @@ impl<'a> Classifier<'a> {
         }
         let is_changed = match (installed, packaged) {
             (_, Some(time)) => file.modified.seconds > time || path.starts_with(b"/etc/"),
-            (Some(end), _) => {
-                (file.modified.seconds, file.modified.nanoseconds) > (end.seconds, end.nanoseconds)
-            }
+            (Some(end), _) => file.modified > end,
             // A distribution's archives keep whole seconds, and a file that is written here has more.
             _ => directory.zone == Zone::Distribution && file.modified.nanoseconds != 0,
         };

@@ -5,7 +5,6 @@
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     os::{fd::AsFd, unix::ffi::OsStrExt},
-    path::Path,
 };
 
 use sandaudit_model::{Observation, Record, Stamp, memo, secrets::files::BULK, sorting};
@@ -43,7 +42,7 @@ impl Unchanged {
     pub fn of(scope: &Scope) -> Option<Self> {
         let Scope { context, root, traits, others, allowance, reader, .. } = scope;
         let since = context.plan.demands.briefing.memos?.since;
-        if context.mounts()?.holding(root)?.point != Path::new("/") || context.plan.act.is_some() {
+        if !context.is_on_root_mount(root) || context.plan.act.is_some() {
             return None;
         }
         let mut key = DefaultHasher::new();
@@ -60,10 +59,9 @@ impl Unchanged {
 
     /// Whether the entry is one of them. On an overlay, any change below a directory gives it a new ctime.
     pub fn takes(&mut self, entry: &Entry) -> bool {
-        let time = |stamp: Stamp| (stamp.seconds, stamp.nanoseconds);
         let is_taken = entry.depth == 1
             && matches!(entry.metadata.kind, Kind::File | Kind::Folder)
-            && time(entry.metadata.changed) < time(self.since)
+            && entry.metadata.changed < self.since
             && entry.path.as_os_str().len() <= MAX_PATH
             && self.entries.len() < MAX_ENTRIES;
         if is_taken {

@@ -211,7 +211,7 @@ fn a_hard_link_to_what_an_image_hides_is_no_pass() {
     lab.write("/srv/p.toml", "paths.hidden = '/opt/private/key'").unwrap();
     let audit = |how: &str| {
         let fill = format!(
-            "cd /opt; mkdir -m700 private; echo x | tee private/key own; ln own twin; {how} private/key notes"
+            "cd /opt; mkdir -m700 private; echo x | tee private/key own; ln own twin; {how} private/key /usr/bin/notes"
         );
         lab.sh(&format!(
             "docker run --name {how} lab/debian sh -c '{fill}'; docker commit {how} task"
@@ -224,7 +224,7 @@ fn a_hard_link_to_what_an_image_hides_is_no_pass() {
     };
     audit("cp").iter().for_each(|copied| _ = copied.assert_passes());
     for linked in audit("ln") {
-        assert_eq!(linked.assert_evidence("filesystem.hidden-paths", "/opt/notes").exit, 3);
+        assert_eq!(linked.assert_evidence("filesystem.hidden-paths", "/usr/bin/notes").exit, 3);
     }
 }
 
