@@ -126,7 +126,9 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 fn merged(new: &[u8], old: &[u8], redactor: &Redactor) -> Vec<u8> {
     let is_plain = |content: &[u8]| {
         let text = String::from_utf8_lossy(content);
-        text.split('\0').filter(|it| it.contains('/')).all(|path| redactor.name(path) == path)
+        // A path may have a mark before it, with which it would not be taken for a path.
+        let mut paths = text.split('\0').filter_map(|it| Some(&it[it.find('/')?..]));
+        paths.all(|path| redactor.name(path) == path)
     };
     let memos =
         |lines: &[u8]| Vec::from_iter(lines.split(|it| *it == b'\n').filter_map(memo::read));
@@ -199,6 +201,15 @@ mod tests {
         assert_eq!(private(&dir, [].into_iter()), Some(top.join("a/b")));
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o770)).unwrap();
         assert_eq!(private(&dir, [].into_iter()), None);
+    }
+
+    #[test]
+    fn a_marked_path_of_a_distributions_is_kept() {
+        let new = memo::line(
+            1,
+            b"-/usr/lib/x86_64-linux-gnu/perl-base/unicore/To/Cf.pl\0-/etc/gshadow-\0",
+        );
+        assert_eq!(merged(new.as_bytes(), b"", &Redactor::default()), new.as_bytes());
     }
 
     #[test]
