@@ -1,11 +1,14 @@
 //! The page of what each sandbox's default leaves open, from the testbeds' recordings.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use anyhow::{Context, Result};
-use sandaudit::{Recording, Report};
-use sandaudit_lab::Testbed;
+use sandaudit_lab::{
+    Testbed,
+    programs::{self, Program},
+};
 use sandaudit_model::Verdict;
+use sandaudit_report::Report;
 
 pub const PAGE: &str = "docs/defaults.md";
 /// Each has a twin, whose name ends in `-hardened`.
@@ -42,10 +45,17 @@ pub fn page() -> Result<String> {
     Ok(text)
 }
 
+/// Runs the product. Its library does not build until this program has installed the probe's target.
 fn replay(name: &str) -> Result<Report> {
     let path = Testbed::folder().join("recordings").join(format!("{name}.json"));
-    let bytes = fs::read(path).with_context(|| format!("run the test of {name} to record it"))?;
-    Ok(Recording::from_bytes(&bytes)?.replay())
+    programs::build(&[Program::Product])?;
+    let mut product = Command::new(Program::Product.path());
+    // The exit status is the verdict.
+    let output = product.args(["replay", "--format=json"]).arg(path).output()?;
+    Report::from_bytes(&output.stdout).with_context(|| {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        format!("run the test of {name} to record it: {}", complaint.trim())
+    })
 }
 
 fn open(report: &Report) -> String {

@@ -85,6 +85,13 @@ fn nothing_of_the_hosts_enters_the_probe_and_nothing_of_the_labs_ships() {
     }
 }
 
+/// On a new machine xtask installs the Rust target without which the product does not build.
+#[test]
+fn xtask_builds_without_the_product() {
+    assert!(reachable("../xtask").contains("lab"));
+    assert!(!reachable("../xtask").contains("cli"));
+}
+
 #[test]
 fn interpret_does_no_io_and_reads_no_clock() {
     let impure = [
