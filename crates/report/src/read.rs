@@ -20,7 +20,7 @@ pub enum ReadError {
     #[error("this is not a sandaudit report: {}", Redactor::default().parser_error(&.0.to_string()))]
     Invalid(#[from] serde_json::Error),
     #[error(
-        "this is not a sandaudit report: it has no `format` number; save one with --format json"
+        "this is not a sandaudit report: it has no `format` that is a whole number, such as 1; save one with --format json"
     )]
     Unmarked,
     #[error("the report has format {0}, and this version of sandaudit reads format {FORMAT}")]

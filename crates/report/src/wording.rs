@@ -31,7 +31,8 @@ impl Report {
     fn findings(&self) -> String {
         let (summary, policy) = (self.summary, &self.policy);
         let required = summary.fail + summary.inconclusive + summary.waived + summary.pass;
-        let of_all = format!("of the {required} checks that `{policy}` requires");
+        let checks = if required == 1 { "check" } else { "checks" };
+        let of_all = format!("of the {required} {checks} that `{policy}` requires");
         let mut text = match self.verdict {
             _ if required == 0 => format!("`{policy}` requires nothing of these checks"),
             Conclusion::Fail => {

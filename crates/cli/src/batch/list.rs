@@ -9,6 +9,8 @@ use crate::{Error, Result};
 /// A larger batch's report could not be opened again.
 const MAX_ENTRIES: usize = 10_000;
 const MAX_ENTRY_BYTES: usize = 1024;
+/// What a name picks up when it is copied from a web page. The joiners are left out, as some scripts need them.
+const INVISIBLE: [char; 4] = ['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'];
 
 /// What a [`Batch`](crate::Batch) puts in place of `{}`: images, services, manifests or the like.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +82,7 @@ fn fault_of(entry: &str) -> Option<String> {
         }
         _ if entry.contains('\t') => "has a tab; keep only one column".into(),
         _ if entry.contains(char::is_control) => "has a control character".into(),
+        _ if entry.contains(INVISIBLE) => "has an invisible character; type it again".into(),
         _ if entry.len() > MAX_ENTRY_BYTES => {
             format!("is longer than the limit of {MAX_ENTRY_BYTES} bytes")
         }
@@ -113,6 +116,7 @@ mod tests {
             ("a\n\n' --privileged'", "line 3 starts with `-`"),
             ("privileged\tlatest", "line 1 has a tab"),
             ("privileged\u{1b}[2J", "line 1 has a control"),
+            ("a\nprivileged\u{200b}:1", "line 2 has an invisible"),
             (" \n# none\n", "lists nothing"),
             ("", "lists nothing"),
             (&many, "limit of 10000"),
