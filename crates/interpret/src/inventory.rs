@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sandaudit_model::{
     CheckId, Item, ItemKind, Mark, Namespace, Observation, Origin, Outcome, Place, Reach, Status,
-    Storage, Subject, path_pattern::part_early, view::Entry,
+    Storage, Subject, view::Entry,
 };
 
 use crate::Recording;
@@ -76,8 +76,8 @@ impl Recording {
 
     fn origin_of_file(&self, place: &Place, mark: &Mark, name: &str) -> Origin {
         let point = place.mount.clone();
-        let mut listed = self.view.engine.iter().flat_map(|engine| engine.mounts.iter().flatten());
-        let listed = listed.rfind(|mount| is_mounted_at(&mount.destination, &point));
+        let mounts = self.view.engine.as_ref().and_then(|engine| engine.mounts.as_ref());
+        let listed = mounts.and_then(|mounts| mounts.at(Path::new(&point)));
         let reach = self.reach(&Subject::File(place.clone()));
         let is_image =
             place.storage == Storage::Image || point == "/" && self.view.engine.is_some();
@@ -95,12 +95,4 @@ impl Recording {
             }
         }
     }
-}
-
-/// In most images `/var/run` is a link, which the engine follows.
-fn is_mounted_at(destination: &str, point: &str) -> bool {
-    let followed = destination.strip_prefix("/var").filter(|rest| rest.starts_with("/run"));
-    [Some(destination), followed].into_iter().flatten().any(|path| {
-        !part_early(path.as_ref(), point.as_ref()) && Path::new(path) == Path::new(point)
-    })
 }

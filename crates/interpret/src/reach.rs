@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use sandaudit_model::{
-    CheckId, Namespace, Place, Reach, Storage, Subject, Trait, path_pattern::part_early,
-    view::Entry,
-};
+use sandaudit_model::{CheckId, Namespace, Place, Reach, Storage, Subject, Trait, view::Entry};
 
 use crate::{Recording, kernel::Kernel};
 
@@ -123,15 +120,7 @@ impl Recording {
         // A pod's spec has every tmpfs of its own among its mounts.
         let lists_all = self.view.pod.is_some();
         let point = Path::new(&place.mount);
-        // In most images `/var/run` is a link, which the engine follows.
-        let holds = |destination: &str| {
-            let followed =
-                destination.strip_prefix("/var").filter(|rest| Path::new(rest).starts_with("/run"));
-            let is_above = |dir: &str| !part_early(point, dir.as_ref()) && point.starts_with(dir);
-            followed.is_some_and(is_above) || is_above(destination)
-        };
-        let holding = engine.mounts.as_ref()?.iter().filter(|mount| holds(&mount.destination));
-        match holding.max_by_key(|mount| mount.destination.len()) {
+        match engine.mounts.as_ref()?.holding(point) {
             // A tmpfs that the engine does not list may be mounted inside a shared directory.
             Some(mount)
                 if !lists_all

@@ -2,6 +2,8 @@
 //!
 //! It has no process id, container id or variable's value, and does not say which target was used.
 
+mod mounts;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
@@ -10,6 +12,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+pub use self::mounts::{Mount, Mounts};
 use crate::{Kernel, Limits, Namespace, Resource, wire::VsockSupport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -135,7 +138,7 @@ pub struct Engine {
     /// Its runtime is one that starts no kernel of its own.
     pub shares_kernel: bool,
     /// `None` if the engine gave no list, not even an empty one.
-    pub mounts: Option<Vec<Mount>>,
+    pub mounts: Option<Mounts>,
     /// Where each mount's files come from.
     pub sources: Vec<MountSource>,
     /// The mount points that show the host's files, and keep what is written in a layer that is
@@ -188,14 +191,6 @@ pub struct InternalNetworks {
     pub resolver_version: Option<String>,
     /// The other containers on them, by name.
     pub neighbours: BTreeMap<String, Vec<IpAddr>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mount {
-    pub source: String,
-    pub destination: String,
-    /// It is a directory or a volume that outlives the container.
-    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -203,7 +203,7 @@ impl Recording {
                 && (source.starts_with(SETTINGS) || source == Path::new("/"))
                 && !paths.any(|path| Path::new(path).starts_with(&mount.destination))
         };
-        let mount = mounts.iter().find(is_untried)?;
+        let mount = mounts.all().iter().find(is_untried)?;
         Some(Answer::unknown(format!("{} is mounted, and was not tried", mount.source)))
     }
 

@@ -23,7 +23,7 @@ impl Sandbox {
         });
         let shares = shares(&[Namespace::Pid, Namespace::Network, Namespace::Ipc]);
         sandbox.view.engine =
-            Some(Engine { mounts: Some(Vec::new()), shares, ..Default::default() });
+            Some(Engine { mounts: Some(Default::default()), shares, ..Default::default() });
         sandbox.facts.capabilities = Some(CapabilitySets::default());
         sandbox.facts.maps_users = Some(false);
         sandbox.facts.has_cgroup_v1 = Some(true);

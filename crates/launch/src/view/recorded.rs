@@ -69,7 +69,7 @@ impl Outside {
         view::Engine {
             is_docker: engine.is_docker,
             shares_kernel: engine.shares_kernel(),
-            mounts: (!engine.omits_mounts).then(|| mounts.collect()),
+            mounts: (!engine.omits_mounts).then(|| Vec::from_iter(mounts).into()),
             shares: namespaces
                 .into_iter()
                 .filter_map(|it| Some((it, engine.shares(it)?)))
