@@ -133,7 +133,8 @@ mod for_release {
         lab.sh("cd /srv/for-arm; sha256sum --check sandaudit-aarch64-linux.tar.gz.sha256
             tar -xzf sandaudit-aarch64-linux.tar.gz --strip-components=1")
             .unwrap();
-        let job = "sandaudit audit local --format json --timeout 600";
+        // The machine's console would join the verdict's line to the JSON.
+        let job = "sandaudit audit local --format json --timeout 600 2>/dev/null";
         let line = format!("echo '{job}' | arm-machine.sh nobody /srv/for-arm/bin/sandaudit");
         let audited = Run::of(&mut lab.enter().script(&line)).audited();
         assert!(audited.report.target.kernel.as_ref().unwrap().ends_with("-arm64"));
