@@ -110,7 +110,7 @@ impl Ticket {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         saved::parse(
             bytes,
-            "ticket",
+            saved::Kind::Ticket,
             FORMAT,
             "a ticket is the ticket.json that `sandaudit snippet` wrote",
         )

@@ -145,7 +145,7 @@ impl Recording {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let hint = "a recording is the file that `sandaudit audit --record FILE` writes; for a report, use `sandaudit report`";
-        match saved::parse::<Self>(bytes, "recording", FORMAT, hint)? {
+        match saved::parse::<Self>(bytes, saved::Kind::Recording, FORMAT, hint)? {
             recording if recording.audit.checks.is_empty() => {
                 Err(Error::usage("it records no check"))
             }

@@ -80,6 +80,13 @@ fn reports() {
     with(&lab, "report FILE", text).assert_fails(2, "missing field");
 }
 
+#[test]
+fn recordings() {
+    let text =
+        format!(r#"{{"sandaudit_recording": 1, "more": [{}0]}}"#, r#"{"":0},"#.repeat(8 << 20));
+    with(&debian_lab(), "replay FILE", text).assert_fails(2, "missing field");
+}
+
 /// No two nodes are in one group, each has the longest name, and none is in the baseline.
 #[test]
 fn a_fleet_of_5000_nodes_fits() {
@@ -121,5 +128,5 @@ fn captured_output() {
     let twice = with(&lab, "ingest /srv FILE FILE", vec![b' '; 9 << 20]);
     twice.assert_fails(2, "together are larger than the limit of 16 MiB");
     let nested = with(&lab, "ingest FILE /dev/null", "[".repeat(1 << 20));
-    nested.assert_fails(2, "recursion limit");
+    nested.assert_fails(2, "it is not a ticket");
 }
