@@ -23,8 +23,10 @@ mod for_release {
     #[test]
     fn the_audit_predicts_what_real_tools_do() {
         let configurations = REPEATED.map(|name| Configuration::named(name).unwrap());
-        let found =
-            sandaudit_calibration::run(&mut crate::machine(), &configurations, |_| Ok(())).unwrap();
+        let mut lab = crate::machine();
+        let found = sandaudit_calibration::run(&mut lab, &configurations, |_| Ok(())).unwrap();
+        // A later testbed would find it among the host's files.
+        lab.sh("rm -r /run/calibration").unwrap();
         assert_eq!(found.mistakes(), [""; 0]);
         let saved = Results::saved().unwrap();
         let changed: Vec<_> =

@@ -1,9 +1,13 @@
 //! Each testbed of the virtual machine gives the results in its snapshot.
 
-use sandaudit_lab::{Engine, Kind, Testbed, tools};
+use sandaudit_lab::{Engine, Kind, Target, Testbed, tools};
 use sandaudit_tests::{Run, assert_matches_its_snapshot, sandaudit, testbeds};
 
 fn check(testbed: Testbed) {
+    // A login sees all of the machine, and so would see another audit's work directory.
+    if testbed.target == Target::Ssh {
+        return assert_matches_its_snapshot(&testbed, &crate::machine());
+    }
     if crate::is_shared(&testbed) {
         let (_permit, lab) = crate::shared_machine();
         return assert_matches_its_snapshot(&testbed, &lab);
