@@ -7,7 +7,7 @@ use std::{
 };
 
 use sandaudit_model::{Denial, Observation, Resource, Subject};
-use sandaudit_probe_kit::failure;
+use sandaudit_probe_kit::{failure, pace};
 use sandaudit_sys::{
     Cause, Errno, Failed, Result,
     child::{self, Child, WaitStatus},
@@ -42,6 +42,7 @@ fn memory<T>(amount: u64, mut take_step: impl FnMut() -> Result<T>) -> Result<u6
     // The list must not have to grow once memory is short.
     let mut blocks = Vec::with_capacity(steps);
     while blocks.len() < steps {
+        pace::show_progress();
         match take_step() {
             Ok(block) => blocks.push(block),
             Err(failed) if failed.is(Errno::ENOMEM) => break,
@@ -56,6 +57,7 @@ fn processes(amount: u64) -> Result<u64> {
     let (reader, writer) = child::pipe()?;
     let (mut writer, mut children, mut refusal) = (Some(writer), Vec::new(), None);
     while (children.len() as u64) < amount && refusal.is_none() {
+        pace::show_progress();
         let spawned = child::spawn(|| {
             writer = None;
             i32::from(fs::read_from(reader.as_fd(), &mut [0]).is_err())
@@ -67,7 +69,10 @@ fn processes(amount: u64) -> Result<u64> {
     }
     drop(writer);
     let started = children.len() as u64;
-    children.into_iter().for_each(|child| _ = child.wait());
+    for child in children {
+        pace::show_progress();
+        _ = child.wait();
+    }
     refusal.filter(|failed| !failed.is(Errno::EAGAIN)).map_or(Ok(started), Err)
 }
 
@@ -95,9 +100,23 @@ fn cpu(amount: u64) -> Result<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
     use sandaudit_sys::Failed;
 
     use super::*;
+
+    #[test]
+    fn a_slow_limit_test_shows_that_it_has_not_hung() {
+        static HAS_PULSED: AtomicBool = AtomicBool::new(false);
+        pace::report_to(|| HAS_PULSED.store(true, Ordering::Relaxed));
+        let slow_step = || {
+            std::thread::sleep(Duration::from_millis(600));
+            Ok(())
+        };
+        assert_eq!(memory(3 * STEP as u64, slow_step), Ok(3 * STEP as u64));
+        assert!(HAS_PULSED.load(Ordering::Relaxed));
+    }
 
     #[test]
     fn only_a_shortage_of_memory_is_a_limit() {

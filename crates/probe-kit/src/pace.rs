@@ -49,6 +49,11 @@ pub fn deadline(share: Share, fixed: Instant) -> Instant {
 
 /// Whether a search may go on. To ask shows that it has not hung.
 pub fn has_time(deadline: Instant) -> bool {
+    show_progress() < deadline
+}
+
+/// Shows that a long step has not hung, and returns the time.
+pub fn show_progress() -> Instant {
     let now = Instant::now();
     if let Some((pulse, last)) = PULSE.get()
         && now >= last + BETWEEN_PULSES
@@ -56,7 +61,7 @@ pub fn has_time(deadline: Instant) -> bool {
         pulse();
         PULSE.set(Some((pulse, now)));
     }
-    now < deadline
+    now
 }
 
 #[cfg(test)]
