@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sandaudit_launch::RunLine;
-use sandaudit_model::Resource;
+use sandaudit_model::{Resource, path_pattern::follow_var_run};
 
 use crate::{Change, Ids, PodSetup, revised::Revisable};
 
@@ -82,23 +82,20 @@ pub enum Storage {
 
 /// The mount that a path inside leads to.
 pub(crate) fn holding<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a Mount> {
-    let holds = |mount: &&Mount| followed(path).starts_with(followed(&mount.target));
-    mounts.iter().filter(holds).max_by_key(|mount| followed(&mount.target).components().count())
+    let holds = |mount: &&Mount| follow_var_run(path).starts_with(follow_var_run(&mount.target));
+    mounts
+        .iter()
+        .filter(holds)
+        .max_by_key(|mount| follow_var_run(&mount.target).components().count())
 }
 
 /// The rest of a path that is in `dir`, or is `dir`.
 pub(crate) fn below(path: &Path, dir: &Path) -> Option<PathBuf> {
-    followed(path).strip_prefix(followed(dir)).ok().map(Path::to_owned)
+    follow_var_run(path).strip_prefix(follow_var_run(dir)).ok().map(Path::to_owned)
 }
 
 pub(crate) fn is_same_place(one: &Path, other: &Path) -> bool {
-    followed(one) == followed(other)
-}
-
-/// Rewrites `/var/run` as `/run`: in most images it is a symlink, which the engine follows.
-fn followed(path: &Path) -> PathBuf {
-    path.strip_prefix("/var/run")
-        .map_or_else(|_| path.to_owned(), |below| Path::new("/run").join(below))
+    follow_var_run(one) == follow_var_run(other)
 }
 
 /// A configuration with its changes made.

@@ -49,6 +49,12 @@ pub fn part_early(one: &Path, other: &Path) -> bool {
     first.is_some_and(|(a, b)| !b"/.".contains(a) && !b"/.".contains(b))
 }
 
+/// Rewrites `/var/run` as `/run`: in most images it is a symlink, which an engine follows.
+pub fn follow_var_run(path: &Path) -> PathBuf {
+    path.strip_prefix("/var/run")
+        .map_or_else(|_| path.to_owned(), |below| Path::new("/run").join(below))
+}
+
 /// Whether a path is in a package cache, or among the packages that are hard links to one.
 pub fn is_installed(path: &Path) -> bool {
     const DIRS: &str = ".bun .cache/deno .cache/uv .conda .pnpm-store .venv .yarn anaconda3 \

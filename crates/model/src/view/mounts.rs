@@ -7,6 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::path_pattern::follow_var_run;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mount {
     pub source: String,
@@ -43,11 +45,8 @@ impl From<Vec<Mount>> for Mounts {
     fn from(all: Vec<Mount>) -> Self {
         let mut by_point = BTreeMap::new();
         for (index, mount) in all.iter().enumerate() {
-            // In most images `/var/run` is a link, which the engine follows.
             let destination = Path::new(&mount.destination);
-            let followed =
-                destination.strip_prefix("/var/run").map(|rest| Path::new("/run").join(rest));
-            for point in followed.into_iter().chain([destination.into()]) {
+            for point in [follow_var_run(destination), destination.into()] {
                 let chosen = by_point.entry(point).or_insert(index);
                 if mount.is_shared || !all[*chosen].is_shared {
                     *chosen = index;

@@ -9,6 +9,7 @@ use std::{
 
 use sandaudit_model::{
     Stamp,
+    path_pattern::follow_var_run,
     secrets::files::{Class, Directory, Zone},
 };
 use sandaudit_sys::fs::{self, Metadata};
@@ -184,9 +185,8 @@ impl<'a> Classifier<'a> {
 fn pointed_at(context: &Context, root: &Path) -> Vec<(Metadata, &'static str)> {
     let mount = |path: &Path| Some(context.mounts()?.holding(path)?.id);
     let is_here = |path: &Path| {
-        let run = path.strip_prefix("/var/run").map(|below| Path::new("/run").join(below));
-        let path = run.as_deref().unwrap_or(path);
-        path.starts_with(root) && mount(path) == mount(root)
+        let path = follow_var_run(path);
+        path.starts_with(root) && mount(&path) == mount(root)
     };
     let home = context.home().ok().flatten().map(Path::to_owned);
     let names = is_here(PROVIDED.as_ref()).then(|| fs::list(PROVIDED).ok()).flatten();
