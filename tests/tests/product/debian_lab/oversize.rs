@@ -129,4 +129,6 @@ fn captured_output() {
     twice.assert_fails(2, "together are larger than the limit of 16 MiB");
     let nested = with(&lab, "ingest FILE /dev/null", "[".repeat(1 << 20));
     nested.assert_fails(2, "it is not a ticket");
+    let inside = format!(r#"{{"sandaudit_ticket": 1, "plan": {}"#, "[".repeat(1 << 19));
+    with(&lab, "ingest FILE /dev/null", inside).assert_fails(2, "not a whole ticket");
 }
