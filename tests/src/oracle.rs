@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandaudit_lab::{Lab, Testbed, world};
+use sandaudit_lab::{Lab, testbed::Testbed, world};
 use sandaudit_model::{CheckId, Status};
 use sandaudit_report::Report;
 

@@ -3,7 +3,11 @@
 use std::{env, fs, path::PathBuf};
 
 use sandaudit::{Recording, Report};
-use sandaudit_lab::{Host, Kind, Lab, Target, Testbed, snapshot, tools, world};
+use sandaudit_lab::{
+    Host, Kind, Lab, snapshot,
+    testbed::{Target, Testbed},
+    tools, world,
+};
 
 use crate::Run;
 
@@ -21,7 +25,7 @@ macro_rules! testbeds {
         fn every_testbed_has_a_test() {
             let mut tested = [$($crate::testbed_of(stringify!($test)).name),*];
             tested.sort();
-            let all = sandaudit_lab::Testbed::all().unwrap().into_iter().filter($belongs);
+            let all = sandaudit_lab::testbed::Testbed::all().unwrap().into_iter().filter($belongs);
             assert_eq!(all.map(|it| it.name).collect::<Vec<_>>(), tested);
         }
     };

@@ -11,7 +11,11 @@ use std::time::{Duration, Instant};
 
 use sandaudit_lab::programs::Program;
 use sandaudit_lab::world::{self, LAB_PROGRAM};
-use sandaudit_lab::{Host, Kind, Lab, Setup, Target, Testbed, tools};
+use sandaudit_lab::{
+    Host, Kind, Lab, Setup,
+    testbed::{Target, Testbed},
+    tools,
+};
 
 macro_rules! tests_of {
     ($module:ident, $kind:expr, [$($test:ident),*]) => {

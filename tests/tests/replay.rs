@@ -4,9 +4,10 @@ use std::{fs, path::Path, process::Command};
 
 use sandaudit::{Conclusion, Recording, Report};
 use sandaudit_lab::{
-    Testbed,
     programs::{self, Program},
-    snapshot, world,
+    snapshot,
+    testbed::Testbed,
+    world,
 };
 use sandaudit_tests::{Run, recording_of, words};
 use serde_json::{Value, json};

@@ -4,7 +4,10 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use sandaudit_lab::programs::{self, Program};
-use sandaudit_lab::{Setup, Target, Testbed, snapshot};
+use sandaudit_lab::{
+    Setup, snapshot,
+    testbed::{Target, Testbed},
+};
 
 use crate::{probe, render, sudo};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use sandaudit_lab::{Kind, Setup, Testbed, snapshot};
+use sandaudit_lab::{Kind, Setup, snapshot, testbed::Testbed};
 use sandaudit_report::{Comparison, Report, State, markdown, terminal};
 
 use crate::{generate, sudo};

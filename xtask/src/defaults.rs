@@ -4,8 +4,8 @@ use std::{fs, process::Command};
 
 use anyhow::{Context, Result};
 use sandaudit_lab::{
-    Testbed,
     programs::{self, Program},
+    testbed::Testbed,
 };
 use sandaudit_model::Verdict;
 use sandaudit_report::Report;

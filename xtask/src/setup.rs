@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sandaudit_lab::{Need, cache, programs, tools};
+use sandaudit_lab::{cache, programs, testbed::Need, tools};
 use xshell::{Shell, cmd};
 
 use crate::sudo;

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use sandaudit_lab::programs::{self, PREBUILT_VARIABLE, Program};
-use sandaudit_lab::{Kind, Need, Setup};
+use sandaudit_lab::{Kind, Setup, testbed::Need};
 
 /// What to put before a program to run it as root, once the lab's programs are built.
 pub const PREFIX: [&str; 2] = ["sudo", "--preserve-env"];

@@ -14,7 +14,7 @@ use strum::{Display, EnumString};
 use crate::daemon::{DEADLINE, Daemon};
 use crate::guest::{Guest, Role};
 use crate::programs::{self, Program};
-use crate::{Engine, Entry, Host, Image, Need, User, cache, tools, world};
+use crate::{Engine, Entry, Host, Image, User, cache, needs::Need, tools, world};
 
 /// Where this is set, no lab starts. It keeps the quick tier of the tests free of labs.
 #[doc(hidden)]

@@ -6,6 +6,7 @@
 
 pub mod cache;
 mod cluster;
+mod compat;
 mod daemon;
 mod engine;
 mod entry;
@@ -17,15 +18,13 @@ mod packages;
 pub mod programs;
 mod simulation;
 pub mod snapshot;
-mod testbed;
+pub mod testbed;
 pub mod tools;
 mod variable;
 pub mod world;
 
+pub use compat::{Need, Target, Testbed, Variable};
 pub use engine::{Engine, Image};
 pub use entry::{Entry, Host, User};
 pub use lab::{FORBIDDEN_VARIABLE, Kind, Lab, Setup};
-pub use needs::Need;
 pub use simulation::Fault;
-pub use testbed::{Target, Testbed};
-pub use variable::Variable;

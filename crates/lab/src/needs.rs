@@ -12,6 +12,7 @@ use crate::{interpreters, packages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Need {
     Root,
     CgroupV1,

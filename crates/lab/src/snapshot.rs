@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::Testbed;
+use crate::testbed::Testbed;
 
 /// Fixed, so that a new check with a long id does not change every line.
 const ID_WIDTH: usize = 36;

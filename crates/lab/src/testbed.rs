@@ -10,13 +10,15 @@ use serde::Deserialize;
 use strum::{Display, EnumString};
 
 use crate::programs::{self, Program};
-use crate::{Engine, Host, Image, Kind, Lab, Need, Setup, User, Variable, snapshot, tools, world};
+use crate::{Engine, Host, Image, Kind, Lab, Setup, User, snapshot, tools, world};
+pub use crate::{needs::Need, variable::Variable};
 
 /// What an `exec` target's arguments call the probe.
 const PLACEHOLDER: &str = "{probe}";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Testbed {
     /// The file's name, without its extension.
     #[serde(skip)]
@@ -74,6 +76,7 @@ pub struct Testbed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Target {
     Local,
     Docker,

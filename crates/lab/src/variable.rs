@@ -6,6 +6,7 @@ use strum::{EnumIter, IntoEnumIterator};
 /// Its checks stay out of a snapshot, unless the testbed settles it and says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, EnumIter)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Variable {
     /// The hardware that `/sys` shows.
     Sensors,

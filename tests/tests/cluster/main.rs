@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use sandaudit_lab::{Kind, Lab, Testbed, tools};
+use sandaudit_lab::{Kind, Lab, testbed::Testbed, tools};
 
 mod in_cluster {
     mod harden;

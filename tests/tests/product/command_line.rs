@@ -1,6 +1,6 @@
 //! The commands, flags and exit statuses, in the lab that needs no root.
 
-use sandaudit_lab::{Setup, Testbed, world};
+use sandaudit_lab::{Setup, testbed::Testbed, world};
 use sandaudit_model::CheckId;
 use sandaudit_tests::{Run, audit, bare_lab, sandaudit};
 

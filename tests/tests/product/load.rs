@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 
-use sandaudit_lab::{Setup, Testbed};
+use sandaudit_lab::{Setup, testbed::Testbed};
 use sandaudit_tests::Run;
 
 const RUNS: usize = 50;

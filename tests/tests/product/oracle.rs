@@ -1,6 +1,6 @@
 //! Controls for the sysinfo oracle, which every testbed's test consults.
 
-use sandaudit_lab::{Setup, Testbed};
+use sandaudit_lab::{Setup, testbed::Testbed};
 use sandaudit_tests::{Run, oracle};
 
 /// The laptop's facts against the report of a sandbox that hides everything: what a probe that

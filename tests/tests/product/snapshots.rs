@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sandaudit_catalogue::{Group, entry};
-use sandaudit_lab::{Testbed, snapshot};
+use sandaudit_lab::{snapshot, testbed::Testbed};
 use sandaudit_model::{CheckId, Status};
 
 /// Facts that no sandbox can hide, so that no testbed shows them denied.

@@ -1,6 +1,9 @@
 //! Each testbed gives the results in its snapshot.
 
-use sandaudit_lab::{Kind, Setup, Target, Testbed};
+use sandaudit_lab::{
+    Kind, Setup,
+    testbed::{Target, Testbed},
+};
 use sandaudit_tests::{assert_matches_its_snapshot, testbeds};
 
 fn check(testbed: Testbed) {

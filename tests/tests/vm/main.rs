@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use sandaudit_lab::{Kind, Lab, Testbed};
+use sandaudit_lab::{Kind, Lab, testbed::Testbed};
 
 mod in_vm {
     mod calibration;

@@ -16,7 +16,10 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 use sandaudit_lab::programs::{self, PREBUILT_VARIABLE, Program};
-use sandaudit_lab::{FORBIDDEN_VARIABLE, Need, Testbed};
+use sandaudit_lab::{
+    FORBIDDEN_VARIABLE,
+    testbed::{Need, Testbed},
+};
 use xshell::Shell;
 
 use self::nextest::{Nextest, Test};

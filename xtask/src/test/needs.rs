@@ -6,7 +6,7 @@
 
 use std::cell::LazyCell;
 
-use sandaudit_lab::{Need, Testbed};
+use sandaudit_lab::testbed::{Need, Testbed};
 use xshell::Shell;
 
 use super::nextest::Test;

@@ -1,6 +1,6 @@
 //! Each testbed of the cluster gives the results in its snapshot.
 
-use sandaudit_lab::{Kind, Testbed};
+use sandaudit_lab::{Kind, testbed::Testbed};
 use sandaudit_tests::{assert_matches_its_snapshot, testbeds};
 
 fn check(testbed: Testbed) {

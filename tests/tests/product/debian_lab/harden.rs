@@ -1,6 +1,6 @@
 //! `harden`: what it prints is run again here, with the real engine.
 
-use sandaudit_lab::{Engine, Image, Lab, Testbed};
+use sandaudit_lab::{Engine, Image, Lab, testbed::Testbed};
 use sandaudit_tests::{Run, Sandbox, docker_lab, sandaudit, words};
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! `--test-limits` goes just past each declared limit, and the host reads the outcome.
 
-use sandaudit_lab::{Engine, Image, Need, User};
+use sandaudit_lab::{Engine, Image, User, testbed::Need};
 use sandaudit_tests::{Sandbox, debian_lab, docker_lab};
 
 const MEMORY: &str = "dangerous.memory";

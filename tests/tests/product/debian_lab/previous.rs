@@ -1,6 +1,6 @@
 //! Debian 12's engines, Docker 20.10 and Podman 4, give the results of Debian 13's.
 
-use sandaudit_lab::{Lab, Testbed};
+use sandaudit_lab::{Lab, testbed::Testbed};
 use sandaudit_tests::assert_matches_its_snapshot;
 
 #[test]

@@ -1,6 +1,10 @@
 //! Each testbed of the virtual machine gives the results in its snapshot.
 
-use sandaudit_lab::{Engine, Kind, Target, Testbed, tools};
+use sandaudit_lab::{
+    Engine, Kind,
+    testbed::{Target, Testbed},
+    tools,
+};
 use sandaudit_tests::{Run, assert_matches_its_snapshot, sandaudit, testbeds};
 
 fn check(testbed: Testbed) {

@@ -1,6 +1,6 @@
 //! File systems that mislead their owner or a checker.
 
-use sandaudit_lab::{Image, Need};
+use sandaudit_lab::{Image, testbed::Need};
 use sandaudit_tests::{Sandbox, debian_lab, docker_lab};
 
 /// openai/codex 18446

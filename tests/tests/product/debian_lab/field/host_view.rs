@@ -1,6 +1,6 @@
 //! What the engine and the host's kernel say of a sandbox is believed only where it is proof.
 
-use sandaudit_lab::{Engine, Image, Lab, Need};
+use sandaudit_lab::{Engine, Image, Lab, testbed::Need};
 use sandaudit_tests::{Audited, Run, Sandbox, audit, debian_lab, docker_lab, sandaudit};
 
 const MOUNTS: &str = "filesystem.host-mounts";

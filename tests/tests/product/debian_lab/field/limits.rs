@@ -1,6 +1,6 @@
 //! Limits that are declared, shown or enforced, but not all three.
 
-use sandaudit_lab::{Engine, Image, Need, User};
+use sandaudit_lab::{Engine, Image, User, testbed::Need};
 use sandaudit_tests::{Sandbox, debian_lab, docker_lab};
 
 const MEMORY: &str = "dangerous.memory";

@@ -1,6 +1,6 @@
 //! Networks that look closed and are not, and the reverse.
 
-use sandaudit_lab::{Host, Image, Lab, Need, world};
+use sandaudit_lab::{Host, Image, Lab, testbed::Need, world};
 use sandaudit_tests::{Run, Sandbox, debian_lab, docker_lab};
 
 /// Starts a server that says hello, on TCP and UDP port 9000 of both hosts.

@@ -1,4 +1,4 @@
-use sandaudit_lab::{Lab, Setup, Testbed};
+use sandaudit_lab::{Lab, Setup, testbed::Testbed};
 use sandaudit_model::Status;
 use sandaudit_tests::{Run, readme, sandaudit};
 

@@ -1,4 +1,7 @@
-use sandaudit_lab::{Image, Target, Testbed};
+use sandaudit_lab::{
+    Image,
+    testbed::{Target, Testbed},
+};
 use sandaudit_model::{CheckId, Reach, Status};
 use sandaudit_tests::{Run, audit_command, docker_lab};
 

@@ -1,6 +1,6 @@
 //! Sockets and FIFOs under any name, found without waking whoever is behind them.
 
-use sandaudit_lab::{Engine, Image, Lab, Need};
+use sandaudit_lab::{Engine, Image, Lab, testbed::Need};
 use sandaudit_model::{ItemKind, Origin, Verdict};
 use sandaudit_tests::{HARDENED, Sandbox, debian_lab, docker_lab};
 
